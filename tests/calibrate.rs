@@ -13,6 +13,10 @@ fn the_measured_machine_is_one_that_problems_can_use() {
         run(&["calibrate", disk.path().to_str().unwrap(), "--out", machine.to_str().unwrap(), "--json"]).json(0);
     assert_eq!(disk.path().read_dir().unwrap().count(), 0, "the test files are gone");
     assert_eq!(figures["cores"], std::thread::available_parallelism().unwrap().get());
+    let released = ["version", "disk/read", "disk/write", "disk/request", "disk/file"];
+    for key in released.into_iter().chain(["core/stencil", "core/matmul", "core/copy", "core/decode", "core/encode"]) {
+        assert!(figures.pointer(&format!("/{key}")).is_some_and(|figure| figure.is_number()), "{key} in {figures}");
+    }
 
     let problem = "{kind: stencil, machine: machine.yaml, memory: 256 MiB, kernel: {mean: {size: 3}}, \
         input: {shape: [16384, 16384], dtype: float64}}";
