@@ -83,14 +83,17 @@ impl<K: Kind> Loaded<K> {
 
     fn executed(
         &self,
-        outcome: Outcome,
+        mut outcome: Outcome,
         verified: Option<Verified<K>>,
         options: &Options,
         run: Option<&RunOptions>,
     ) -> Result<Outcome> {
-        let measured =
-            verified.zip(run).map(|(verified, run)| K::execute(verified, run, &options.budget(&self.problem)));
-        Ok(Outcome { measured: measured.transpose()?, ..outcome })
+        if let Some((verified, run)) = verified.zip(run) {
+            let execution = K::execute(verified, run, &options.budget(&self.problem))?;
+            outcome.measured = Some(execution.measured);
+            outcome.notes.extend(execution.notes);
+        }
+        Ok(outcome)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{
     engine::{Budget, Progress},
     error::Result,
     exact::{ratio, whole},
-    kinds::RunOptions,
+    kinds::{Execution, RunOptions},
     metrics::Metrics,
     storage::{Crew, Draft, OpenArray, Place, Workspaces, interrupted, system},
 };
@@ -34,7 +34,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     mut kernel: impl FnMut(T, &mut [Buffer]) -> Result<()> + Send,
     options: &RunOptions,
     budget: &Budget,
-) -> Result<Metrics> {
+) -> Result<Execution> {
     let started = Instant::now();
     system::share_one_heap();
     // A limit on the size of files is then an error to clean up after, like a full disk.
@@ -89,9 +89,10 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     let measured = system::peak_resident_bytes()
         .into_iter()
         .fold(measured, |all, peak| all.with("peak_memory_bytes", whole(peak)));
-    Ok(measured
+    let measured = measured
         .with("bytes_read", whole(bytes_read.into_inner()))
-        .with("bytes_written", whole(bytes_written.into_inner())))
+        .with("bytes_written", whole(bytes_written.into_inner()));
+    Ok(Execution { measured, notes: Vec::new() })
 }
 
 /// The open files of a run, and the count of what they moved.

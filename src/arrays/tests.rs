@@ -11,7 +11,13 @@ use super::{
     steps::{Pass, Step, Store},
     *,
 };
-use crate::{engine::Budget, error::Result, input::Document, kinds::RunOptions, metrics::Metrics};
+use crate::{
+    engine::Budget,
+    error::Result,
+    input::Document,
+    kinds::{Execution, RunOptions},
+    metrics::Metrics,
+};
 
 /// Reads `input`, `output`, `chunks`, `memory`, `compression_ratio` and `machine`.
 fn setting(problem: &serde_json::Value) -> Result<Setting> {
@@ -52,14 +58,14 @@ fn copy_with(
     force: bool,
     budget: &Budget,
     kernel: impl Fn() -> Result<()> + Sync,
-) -> Result<Metrics> {
+) -> Result<Execution> {
     let layout = &setting.output.layout;
     let tile = layout.chunks.clone().unwrap_or_else(|| layout.shape.iter().map(|length| length / 2 + 1).collect());
     let steps = || copy_steps(setting, &DIRECT, &tile).into_iter();
     execute::run(setting, &[], steps, |(), _| kernel(), &RunOptions { scratch: None, force }, budget)
 }
 
-fn copy(input: &Path, output: &Path) -> Result<Metrics> {
+fn copy(input: &Path, output: &Path) -> Result<Execution> {
     copy_with(&between(input, output)?, false, &Budget::default(), || Ok(()))
 }
 

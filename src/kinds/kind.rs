@@ -45,6 +45,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
     /// One sentence on the schemes that the engines cover.
     fn family(&self) -> String;
 
+    /// What is worth knowing about the problem and is no error, such as a part of a file that was ignored.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     // The solver's side, which calculates.
 
     fn search(&self, budget: &Budget) -> Result<Answer<Self::Scheme>>;
@@ -101,8 +106,8 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Err(lacks::<Self>("`run`: it is planned and replayed only"))
     }
 
-    /// Does the job on real files, and returns what it measured.
-    fn execute(_verified: Verified<'_, Self>, _options: &RunOptions, _budget: &Budget) -> Result<Metrics> {
+    /// Does the job on real files.
+    fn execute(_verified: Verified<'_, Self>, _options: &RunOptions, _budget: &Budget) -> Result<Execution> {
         Err(lacks::<Self>("`run`: it is planned and replayed only"))
     }
 
@@ -152,4 +157,11 @@ pub struct RunOptions {
     pub scratch: Option<std::path::PathBuf>,
     /// Whether an output array that exists may be replaced.
     pub force: bool,
+}
+
+/// What a run found out by doing the job.
+#[derive(Debug)]
+pub struct Execution {
+    pub measured: Metrics,
+    pub notes: Vec<String>,
 }

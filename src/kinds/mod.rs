@@ -16,7 +16,7 @@ mod schema;
 #[cfg(feature = "arrays")]
 pub mod stencil;
 
-pub use kind::{Caps, Kind, Objective, RunOptions};
+pub use kind::{Caps, Execution, Kind, Objective, RunOptions};
 
 use crate::{
     error::Result,

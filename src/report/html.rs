@@ -85,6 +85,7 @@ pub fn outcome(outcome: &Outcome) -> String {
         checks.extend([tables::counts(outcome, verification), tables::margins(verification)]);
     }
     checks.push(tables::baselines(outcome));
+    summary.extend(clipped(text::note_lines(outcome)));
 
     let figure = |figure| View {
         svg: svg::figure(figure),

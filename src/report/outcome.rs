@@ -28,6 +28,7 @@ pub const RESULT_KEYS: &[&str] = &[
     "metrics",
     "baselines",
     "reasons",
+    "notes",
     "verification",
     "measured",
     "scaling",
@@ -67,6 +68,7 @@ pub struct Outcome {
     pub(crate) claim: Claim,
     pub(crate) baselines: Metrics,
     pub(crate) reasons: Vec<Reason>,
+    pub(crate) notes: Vec<String>,
     pub(crate) verification: Option<Verification>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) measured: Option<Metrics>,
@@ -127,6 +129,11 @@ impl Outcome {
         &self.reasons
     }
 
+    /// What is worth knowing and is no error, such as an attribute that was dropped.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// The text of a scheme file, if there is a scheme.
     pub fn scheme_yaml(&self) -> Option<String> {
         self.scheme_file().map(|file| serde_yaml::to_string(&file).expect("JSON values are YAML values"))
@@ -150,6 +157,7 @@ impl Outcome {
             claim: Claim::default(),
             baselines: Metrics::default(),
             reasons: Vec::new(),
+            notes: problem.notes(),
             verification: None,
             measured: None,
             tables: Vec::new(),

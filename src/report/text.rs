@@ -37,6 +37,7 @@ pub fn outcome(outcome: &Outcome) -> String {
     if let Some((measured, verification)) = outcome.measured.as_ref().zip(outcome.verification.as_ref()) {
         lines.extend(measured_lines(measured, &outcome.objective, &verification.metrics));
     }
+    lines.extend(note_lines(outcome));
     let (title, style) = (title(&outcome.subject), BOLD.fg_color(Some(colour.into())));
     let tables: String = outcome.tables.iter().map(|rows| format!("\n{}", table(rows))).collect();
     format!("{BOLD}{title}{BOLD:#}: {style}{}{style:#}\n\n{}{tables}", headline(outcome), Labelled(&lines))
@@ -108,6 +109,10 @@ pub fn objective_line(score: &Score) -> Line {
 
 pub fn reason_line(reason: &Reason) -> Line {
     Line::new(reason.rule, &reason.message)
+}
+
+pub fn note_lines(outcome: &Outcome) -> impl Iterator<Item = Line> {
+    outcome.notes.iter().map(|note| Line::new("note", note))
 }
 
 pub fn baseline_lines(outcome: &Outcome) -> impl Iterator<Item = Line> {

@@ -101,7 +101,7 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
         let setting = setting(&problem).unwrap();
         let steps = copy_steps(&setting, &[Store::Input(0), Store::Scratch(0), Store::Output], tile);
         let (options, budget) = Default::default();
-        let measured =
+        let Execution { measured, .. } =
             execute::run(&setting, &scratch, || steps.iter().cloned(), |(), _| Ok(()), &options, &budget).unwrap();
         let (counted, broken) = replayed(&setting, &scratch, &steps);
         assert_eq!(broken, [""; 0]);

@@ -10,12 +10,11 @@ use crate::{
     arrays::{Buffer, execute},
     engine::Budget,
     error::Result,
-    kinds::RunOptions,
-    metrics::Metrics,
+    kinds::{Execution, RunOptions},
     storage::interrupted,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Metrics> {
+pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
     let [left, right, output] = problem.items();
     let narrow = [left < output, right < output];
     let multiply = if output == 8 { multiply::<f64> } else { multiply::<f32> };

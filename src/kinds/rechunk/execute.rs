@@ -14,14 +14,13 @@ use crate::{
     arrays::{Buffer, copy_box, execute},
     engine::Budget,
     error::Result,
-    kinds::RunOptions,
-    metrics::Metrics,
+    kinds::{Execution, RunOptions},
 };
 
 /// A copy smaller than this is not worth handing to another thread.
 const SHARE_BYTES: usize = 256 << 10;
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Metrics> {
+pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
     let plan = Plan::new(problem, scheme);
     let kernel = |task, buffers: &mut [Buffer]| {
         let [from, to] = buffers else { unreachable!("the replay has seen that a copy has two buffers") };

@@ -26,19 +26,18 @@ use crate::{
     arrays::{Buffer, Number, Region, execute::run},
     engine::Budget,
     error::Result,
-    kinds::RunOptions,
-    metrics::Metrics,
+    kinds::{Execution, RunOptions},
     storage::interrupted,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Metrics> {
+pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
     match problem.real {
         Number::F32 => execute_in::<f32>(problem, scheme, options, budget),
         _ => execute_in::<f64>(problem, scheme, options, budget),
     }
 }
 
-fn execute_in<T: Real>(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Metrics> {
+fn execute_in<T: Real>(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
     let mut tile: Option<Tile<T>> = None;
     let compute = |task, buffers: &mut [Buffer]| {
         match task {

@@ -26,7 +26,7 @@ pub use execute::kernel_rate;
 pub use problem::Problem;
 use problem::Scheme;
 
-use super::{Caps, Kind, Objective, RunOptions};
+use super::{Caps, Execution, Kind, Objective, RunOptions};
 use crate::{
     arrays::{Machine, OBJECTIVE},
     engine::{Answer, Budget},
@@ -110,7 +110,7 @@ impl Kind for Problem {
         self.setting.check_runnable(options)
     }
 
-    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Metrics> {
+    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
         execute::execute(problem, scheme, options, budget)
     }
