@@ -25,6 +25,10 @@ impl Error {
         Self::Stopped(format!("{}: {}", path.display(), cause.into()))
     }
 
+    pub(crate) fn interrupted() -> Self {
+        Self::Stopped("interrupted; nothing was written".into())
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
             Self::Input(_) => 2,

@@ -49,6 +49,7 @@ pub fn trace<K: Kind>(subject: Subject, problem: &K, samples: usize, options: &O
                 if let Answer::Optimal(scheme) = under(cap).search(&options.budget(problem))? {
                     steps.push((cap, scheme));
                 }
+                options.check_interrupt()?;
             }
             (false, steps, Vec::new())
         }
@@ -62,7 +63,7 @@ pub fn trace<K: Kind>(subject: Subject, problem: &K, samples: usize, options: &O
             continue;
         }
         let claim = problem.claim(&scheme);
-        let (verification, _) = verify::replay(&problem, &scheme, options);
+        let (verification, _) = verify::replay(&problem, &scheme, options)?;
         verify::confirm(&scheme, &claim, &verification)?;
         best = Some(value);
         let objective = Score { value: best.clone(), bound: best.clone(), ..Score::new(problem.objective()) };

@@ -1,7 +1,7 @@
 //! The commands, for a problem of any kind: file to scheme, scheme to replay, replay to outcome.
 
 use crate::{
-    engine::{Answer, program::Program},
+    engine::{Answer, Progress, program::Program},
     error::Result,
     frontier::{self, Frontier},
     input::{Document, FORMAT_VERSION},
@@ -35,6 +35,9 @@ impl<K: Kind> Loaded<K> {
     fn solved(&self, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
         let problem = &self.problem;
         let (answer, proved_by) = solve::solve(problem, options)?;
+        let gives_best_so_far = options.best_so_far && options.is_interrupted();
+        let check_interrupt = || if gives_best_so_far { Ok(()) } else { options.check_interrupt() };
+        check_interrupt()?;
         let command = match run {
             Some(_) => "outcore run problem.yaml".into(),
             None => format!("outcore solve problem.yaml{}{}", options.search_flags::<K>(), options.replay_flags()),
@@ -47,7 +50,7 @@ impl<K: Kind> Loaded<K> {
             Answer::Unknown => return Ok(outcome),
         };
         let claim = problem.claim(&scheme);
-        let (verification, verified) = verify::replay(problem, &scheme, options);
+        let (verification, verified) = verify::replay(problem, &scheme, options)?;
         verify::confirm(&scheme, &claim, &verification)?;
 
         outcome.present(status, problem, &scheme, &claim.metrics);
@@ -56,6 +59,7 @@ impl<K: Kind> Loaded<K> {
         outcome.tables = tables;
         outcome.figures.extend(figures);
         let outcome = Outcome { claim, baselines: problem.baselines(), verification: Some(verification), ..outcome };
+        check_interrupt()?;
         self.executed(outcome, verified, options, run)
     }
 
@@ -66,7 +70,7 @@ impl<K: Kind> Loaded<K> {
         let scheme: K::Scheme = document.field("scheme")?;
         problem.admit(&scheme, document)?;
 
-        let (verification, verified) = verify::replay(problem, &scheme, options);
+        let (verification, verified) = verify::replay(problem, &scheme, options)?;
         let status = match verification.verdict {
             Verdict::Passed => Status::Feasible,
             Verdict::Failed => Status::Rejected,
@@ -89,7 +93,9 @@ impl<K: Kind> Loaded<K> {
         run: Option<&RunOptions>,
     ) -> Result<Outcome> {
         if let Some((verified, run)) = verified.zip(run) {
-            let execution = K::execute(verified, run, &options.budget(&self.problem))?;
+            let budget = options.budget(&self.problem);
+            budget.report(Progress::Run { done: 0.0 });
+            let execution = K::execute(verified, run, &budget)?;
             outcome.measured = Some(execution.measured);
             outcome.notes.extend(execution.notes);
         }

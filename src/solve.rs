@@ -48,7 +48,9 @@ pub struct Options {
     pub max_events: u64,
     /// How much of the replay to keep for a report or a trace.
     pub(crate) timeline_marks: Option<usize>,
-    pub(crate) interrupt: Option<Arc<AtomicBool>>,
+    pub(crate) interrupt: Arc<AtomicBool>,
+    /// Whether an interrupted search gives its best scheme, in place of an error.
+    pub(crate) best_so_far: bool,
     pub(crate) listener: Option<Listener>,
 }
 
@@ -56,16 +58,16 @@ pub const DEFAULT_MAX_EVENTS: u64 = 10_000_000;
 
 impl Default for Options {
     fn default() -> Self {
-        let (engine, time_limit, max_steps, seed, timeline_marks, interrupt, listener) = Default::default();
         Self {
-            engine,
-            time_limit,
-            max_steps,
-            seed,
+            engine: None,
+            time_limit: None,
+            max_steps: None,
+            seed: 0,
             max_events: DEFAULT_MAX_EVENTS,
-            timeline_marks,
-            interrupt,
-            listener,
+            timeline_marks: None,
+            interrupt: Arc::default(),
+            best_so_far: false,
+            listener: None,
         }
     }
 }
@@ -77,10 +79,19 @@ impl Options {
             deadline: self.time_limit.or(K::DEFAULT_TIME_LIMIT).and_then(|limit| Instant::now().checked_add(limit)),
             max_steps: self.max_steps,
             seed: self.seed,
-            interrupt: self.interrupt.clone().unwrap_or_default(),
+            interrupt: self.interrupt.clone(),
+            abandoned: Arc::default(),
             listener: self.listener.clone(),
             unit: problem.objective().unit,
         }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted() { Err(Error::interrupted()) } else { Ok(()) }
     }
 
     /// The flags that ask for this search, each after a space.
@@ -114,7 +125,7 @@ pub fn solve<K: Kind>(problem: &K, options: &Options) -> Result<(Answer<K::Schem
             let (search, milp) = thread::scope(|scope| {
                 let search = scope.spawn(|| problem.search(&budget));
                 // A refusal should not wait for the search to use up its time.
-                let milp = problem.milp(&budget).inspect_err(|_| budget.interrupt.store(true, Ordering::Relaxed));
+                let milp = problem.milp(&budget).inspect_err(|_| budget.abandoned.store(true, Ordering::Relaxed));
                 (search.join().unwrap_or_else(|panic| resume_unwind(panic)), milp)
             });
             let (milp, search) = (milp?, search?);

@@ -1,16 +1,22 @@
 //! Replays a scheme, and compares what was counted with what was claimed.
 
+use std::time::{Duration, Instant};
+
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
+    engine::Progress,
     error::{Error, Result},
     exact::json,
     kinds::Kind,
     metrics::{Claim, Metrics},
-    sim::{Halt, Log, Margin, Timeline, Violation},
+    sim::{Halt, Log, Margin, Stop, Timeline, Violation},
     solve::Options,
 };
+
+/// How long the best scheme of an interrupted search may be replayed.
+const BRIEF_REPLAY: Duration = Duration::from_millis(300);
 
 /// What the replay made of a scheme.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -21,7 +27,7 @@ pub enum Verdict {
     Passed,
     /// It broke a rule.
     Failed,
-    /// It would have passed the limit on events.
+    /// It would have passed the limit on events, or there was no time left for it.
     Skipped,
 }
 
@@ -56,26 +62,35 @@ pub fn replay<'a, K: Kind>(
     problem: &'a K,
     scheme: &'a K::Scheme,
     options: &Options,
-) -> (Verification, Option<Verified<'a, K>>) {
-    let mut log = Log::new(options.max_events, options.timeline_marks.map(Timeline::new));
+) -> Result<(Verification, Option<Verified<'a, K>>)> {
+    let is_brief = options.best_so_far && options.is_interrupted();
+    let stop = if is_brief { Stop::At(Instant::now() + BRIEF_REPLAY) } else { Stop::OnFlag(options.interrupt.clone()) };
+    options.budget(problem).report(Progress::Replay);
+    let mut log = Log::new(options.max_events, options.timeline_marks.map(Timeline::new)).stopping(stop);
     let ending = problem.replay(scheme, &mut log);
-    let verdict = match ending {
-        Ok(_) if log.violations.is_empty() => Verdict::Passed,
-        Err(Halt::EventLimit) if log.violations.is_empty() => Verdict::Skipped,
-        _ => Verdict::Failed,
+    let (verdict, reason) = match ending {
+        _ if !log.violations.is_empty() => (Verdict::Failed, None),
+        Ok(_) => (Verdict::Passed, None),
+        Err(Halt::Broken) => (Verdict::Failed, None),
+        Err(Halt::Interrupted) => (Verdict::Skipped, Some("interrupted; `verify` replays the scheme".into())),
+        Err(Halt::EventLimit) => {
+            let limit = options.max_events;
+            let reason = format!("the replay would take more than {limit} events; raise --max-events to run it");
+            (Verdict::Skipped, Some(reason))
+        }
     };
-    let reason = (verdict == Verdict::Skipped).then(|| {
-        format!("the replay would take more than {} events; raise --max-events to run it", options.max_events)
-    });
     if let Some(mut retake) = log.retake() {
         // It ends as the first replay did; only its timeline is wanted.
         problem.replay(scheme, &mut retake).ok();
         log.timeline = retake.timeline;
     }
+    if !is_brief {
+        options.check_interrupt()?;
+    }
     let Log { events, violations, margins, timeline, .. } = log;
     let verification =
         Verification { verdict, reason, events, metrics: ending.unwrap_or_default(), violations, margins, timeline };
-    (verification, (verdict == Verdict::Passed).then_some(Verified { problem, scheme }))
+    Ok((verification, (verdict == Verdict::Passed).then_some(Verified { problem, scheme })))
 }
 
 /// Fails if the replay of a solver's scheme contradicts the solver. There is no tolerance.

@@ -15,10 +15,12 @@ pub fn number(value: f64, digits: usize) -> String {
 }
 
 /// A value in a named unit: `bytes`, `seconds`, another plural noun, or empty for a ratio.
+///
+/// A time gets three digits, since it is only as good as the machine's figures.
 pub fn quantity(value: f64, unit: &str) -> String {
     match unit {
         "bytes" => bytes(value),
-        "seconds" => duration(value),
+        "seconds" => duration_to(value, 3),
         "" | "ratio" => number(value, 6),
         _ if value == 1.0 => format!("1 {}", unit.trim_end_matches('s')),
         _ => format!("{} {unit}", number(value, 6)),
@@ -38,11 +40,16 @@ pub fn bytes_needed(size: u128) -> String {
     format!("{} {}", hundredths as f64 / 100.0, BINARY_PREFIXES[power])
 }
 
+/// A time to six digits, for comparing it with a limit.
 pub fn duration(seconds: f64) -> String {
+    duration_to(seconds, 6)
+}
+
+fn duration_to(seconds: f64, digits: usize) -> String {
     // 90 s reads better than 1.5 min.
     let fits = |size: f64| seconds.abs() >= if size > 1.0 { 3.0 * size } else { size };
     let (size, unit) = TIME_UNITS.into_iter().find(|&(size, _)| fits(size)).unwrap_or((1.0, "s"));
-    format!("{} {unit}", number(seconds / size, 6))
+    format!("{} {unit}", number(seconds / size, digits))
 }
 
 pub fn percent(share: f64) -> String {
@@ -80,6 +87,7 @@ mod tests {
     #[case(70144.0, "bytes", "68.5 KiB")]
     #[case(0.0, "bytes", "0 B")]
     #[case(0.0228, "seconds", "22.8 ms")]
+    #[case(4221.156, "seconds", "70.4 min")]
     #[case(90.0, "seconds", "90 s")]
     #[case(113.478_260_8, "revolutions", "113.478 revolutions")]
     #[case(1.0, "nodes", "1 node")]

@@ -197,11 +197,11 @@ fn signal_mid_run(folder: &TempDir, command: &mut Command, signal: i32) -> Child
     child
 }
 
-#[test]
-fn ctrl_c_leaves_everything_as_it_was() {
+#[rstest]
+fn a_signal_leaves_everything_as_it_was(#[values(libc::SIGINT, libc::SIGHUP)] signal: i32) {
     let (folder, mut command) = rerun(20_000);
     let before = snapshot(&folder);
-    assert_eq!(signal_mid_run(&folder, &mut command, libc::SIGINT).wait().unwrap().code(), Some(3));
+    assert_eq!(signal_mid_run(&folder, &mut command, signal).wait().unwrap().code(), Some(3));
     assert!(snapshot(&folder) == before);
 }
 

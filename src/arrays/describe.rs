@@ -14,7 +14,7 @@ impl Setting {
             let (read, written) = (size("bytes_read")?, size("bytes_written")?);
             let requests = words::quantity(metrics.approx("requests")?, "requests");
             Some(vec![
-                Line::new("time", words::duration(metrics.approx(OBJECTIVE.metric)?)),
+                Line::new("time", words::quantity(metrics.approx(OBJECTIVE.metric)?, "seconds")),
                 Line::new("memory", format!("{} of {cap}, with {reserve} in reserve", size("peak_memory_bytes")?)),
                 Line::new("disk", format!("{read} read and {written} written in {requests}{scratch}")),
             ])

@@ -5,11 +5,11 @@ use std::{io::Write, path::PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::{flags::Format, terminal};
+use super::{flags::Format, progress, terminal};
 use crate::{
     arrays::Machine,
     calibrate::calibrate,
-    engine::Budget,
+    engine::{Budget, Progress},
     error::Result,
     input::{Document, FORMAT_VERSION},
     output::write_whole,
@@ -29,9 +29,10 @@ pub struct Calibrate {
 }
 
 pub fn run(args: &Calibrate) -> Result<u8> {
-    let Options { interrupt, listener, .. } = terminal::attend(Options::default())?;
-    let text =
-        calibrate(&args.folder, &Budget { interrupt: interrupt.unwrap_or_default(), listener, ..Budget::default() })?;
+    let Options { interrupt, listener, .. } = progress::attend(Options::default());
+    let budget = Budget { interrupt, listener, ..Budget::default() };
+    budget.report(Progress::Run { done: 0.0 });
+    let text = calibrate(&args.folder, &budget)?;
     let file = Document::from_text("the measured machine", &text)?;
     let machine = Machine { cores: file.field("cores")?, disk: file.field("disk")?, core: file.field("core")? };
     let mut figures = json!({ "version": FORMAT_VERSION });

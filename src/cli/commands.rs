@@ -2,15 +2,16 @@
 
 use std::{
     collections::HashSet,
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use clap::Args;
 
 use super::{
     flags::{Format, Replay, Search, Source},
-    terminal,
+    progress, signals, terminal,
 };
 use crate::{
     engine::lp,
@@ -22,6 +23,9 @@ use crate::{
     report::{Outcome, html, text, trace},
     solve::Options,
 };
+
+/// How long `solve` has after a signal to give its best scheme so far.
+const BEST_SO_FAR_TIME: Duration = Duration::from_millis(800);
 
 #[derive(Args)]
 pub struct Solve {
@@ -131,7 +135,10 @@ impl Records {
 
 pub fn solve(args: &Solve) -> Result<u8> {
     let job = load(&args.source, None, args.records.paths().chain(&args.out))?;
-    let outcome = job.solve(&terminal::attend(args.records.keep(args.search.options(&args.replay)))?)?;
+    let options = progress::attend(args.records.keep(args.search.options(&args.replay)));
+    signals::allow(BEST_SO_FAR_TIME);
+    let outcome = job.solve(&Options { best_so_far: true, ..options })?;
+    signals::never_exit_early();
     terminal::show(args.format, &outcome, text::outcome)?;
     if let Some(path) = &args.out {
         let as_json = path.extension().is_some_and(|extension| extension == "json");
@@ -144,7 +151,8 @@ pub fn solve(args: &Solve) -> Result<u8> {
 
 pub fn verify(args: &Verify) -> Result<u8> {
     let job = load(&args.source, Some(&args.scheme), args.records.paths())?;
-    let outcome = job.verify(&Document::open(&args.scheme)?, &args.records.keep(args.replay.options()))?;
+    let scheme = Document::open(&args.scheme)?;
+    let outcome = job.verify(&scheme, &progress::attend(args.records.keep(args.replay.options())))?;
     conclude(&outcome, args.format, &args.records)
 }
 
@@ -152,12 +160,14 @@ pub fn run(args: &Run) -> Result<u8> {
     let job = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
     let scheme = args.scheme.as_deref().map(Document::open).transpose()?;
     let run = RunOptions { scratch: args.scratch.clone(), force: args.force };
-    let outcome = job.run(scheme.as_ref(), &terminal::attend(args.records.keep(Options::default()))?, &run)?;
+    let outcome = job.run(scheme.as_ref(), &progress::attend(args.records.keep(Options::default())), &run)?;
     conclude(&outcome, args.format, &args.records)
 }
 
 pub fn frontier(args: &Frontier) -> Result<u8> {
-    let frontier = load(&args.source, None, &args.report)?.frontier(args.points.into(), &Options::default())?;
+    let job = load(&args.source, None, &args.report)?;
+    let frontier = job.frontier(args.points.into(), &progress::attend(Options::default()))?;
+    signals::never_exit_early();
     terminal::show(args.format, &frontier, text::frontier)?;
     if let Some(path) = &args.report {
         write_whole(path, |out| out.write_all(html::frontier(&frontier, args.points.into()).as_bytes()))?;
@@ -167,7 +177,8 @@ pub fn frontier(args: &Frontier) -> Result<u8> {
 
 pub fn export(args: &Export) -> Result<u8> {
     let program = load(&args.source, None, [&args.lp])?.program()?;
-    write_whole(&args.lp, |out| lp::write(&program, out))?;
+    signals::never_exit_early();
+    write_whole(&args.lp, |out| lp::write(&program, &mut UntilSignal(out)))?;
     let written = serde_json::json!({ "lp": args.lp.to_string_lossy() });
     terminal::show(args.format, &written, |_| String::new()).map(|()| 0)
 }
@@ -214,6 +225,20 @@ fn place(path: &Path) -> PathBuf {
 }
 
 fn conclude(outcome: &Outcome, format: Format, records: &Records) -> Result<u8> {
+    signals::never_exit_early();
     terminal::show(format, outcome, text::outcome)?;
     records.write(outcome).map(|()| outcome.exit_code())
+}
+
+/// Fails after a signal, for a file that may take seconds to write.
+struct UntilSignal<W>(W);
+
+impl<W: Write> Write for UntilSignal<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if signals::is_interrupted() { Err(io::Error::other(Error::interrupted())) } else { self.0.write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }

@@ -8,6 +8,8 @@ mod catalogue;
 mod commands;
 mod disk_sweep;
 mod flags;
+mod progress;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;
@@ -23,6 +25,7 @@ pub fn command_line() -> ExitCode {
     // The panic's own message is already on standard error.
     let code = std::panic::catch_unwind(|| {
         dispatch(cli.command).unwrap_or_else(|error| {
+            signals::never_exit_early();
             terminal::complain(&error);
             error.exit_code()
         })
@@ -31,6 +34,7 @@ pub fn command_line() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<u8> {
+    signals::watch(progress::tick)?;
     match command {
         Command::Solve(args) => commands::solve(&args),
         Command::Verify(args) => commands::verify(&args),

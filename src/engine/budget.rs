@@ -13,12 +13,14 @@ use std::{
 pub enum Progress {
     /// An anytime search's best objective so far, and its proved lower bound.
     Search { best: f64, bound: f64 },
+    /// A replay has begun.
+    Replay,
     /// A run's share of the work done, from 0 to 1.
     Run { done: f64 },
 }
 
 /// Hears the news, and the unit of the objective.
-pub type Listener = Arc<dyn Fn(Progress, &str) + Send + Sync>;
+pub type Listener = Arc<dyn Fn(Progress, &'static str) + Send + Sync>;
 
 /// The default has no limit and tells no one.
 #[derive(Clone, Default)]
@@ -29,6 +31,8 @@ pub struct Budget {
     pub seed: u64,
     /// Set by Ctrl-C.
     pub interrupt: Arc<AtomicBool>,
+    /// Set when one of two engines has failed, so that the other stops too.
+    pub abandoned: Arc<AtomicBool>,
     pub listener: Option<Listener>,
     /// The objective's unit, for the listener.
     pub unit: &'static str,
@@ -43,7 +47,7 @@ impl Budget {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.interrupt.load(Ordering::Relaxed)
+        self.interrupt.load(Ordering::Relaxed) || self.abandoned.load(Ordering::Relaxed)
     }
 
     pub fn time_left(&self) -> Option<Duration> {

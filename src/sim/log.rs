@@ -1,5 +1,13 @@
 //! What a replay writes down as it goes: events, violations, margins and the timeline.
 
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
 use serde::Serialize;
 
 use super::{Clock, Mark, Tick, Timeline};
@@ -7,6 +15,8 @@ use crate::exact::Exact;
 
 /// A rule that is broken once is usually broken on every line; the first few cases say it all.
 const VIOLATIONS_PER_RULE: usize = 3;
+/// A replay looks whether it should stop once in this many events.
+const EVENTS_PER_POLL: u64 = 64;
 
 /// A rule that a scheme broke.
 #[derive(Clone, Debug, Serialize)]
@@ -42,13 +52,34 @@ pub struct Margin {
 pub enum Halt {
     /// It would pass `--max-events`.
     EventLimit,
+    /// Its [`Stop`] came.
+    Interrupted,
     /// After a logged violation there is nothing left to count.
     Broken,
+}
+
+/// When a replay gives up, however few its events.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Never,
+    OnFlag(Arc<AtomicBool>),
+    At(Instant),
+}
+
+impl Stop {
+    fn has_come(&self) -> bool {
+        match self {
+            Self::Never => false,
+            Self::OnFlag(flag) => flag.load(Ordering::Relaxed),
+            Self::At(deadline) => Instant::now() >= *deadline,
+        }
+    }
 }
 
 #[derive(Debug)]
 pub struct Log {
     max_events: u64,
+    stop: Stop,
     pub events: u64,
     pub violations: Vec<Violation>,
     pub margins: Vec<Margin>,
@@ -57,7 +88,11 @@ pub struct Log {
 
 impl Log {
     pub fn new(max_events: u64, timeline: Option<Timeline>) -> Self {
-        Self { max_events, events: 0, violations: Vec::new(), margins: Vec::new(), timeline }
+        Self { max_events, stop: Stop::Never, events: 0, violations: Vec::new(), margins: Vec::new(), timeline }
+    }
+
+    pub fn stopping(self, stop: Stop) -> Self {
+        Self { stop, ..self }
     }
 
     /// Counts one event.
@@ -65,7 +100,11 @@ impl Log {
     pub fn event(&mut self) -> Result<(), Halt> {
         self.expect(1)?;
         self.events += 1;
-        Ok(())
+        if self.events.is_multiple_of(EVENTS_PER_POLL) && self.stop.has_come() {
+            Err(Halt::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives up at once if at least `events` more are sure to come and would pass the limit.
@@ -114,6 +153,7 @@ impl Log {
     /// One replay cannot do that: a rule such as `memory` names its moment only at the end.
     pub fn retake(&self) -> Option<Self> {
         let timeline = self.timeline.as_ref().filter(|timeline| timeline.dropped > 0)?;
-        Some(Self::new(self.max_events, Some(timeline.around(Violation::first_moment(&self.violations)?))))
+        let timeline = timeline.around(Violation::first_moment(&self.violations)?);
+        Some(Self::new(self.max_events, Some(timeline)).stopping(self.stop.clone()))
     }
 }

@@ -93,5 +93,5 @@ fn unreadable(path: &Path, cause: io::Error) -> Error {
 }
 
 pub fn interrupted() -> Error {
-    Error::Stopped("interrupted; nothing was written".into())
+    Error::interrupted()
 }

@@ -71,8 +71,8 @@ impl Kind for Problem {
         format!("Up to {MAX_PASSES} passes over {blocks}, with one or two buffers and four sizes of piece.")
     }
 
-    fn search(&self, _budget: &Budget) -> Result<Answer<Scheme>> {
-        Ok(search::best(self).map_or_else(|| Answer::Infeasible(vec![search::shortage(self)]), Answer::Optimal))
+    fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
+        Ok(search::search(self, budget))
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {

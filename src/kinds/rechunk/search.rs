@@ -11,7 +11,13 @@ use super::{
     model::{Model, Outlay, Role},
     problem::{MAX_PASSES, Problem, Scheme, Stage},
 };
-use crate::{arrays::model::too_little_memory, engine::Reason, exact::Picos, kinds::Caps, words};
+use crate::{
+    arrays::model::too_little_memory,
+    engine::{Answer, Budget, Reason},
+    exact::{Picos, seconds},
+    kinds::Caps,
+    words,
+};
 
 /// A block, with the ways to do its pass that fit the cap.
 struct Candidate {
@@ -45,6 +51,11 @@ impl Way {
 }
 
 pub fn best(problem: &Problem) -> Option<Scheme> {
+    search(problem, &Budget::default()).scheme().cloned()
+}
+
+/// A step of the budget is one block, tried after all the routes so far.
+pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = &Model::new(problem);
     let scheme = |route: &Route| (route.time, Scheme { passes: route.stages.iter().copied().cloned().collect() });
     let mut best = starts(&candidates(model, Role::Only)).first().map(scheme);
@@ -54,6 +65,14 @@ pub fn best(problem: &Problem) -> Option<Scheme> {
     let middles = std::cell::LazyCell::new(|| candidates(model, Role::Middle));
     let last_pass = lasts.iter().map(|last| last.least_time).min().unwrap_or(Picos::MAX);
     let mut routes = starts(&firsts);
+    let two_passes = routes.first().map_or(Picos::MAX, |first| first.time.saturating_add(last_pass));
+    let bound = seconds(to_beat(&best).min(two_passes));
+    let mut steps = 0;
+    let mut stop = |best: &Option<(Picos, Scheme)>| {
+        steps += 1;
+        let (_, scheme) = best.as_ref().filter(|_| budget.is_spent(steps))?;
+        Some(Answer::Feasible { scheme: scheme.clone(), bound: bound.clone() })
+    };
     for passes in 2..=MAX_PASSES {
         if passes > 2 {
             let limit = to_beat(&best).saturating_sub(last_pass);
@@ -61,14 +80,24 @@ pub fn best(problem: &Problem) -> Option<Scheme> {
             if routes.is_empty() {
                 break;
             }
-            routes = middles.iter().filter_map(|middle| extend(model, &routes, middle, limit)).collect();
+            let mut longer = Vec::new();
+            for middle in middles.iter() {
+                if let Some(answer) = stop(&best) {
+                    return answer;
+                }
+                longer.extend(extend(model, &routes, middle, limit));
+            }
+            routes = longer;
             routes.sort_by_key(|route| route.time);
         }
         for last in &lasts {
+            if let Some(answer) = stop(&best) {
+                return answer;
+            }
             best = extend(model, &routes, last, to_beat(&best)).as_ref().map(scheme).or(best);
         }
     }
-    best.map(|(_, scheme)| scheme)
+    best.map_or_else(|| Answer::Infeasible(vec![shortage(problem)]), |(_, scheme)| Answer::Optimal(scheme))
 }
 
 fn candidates(model: &Model, role: Role) -> Vec<Candidate> {

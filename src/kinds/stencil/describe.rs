@@ -43,7 +43,7 @@ fn costs(problem: &Problem, metrics: &Metrics) -> Option<[Line; 3]> {
     let requests = words::quantity(metrics.approx("requests")?, "requests");
     let [cap, reserve] = [problem.setting.memory, problem.setting.reserve()].map(|size| words::bytes(size as f64));
     Some([
-        Line::new("time", words::duration(metrics.approx("time_seconds")?)),
+        Line::new("time", words::quantity(metrics.approx("time_seconds")?, "seconds")),
         Line::new(
             "disk",
             format!("{} read and {} written in {requests}{scratch}", bytes("bytes_read")?, bytes("bytes_written")?),
