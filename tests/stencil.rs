@@ -151,6 +151,19 @@ fn the_whole_process_stays_under_48_mib(
     assert!(peak <= 48 * MIB, "{peak}");
 }
 
+/// Reading so many weights takes more than the window does.
+#[test]
+fn a_long_problem_file_counts_against_the_cap() {
+    let folder = tempdir().unwrap();
+    write_npy(folder.path().join("in.npy"), &[2, 2], &[1f32; 4]);
+    let fields = format!("input: in.npy, output: out.npy, kernel: {{weights: {:?}}}", vec![vec![1; 501]; 501]);
+    let under = |cap: u64| run_in(folder.path(), &format!("{fields}, machine: {{cores: 1}}, memory: {cap}"));
+    let cap = finish(&mut under(32 * MIB)).json(1)["reasons"][0]["need"].as_u64().unwrap();
+    let (ending, peak) = run_with_peak(&mut under(cap));
+    assert!(ending.code == Some(0) && peak <= cap, "{peak} of {cap}");
+    assert_eq!(read_npy::<f32>(folder.path().join("out.npy")).1, [501.0 * 501.0; 4]);
+}
+
 /// A point source spreads to the product of two bells.
 #[test]
 fn a_gaussian_wider_than_the_array_runs() {

@@ -20,6 +20,8 @@ use crate::{
 
 /// The program's code and its small allocations, with the threads that wait on the disk.
 const PROGRAM_BYTES: u64 = 12 << 20;
+/// The part of that which is for the problem file. A longer file, such as one with many weights, takes more.
+const DOCUMENT_BYTES: u64 = 256 << 10;
 /// The stacks of a core's threads.
 const CORE_BYTES: u64 = 256 << 10;
 /// Codecs get room for more than one chunk at a time only out of this share of the cap.
@@ -58,6 +60,7 @@ impl Setting {
             return Err(document.error("compression_ratio", "must be from 1e-6 to 1e6"));
         }
         let mut base = PROGRAM_BYTES + 2 * Crew::FOOTPRINT + machine.cores.0 * CORE_BYTES;
+        base += document.peak_bytes().next_multiple_of(DOCUMENT_BYTES) - DOCUMENT_BYTES;
         let (mut workspace_buffer, mut library) = (0, 0);
         let read = inputs.iter().filter_map(|input| Some((input.stored.as_ref()?, false)));
         for (stored, encoding) in read.chain([(&output.stored, true)]) {

@@ -121,6 +121,22 @@ impl Document {
         }
     }
 
+    /// An upper bound on the memory that it takes to parse this file, and to repeat its values in a result.
+    pub fn peak_bytes(&self) -> u64 {
+        const BYTES_PER_VALUE: u64 = 320;
+        const COPIES_OF_TEXT: u64 = 6;
+        fn bytes(node: &Value) -> u64 {
+            let inside = match node {
+                Value::Array(items) => items.iter().map(bytes).sum(),
+                Value::Object(map) => map.values().map(|value| BYTES_PER_VALUE + bytes(value)).sum(),
+                Value::String(text) => text.len() as u64,
+                _ => 0,
+            };
+            BYTES_PER_VALUE + inside
+        }
+        self.tree.values().map(bytes).sum::<u64>() + COPIES_OF_TEXT * self.text.len() as u64
+    }
+
     /// What a key at the top holds, with its scalars still text.
     pub fn raw(&self, key: &str) -> Option<&Value> {
         self.tree.get(key)
