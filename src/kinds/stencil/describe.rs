@@ -14,9 +14,11 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     let (shape, stream) = (problem.shape(), scheme.stream_axis);
     let across = || (0..shape.len()).filter(|&axis| axis != stream);
     let tiles: u64 = across().map(|axis| shape[axis].div_ceil(scheme.tile[axis])).product();
+    let have_halos = across().any(|axis| scheme.tile[axis] < shape[axis] && problem.kernel.depth[axis] > 0);
     let what = match tiles {
         0 | 1 => "the whole array".into(),
-        _ => format!("{tiles} overlapping tiles"),
+        _ if have_halos => format!("{tiles} overlapping tiles"),
+        _ => format!("{tiles} tiles"),
     };
     let mut slab = scheme.tile.clone();
     slab[stream] = slab[stream].next_multiple_of(problem.input().grain()[stream]).min(shape[stream]);

@@ -11,6 +11,8 @@ use super::{
 /// The model lets the disk and the kernel overlap in full, which is nearly true only of a pass of many slabs.
 pub const LEAST_OVERLAPPED_SLABS: u64 = 16;
 pub const MOST_BUFFERS: u64 = 4;
+/// The most that buffers beyond two each way may take, since they save no time in the model.
+pub const SPARE_BYTES: u128 = 64 << 20;
 
 pub const SENTENCE: &str = "Tiles streamed along any one axis through a rolling window: tiles from repeated halving that are \
     no thinner than their halos, slabs of a power of two planes, up to 1024 fused steps, and one buffer each way, or up to four in \

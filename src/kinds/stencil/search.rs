@@ -20,8 +20,23 @@ use crate::{
 struct Candidate<'a> {
     tiling: Tiling<'a>,
     bound: Picos,
-    /// The disk's part of the bound. Of schemes that take equally long, the one that spares the disk is best.
+    /// The disk's part of the bound.
     disk: Picos,
+}
+
+/// The order of schemes: a tie in time goes to the one that spares the disk, and then to less memory.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    time: Picos,
+    disk: Picos,
+    memory: u128,
+}
+
+impl Rank {
+    fn of(model: &Model, scheme: &Scheme) -> Self {
+        let totals = model.totals(scheme);
+        Self { time: totals.time, disk: model.costs.disk(&totals.traffic), memory: totals.buffer_bytes }
+    }
 }
 
 /// A step of the budget is one tiling costed.
@@ -33,25 +48,39 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     }
     let (model, room) = (Model::new(problem), u128::from(problem.setting.room()));
     let (tiles, fusions) = (all_tiles(problem), family::fusions(problem.steps));
-    let candidates = tiles.iter().flat_map(|(stream, tile)| candidates(&model, *stream, tile, &fusions, room));
+    let mut all = Vec::new();
+    for (stream, tile) in &tiles {
+        if budget.is_spent(0) {
+            return Answer::Unknown;
+        }
+        all.extend(candidates(&model, *stream, tile, &fusions, room));
+    }
 
-    let mut best: Option<(Picos, Scheme)> = None;
-    for (costed, candidate) in candidates.sorted_by_key(|candidate| (candidate.bound, candidate.disk)).enumerate() {
-        if best.as_ref().is_some_and(|(time, _)| *time <= candidate.bound) {
+    let mut best: Option<(Rank, Scheme)> = None;
+    for (costed, candidate) in all.into_iter().sorted_by_key(|candidate| (candidate.bound, candidate.disk)).enumerate()
+    {
+        if best.as_ref().is_some_and(|(rank, _)| (rank.time, rank.disk) < (candidate.bound, candidate.disk)) {
             break;
         }
         if budget.is_spent(costed as u64) {
-            let bound = seconds(candidate.bound);
-            return best.map_or(Answer::Unknown, |(_, scheme)| Answer::Feasible { scheme, bound });
+            return match best {
+                Some((rank, _)) if rank.time <= candidate.bound => break,
+                Some((_, scheme)) => Answer::Feasible { scheme, bound: seconds(candidate.bound) },
+                None => Answer::Unknown,
+            };
         }
         for scheme in thickest(&model, candidate.tiling, room) {
-            let time = model.totals(&scheme).time;
-            if best.as_ref().is_none_or(|(least, _)| time < *least) {
-                best = Some((time, scheme));
+            if best.as_ref().is_some_and(|(least, _)| Rank::of(&model, &scheme).time > least.time) {
+                continue;
+            }
+            let scheme = thinnest_as_fast(&model, scheme);
+            let rank = Rank::of(&model, &scheme);
+            if best.as_ref().is_none_or(|(least, _)| rank < *least) {
+                best = Some((rank, scheme));
             }
         }
     }
-    best.map_or_else(|| refusal(problem), |(_, scheme)| Answer::Optimal(steadiest(&model, scheme, room)))
+    best.map_or_else(|| refusal(problem), |(_, scheme)| Answer::Optimal(with_spare_buffers(&model, scheme, room)))
 }
 
 fn all_tiles(problem: &Problem) -> Vec<(usize, Vec<u64>)> {
@@ -112,23 +141,26 @@ fn thickest<'a>(model: &'a Model, tiling: Tiling<'a>, room: u128) -> impl Iterat
     })
 }
 
-/// Chooses among the schemes that the model cannot tell from the best. Slabs beyond one request
-/// only run more slowly, and spare buffers ride out a disk that is slow now and then.
-fn steadiest(model: &Model, best: Scheme, room: u128) -> Scheme {
-    let cost = |scheme: &Scheme| {
-        let totals = model.totals(scheme);
-        (totals.time, totals.traffic.requests)
-    };
-    let (tiling, least, thickest) = (Tiling::from(&best), cost(&best), best.tile[best.stream_axis]);
+/// The same scheme with the thinnest slabs that cost nothing and still fill a request.
+fn thinnest_as_fast(model: &Model, thickest: Scheme) -> Scheme {
+    let (tiling, least) = (Tiling::from(&thickest), Rank::of(model, &thickest));
     let plane_bytes =
         across(tiling).map(|axis| u128::from(tiling.tile[axis])).product::<u128>() * u128::from(model.problem.item());
-    let is_enough = |&slab: &u64| {
-        u128::from(slab) * plane_bytes >= REQUEST_BYTES && cost(&scheme(tiling, slab, best.buffers)) == least
+    let slabs = family::slabs(thickest.tile[thickest.stream_axis]);
+    let is_too_thin = |&slab: &u64| {
+        u128::from(slab) * plane_bytes < REQUEST_BYTES
+            || Rank::of(model, &scheme(tiling, slab, thickest.buffers)) > least
     };
-    let slab = family::slabs(thickest).into_iter().find(is_enough).unwrap_or(thickest);
-    let fits = |&buffers: &u64| model.buffer_bytes(tiling, &model.window(tiling), slab, buffers) <= room;
-    let more = (best.buffers..=family::MOST_BUFFERS).rfind(fits).filter(|_| best.buffers > 1);
-    scheme(tiling, slab, more.unwrap_or(best.buffers))
+    scheme(tiling, slabs[slabs.partition_point(is_too_thin).min(slabs.len() - 1)], thickest.buffers)
+}
+
+/// Spare buffers ride out a disk that is slow now and then, which the model does not see.
+fn with_spare_buffers(model: &Model, best: Scheme, room: u128) -> Scheme {
+    let (tiling, slab) = (Tiling::from(&best), best.tile[best.stream_axis]);
+    let bytes = |buffers| model.buffer_bytes(tiling, &model.window(tiling), slab, buffers);
+    let most = room.min(bytes(best.buffers) + family::SPARE_BYTES);
+    let more = (best.buffers..=family::MOST_BUFFERS).rfind(|&buffers| bytes(buffers) <= most);
+    scheme(tiling, slab, more.filter(|_| best.buffers > 1).unwrap_or(best.buffers))
 }
 
 pub fn scheme(tiling: Tiling, slab: u64, buffers: u64) -> Scheme {

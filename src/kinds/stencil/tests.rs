@@ -178,6 +178,28 @@ fn a_search_that_is_cut_short_gives_a_true_bound() {
     assert!(bound <= best && best <= problem.claimed_objective(&scheme));
 }
 
+#[test]
+fn a_search_heeds_an_interrupt_and_a_deadline() {
+    let problem = problem("input: {shape: [400, 400], dtype: float32}, kernel: {mean: {size: 3}}, memory: 64 MiB");
+    let interrupted = Budget { interrupt: std::sync::Arc::new(true.into()), ..Budget::default() };
+    let late = Budget { deadline: Some(std::time::Instant::now()), ..Budget::default() };
+    assert_eq!([interrupted, late].map(|budget| search::search(&problem, &budget)), [Answer::Unknown, Answer::Unknown]);
+}
+
+#[test]
+fn a_tie_goes_to_less_memory_and_tiles_without_halos_do_not_overlap() {
+    let problem =
+        problem("input: {shape: [5000, 50000], dtype: float64, chunks: [5000, 100]}, kernel: {mean: {size: [3, 1]}}");
+    let [tight, roomy] = [128 << 20, 1 << 30].map(|cap| problem.with_memory(cap).unwrap());
+    let claims = [&tight, &roomy].map(|problem| problem.claim(&solve(problem)).metrics);
+    assert_eq!(time(&claims[0]), time(&claims[1]));
+    assert!(*claims[1].get("peak_memory_bytes").unwrap() <= whole(128u64 << 20));
+
+    let scheme = Scheme { stream_axis: 0, tile: vec![5000, 100], fused_steps: 1, buffers: 2 };
+    let summary = format!("{:?}", roomy.describe(&scheme, &claims[1]));
+    assert!(summary.contains("stream 500 tiles along"), "{summary}");
+}
+
 #[rstest]
 fn an_empty_array_takes_no_time(
     #[values("[5, 0]", "[0, 5]", "[0, 0]")] shape: &str,
