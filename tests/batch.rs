@@ -108,6 +108,32 @@ fn a_killed_batch_goes_on_where_it_was(top: TempDir) {
 }
 
 #[rstest]
+fn plain_runs_may_share_a_folder(top: TempDir) {
+    let problem = "{kind: halo, shape: [8, 8], ranks: 2, depth: 1, variables: 1, point_time: 1 us";
+    write(top.path(), "study/sweep.yaml", format!("{problem}, vary: {{variables: {:?}}}}}", Vec::from_iter(1..=600)));
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(batch(&top, "out", &[]).json(0)["optimal"], 600));
+        assert_eq!(batch(&top, "out", &[]).json(0)["optimal"], 600);
+    });
+    assert_eq!(batch(&top, "out", &[]).json(0)["reused"], 600);
+}
+
+#[rstest]
+fn a_page_stays_ours_when_another_run_replaces_its_receipt(top: TempDir) {
+    batch(&top, "plain", &[]).json(0);
+    batch(&top, "out", &["--reports"]).json(0);
+    let case = &rows(&top.path().join("out"))[0]["case"];
+    let receipt = |out: &str| top.path().join(out).join(".outcore").join(case);
+    fs::copy(receipt("plain"), receipt("out")).unwrap();
+    assert_eq!(batch(&top, "out", &["--reports"]).json(0)["reused"], 5);
+
+    fs::copy(receipt("plain"), receipt("out")).unwrap();
+    let theirs = write(top.path(), &format!("out/cases/{case}.html"), "my notes");
+    assert_eq!(batch(&top, "out", &["--reports"]).json(2)["errors"], 1);
+    assert_eq!(fs::read_to_string(theirs).unwrap(), "my notes");
+}
+
+#[rstest]
 fn a_case_is_reused_only_while_nothing_has_changed(top: TempDir) {
     let reused = |flags: &[&str]| batch(&top, "out", flags).json(0)["reused"].as_u64().unwrap();
     let problem = format!("{PROBLEM}machine: disk.yaml\n{VARY}");

@@ -68,6 +68,9 @@ impl Receipt {
 pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) -> Result<(Row, bool)> {
     let start = Instant::now();
     let [result_path, page_path] = ["json", "html"].map(|extension| folder.case_file(&case.name, extension));
+    // Looked for before the receipt is read. Another run stores its receipt before its result, so in the
+    // opposite order a result that it wrote in between would seem to be someone else's.
+    let [result_existed, page_existed] = [&result_path, &page_path].map(|path| path.symlink_metadata().is_ok());
     let earlier = match Receipt::read(folder, &case.name) {
         Ok(receipt) => receipt,
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Receipt::default(),
@@ -87,10 +90,13 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     }
 
     let store = |receipt: &Receipt| folder.put(&folder.state(&case.name), json!(receipt).to_string().as_bytes());
-    let unclaimed = [(&result_path, earlier.result.is_none()), (&page_path, reports && earlier.page.is_none())];
-    if let Some((path, _)) =
-        unclaimed.into_iter().find(|&(path, unclaimed)| unclaimed && path.symlink_metadata().is_ok())
-    {
+    let page_is_ours = earlier.page.is_some() || folder.wrote_page(&case.name);
+    let in_the_way = if result_existed && earlier.result.is_none() {
+        Some(&result_path)
+    } else {
+        (reports && page_existed && !page_is_ours).then_some(&page_path)
+    };
+    if let Some(path) = in_the_way {
         let receipt = Receipt { inputs: None, row: labels.failed(&foreign(path)), ..earlier };
         return store(&receipt).map(|()| (receipt.row, false));
     }
@@ -107,8 +113,8 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
                 (None, labels.failed(&error), result, None)
             }
         };
-    if earlier.page.is_some() {
-        // It tells of another result.
+    if page_is_ours && page.is_none() {
+        // The old page would describe a result that is about to be replaced.
         fs::remove_file(&page_path).ok();
     }
     let receipt = Receipt {
@@ -120,7 +126,7 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     };
     store(&receipt)?;
     folder.put(&result_path, result.as_bytes())?;
-    page.iter().try_for_each(|page| folder.put(&page_path, page.as_bytes()))?;
+    page.iter().try_for_each(|page| folder.put_page(&case.name, page.as_bytes()))?;
     Ok((receipt.row, false))
 }
 

@@ -4,6 +4,7 @@
 //! summary.csv, index.html
 //! cases/NAME.json, cases/NAME.html
 //! .outcore/NAME                  the case's receipt
+//! .outcore/NAME.html             the digest of the case's latest page
 //! .outcore/summary.csv/DIGEST    an empty file for each version of the summary that is ours
 //! .outcore/drafts/               files that are being written
 //! ```
@@ -75,6 +76,26 @@ impl Folder {
     pub fn put(&self, path: &Path, contents: &[u8]) -> Result<()> {
         let draft = self.draft(|out| out.write_all(contents));
         draft.and_then(|draft| Ok(draft.persist(path).map(drop)?)).map_err(|cause| Error::io(path, cause))
+    }
+
+    /// Puts a case's page in place. Its digest is recorded apart from the receipt, which a run without
+    /// `--reports` may replace at the same moment.
+    pub fn put_page(&self, name: &str, page: &[u8]) -> Result<()> {
+        self.put(&self.page_record(name), digest(page).as_bytes())?;
+        self.put(&self.case_file(name, "html"), page)
+    }
+
+    /// Whether a case has had a page from [`Self::put_page`], and no other file has taken its place.
+    pub fn wrote_page(&self, name: &str) -> bool {
+        let Ok(recorded) = fs::read_to_string(self.page_record(name)) else { return false };
+        match File::open(self.case_file(name, "html")).and_then(digest_of) {
+            Ok(found) => found == recorded,
+            Err(cause) => cause.kind() == io::ErrorKind::NotFound,
+        }
+    }
+
+    fn page_record(&self, name: &str) -> PathBuf {
+        self.state(&format!("{name}.html"))
     }
 
     /// Puts [`SUMMARY`] or [`INDEX`] in place, whole.
