@@ -18,7 +18,7 @@ fn main() {
     let floor = heading();
     let folder = tempfile::tempdir().unwrap();
     // A child's peak size starts from its parent's, so each problem is made only when its turn comes.
-    let cases: [(&str, &dyn Fn() -> String); 10] = [
+    let cases: [(&str, &dyn Fn() -> String); 13] = [
         ("a size of 2⁶³", &|| format!("{MESH}kernel_time: 6\nshape: [9223372036854775808, 8]")),
         ("a range up to 4 billion", &|| {
             format!("{MESH}kernel_time: 6\nshape: [8, 8]\nsearch: {{group_edges: [4, 4e9]}}")
@@ -35,6 +35,17 @@ fn main() {
         }),
         ("4 million values in 8 MB", &|| format!("a: [{}1]", "1,".repeat(4_000_000))),
         ("1.2 million values in 300,000 mappings", &|| format!("a: [{}1]", "{a: [1]},".repeat(300_000))),
+        ("a million values in 250,000 mappings, under an unknown key", &|| {
+            format!("kind: halo\na: [{}1]", "{a: [1]},".repeat(249_000))
+        }),
+        ("400,000 tasks", &|| {
+            let tasks: String = (0..400_000).map(|task| format!("  t{task}: 1.5\n")).collect();
+            format!("kind: placement\nprocessors: 2\ntasks:\n{tasks}")
+        }),
+        ("a cycle of 800,000 times", &|| {
+            let ends = "input: {size: 1, every: 1}\noutput: {size: 1}";
+            format!("kind: pipeline\n{ends}\nstages: [{{cycle: [{}1]}}]", "1.5 ms, ".repeat(800_000))
+        }),
     ];
     cases.iter().for_each(|(case, problem)| refused(case, &problem(), floor));
 }

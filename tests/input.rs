@@ -67,6 +67,7 @@ fn json_may_escape_any_character() {
 #[rstest]
 #[case::unknown_key(with("depth", "detph"), "<stdin>:4: detph: unknown key `detph`; did you mean `depth`?")]
 #[case::unknown_common_key(with("depth", "machin: x\ndepth"), "did you mean `machine`?")]
+#[case::far_off_key(with("depth", "skipna: 1\ndepth"), "unknown key `skipna`; the keys here are shape, ")]
 #[case::unknown_inner_key(with("group_edges", "group_edge"), ":10: search.group_edge: unknown key")]
 #[case::repeated_key(with("sweeps", "depth: 3\nsweeps"), ":6: the key `depth` is repeated")]
 #[case::missing_key(with("depth: 2\n", ""), "the key `depth` is missing")]
@@ -103,6 +104,19 @@ fn json_may_escape_any_character() {
 #[case::large_file(vec![b' '; 9 << 20], "larger than the limit of 8 MiB")]
 fn a_wrong_file_gets_its_line_and_its_cause(#[case] file: Vec<u8>, #[case] message: &str) {
     pipe(file, SOLVE).refused(message);
+}
+
+/// The last entry of each is no time, which would be the complaint if the entries were read before they were counted.
+#[rstest]
+#[case("placement\ntasks: {LONG}", ":2: tasks: 20001 tasks are past the limit of 20000")]
+#[case("placement\ntasks: {a: 1,\n b: [LONG]}", ":3: tasks.b: 20001 times are past the limit of 1024")]
+#[case("placement\ntasks: {a: {time: [LONG]}}", "tasks.a.time: 20001 times are past the limit of 1024")]
+#[case("pipeline\nstages: [LONG]", "stages: 20001 stages are past the limit of 64")]
+#[case("pipeline\nstages: [1, {cycle: [LONG]}]", "stages.1.cycle: 20001 times are past the limit of 10000")]
+#[case("pipeline\ninput: {every: {cycle: [LONG]}}", "input.every.cycle: 20001 times are past the limit of 10000")]
+fn a_list_that_is_too_long_is_refused_unread(#[case] problem: &str, #[case] message: &str) {
+    let entries: String = (0..20_000).map(|entry| format!("{entry}, ")).collect();
+    pipe(format!("kind: {}", problem.replace("LONG", &(entries + "last: x"))), SOLVE).refused(message);
 }
 
 fn solved_with(overrides: &[&str]) -> common::Ending {

@@ -11,10 +11,10 @@ use serde::de::{Deserialize, DeserializeOwned, value::MapAccessDeserializer};
 use serde_json::{Map, Value};
 
 use super::{
-    locate::line_of,
+    spelling::{choose, unknown_key},
     text::{decode, read_text},
-    typed::{Entries, Fault, Node, same_word, unknown_key, unknown_word},
-    yaml::{self, MAX_FILE_BYTES},
+    typed::{Entries, Fault, Node},
+    yaml::{self, MAX_FILE_BYTES, Outline},
 };
 use crate::error::{Error, Result};
 
@@ -26,7 +26,8 @@ const COMMON_KEYS: [&str; 5] = ["version", "name", "kind", "machine", "vary"];
 
 pub struct Document {
     name: String,
-    text: Arc<str>,
+    text_bytes: u64,
+    outline: Arc<Outline>,
     folder: PathBuf,
     pub(super) tree: Map<String, Value>,
     /// The keys that were overridden, and by what.
@@ -46,14 +47,22 @@ impl Document {
 
     /// `name` stands for the file in messages. Paths in the text are relative to the current folder.
     pub fn from_text(name: &str, text: &str) -> Result<Self> {
-        let tree = match yaml::parse(text) {
-            Ok(Value::Object(tree)) => tree,
-            Ok(Value::Null) => return Err(Error::Input(format!("{name}: the file is empty"))),
-            Ok(_) => return Err(Error::Input(format!("{name}:1: expected lines of the form `key: value`"))),
-            Err(error) => return Err(Error::Input(format!("{}: {}", place(name, error.line), error.message))),
+        let (tree, outline) =
+            yaml::parse(text).map_err(|error| Error::Input(format!("{name}:{}: {}", error.line, error.message)))?;
+        let tree = match tree {
+            Value::Object(tree) => tree,
+            Value::Null => return Err(Error::Input(format!("{name}: the file is empty"))),
+            _ => return Err(Error::Input(format!("{name}:1: expected lines of the form `key: value`"))),
         };
-        let (folder, overrides, named_files) = Default::default();
-        let document = Self { name: name.into(), text: text.into(), folder, tree, overrides, named_files };
+        let document = Self {
+            name: name.into(),
+            text_bytes: text.len() as u64,
+            outline: outline.into(),
+            folder: PathBuf::new(),
+            tree,
+            overrides: Vec::new(),
+            named_files: Mutex::default(),
+        };
         match document.field::<Option<u64>>("version")? {
             None | Some(FORMAT_VERSION) => Ok(document),
             Some(other) => {
@@ -71,7 +80,8 @@ impl Document {
     pub fn parse_assignment(assignment: &str) -> Result<(&str, Value)> {
         let refuse = |why: &str| Error::Input(format!("--set {assignment}: {why}"));
         let (key, value) = assignment.split_once('=').ok_or_else(|| refuse("expected key=value"))?;
-        Ok((key.trim(), yaml::parse(value).map_err(|error| refuse(&error.message))?))
+        let (value, _) = yaml::parse(value).map_err(|error| refuse(&error.message))?;
+        Ok((key.trim(), value))
     }
 
     pub fn is_overridden(&self, key: &str) -> bool {
@@ -113,7 +123,8 @@ impl Document {
     pub fn variant(&self) -> Self {
         Self {
             name: self.name.clone(),
-            text: self.text.clone(),
+            text_bytes: self.text_bytes,
+            outline: self.outline.clone(),
             folder: self.folder.clone(),
             tree: self.tree.clone(),
             overrides: self.overrides.clone(),
@@ -134,7 +145,7 @@ impl Document {
             };
             BYTES_PER_VALUE + inside
         }
-        self.tree.values().map(bytes).sum::<u64>() + COPIES_OF_TEXT * self.text.len() as u64
+        self.tree.values().map(bytes).sum::<u64>() + COPIES_OF_TEXT * self.text_bytes
     }
 
     /// What a key at the top holds, with its scalars still text.
@@ -173,6 +184,21 @@ impl Document {
         })
     }
 
+    /// Refuses a list or mapping of more than `most` entries at a dotted key, in which `*` is any inner key or position.
+    ///
+    /// Call it before [`Self::fields`]: reading a million exact numbers takes seconds, and counting them does not.
+    pub fn limit_length(&self, pattern: &str, most: usize, plural_noun: &str) -> Result<()> {
+        let pattern = steps(pattern);
+        let (top, inner) = pattern.split_at(1);
+        match self.tree.get(&top[0]).and_then(|value| first_too_long(value, inner, most)) {
+            None => Ok(()),
+            Some((path, length)) => {
+                Err(self
+                    .error_at(&[top, &path].concat(), format!("{length} {plural_noun} are past the limit of {most}")))
+            }
+        }
+    }
+
     /// Refuses any key at the top but these.
     pub fn allow_only(&self, keys: &[&str]) -> Result<()> {
         match self.tree.keys().find(|key| !keys.contains(&key.as_str())) {
@@ -206,7 +232,7 @@ impl Document {
         self.error_at(&steps(key), message)
     }
 
-    /// An error at a path whose keys may hold dots. Finding the line reads the file again.
+    /// An error at a path whose keys may hold dots.
     pub fn error_at<S: AsRef<str>>(&self, path: &[S], message: impl Display) -> Error {
         let path: Vec<String> = path.iter().map(|step| step.as_ref().to_owned()).collect();
         if path.is_empty() {
@@ -214,7 +240,7 @@ impl Document {
         }
         let overridden = self.overrides.iter().rev().find(|(key, _)| path.starts_with(key) || key.starts_with(&path));
         let place =
-            overridden.map_or_else(|| place(&self.name, line_of(&self.text, &path)), |(_, origin)| origin.clone());
+            overridden.map_or_else(|| place(&self.name, self.outline.line_of(&path)), |(_, origin)| origin.clone());
         Error::Input(format!("{place}: {}: {message}", path.join(".")))
     }
 
@@ -224,17 +250,22 @@ impl Document {
     }
 }
 
-/// The one of `choices` that was typed, in any letter case.
-pub fn choose<'a, T>(typed: &str, choices: &'a [T], name: impl Fn(&T) -> &str) -> Result<&'a T, String> {
-    let chosen = choices.iter().find(|choice| same_word(name(choice), typed));
-    chosen.ok_or_else(|| unknown_word(typed, &choices.iter().map(&name).collect::<Vec<_>>()))
-}
-
-/// The valid word that `typed` is most like, if it is like any.
-pub fn nearest<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed: String = typed.to_lowercase().chars().take(100).collect();
-    let likeness = valid.into_iter().map(|word| (strsim::jaro_winkler(&typed, &word.to_lowercase()), word));
-    likeness.filter(|&(likeness, _)| likeness > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, word)| word)
+/// The path and the length of the first list or mapping that matches `pattern` and is longer than `most`.
+fn first_too_long(value: &Value, pattern: &[String], most: usize) -> Option<(Vec<String>, usize)> {
+    let Some((step, rest)) = pattern.split_first() else {
+        let length = value.as_array().map(Vec::len).or(value.as_object().map(Map::len))?;
+        return (length > most).then(|| (Vec::new(), length));
+    };
+    let inside = |key: &dyn Display, inner| {
+        let (mut path, length) = first_too_long(inner, rest, most)?;
+        path.insert(0, key.to_string());
+        Some((path, length))
+    };
+    match value {
+        Value::Array(items) if step == "*" => items.iter().enumerate().find_map(|(index, item)| inside(&index, item)),
+        Value::Object(map) if step == "*" => map.iter().find_map(|(key, item)| inside(key, item)),
+        _ => inside(step, value.get(step)?),
+    }
 }
 
 fn steps(key: &str) -> Vec<String> {

@@ -5,16 +5,17 @@
 //! `"8"`, `8` and `8e0` are one count, and a task named `1.10` keeps its name.
 
 mod document;
-mod locate;
 mod machine;
 mod shaped;
+mod spelling;
 mod text;
 mod typed;
 mod units;
 mod yaml;
 
-pub use document::{Document, FORMAT_VERSION, choose, nearest};
+pub use document::{Document, FORMAT_VERSION};
 pub use machine::MACHINES;
 pub use shaped::{Count, Never, OneOrMany, Shaped};
+pub use spelling::{alternatives, choose};
 pub use text::read_text;
 pub use units::{Bytes, Decimal, Rate, Seconds, parse_count};

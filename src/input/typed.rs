@@ -9,7 +9,10 @@ use serde::de::{
 };
 use serde_json::Value;
 
-use super::{document::nearest, units};
+use super::{
+    spelling::{same_word, unknown_key, unknown_word},
+    units,
+};
 
 /// What is wrong, and under which keys and list positions.
 #[derive(Debug, thiserror::Error)]
@@ -67,23 +70,6 @@ impl de::Error for Fault {
 
     fn invalid_length(length: usize, expected: &dyn de::Expected) -> Self {
         Self::invalid_type(Unexpected::Other(&format!("a list of {length}")), expected)
-    }
-}
-
-pub fn unknown_word(word: &str, valid: &[&str]) -> String {
-    let hint = nearest(word, valid.iter().copied()).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
-    format!("`{word}` is not one of {}{hint}", valid.iter().join(", "))
-}
-
-pub fn unknown_key(key: &str, valid: &[&str]) -> String {
-    if key.starts_with(|c: char| c.is_ascii_digit()) {
-        return format!(
-            "unknown key `{key}`; inside {{ }} a comma ends a value, so write 7.5 or 7500, not 7,5 or 7,500"
-        );
-    }
-    match nearest(key, valid.iter().copied()) {
-        Some(near) => format!("unknown key `{key}`; did you mean `{near}`?"),
-        None => format!("unknown key `{key}`; the keys here are {}", valid.iter().join(", ")),
     }
 }
 
@@ -166,11 +152,6 @@ impl<'de> Deserializer<'de> for Node<'_> {
         i128 u128 char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier
         ignored_any
     }
-}
-
-/// Whether `typed` is `word` in another letter case, or with `_` or a space for `-`.
-pub fn same_word(word: &str, typed: &str) -> bool {
-    word.replace('_', "-").eq_ignore_ascii_case(&typed.trim().replace(['_', ' '], "-"))
 }
 
 fn parse_bool(text: &str) -> Result<bool, String> {

@@ -141,11 +141,13 @@ enum Goal {
 
 impl Problem {
     pub fn read(document: &Document) -> Result<Self> {
+        document.limit_length("stages", MAX_STAGES, "stages")?;
+        document.limit_length("stages.*.cycle", MAX_PERIOD, "times")?;
+        document.limit_length("input.every.cycle", MAX_PERIOD, "times")?;
         let fields: Fields = document.fields()?;
         let machine: Cluster = document.machine(DEFAULT_MACHINE)?;
-        if !(1..=MAX_STAGES).contains(&fields.stages.len()) {
-            let count = fields.stages.len();
-            return Err(document.error("stages", format!("a pipeline has 1 to {MAX_STAGES} stages, not {count}")));
+        if fields.stages.is_empty() {
+            return Err(document.error("stages", format!("a pipeline has 1 to {MAX_STAGES} stages, not 0")));
         }
         if fields.input.size.0 == 0 {
             return Err(document.error("input.size", "a unit is at least 1 byte"));

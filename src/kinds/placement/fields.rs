@@ -71,6 +71,9 @@ struct EdgeField {
 }
 
 pub fn read(document: &Document) -> Result<Problem> {
+    document.limit_length("tasks", MAX_TASKS, "tasks")?;
+    document.limit_length("tasks.*", MAX_PROCESSORS as usize, "times")?;
+    document.limit_length("tasks.*.time", MAX_PROCESSORS as usize, "times")?;
     let fields: Fields = document.fields()?;
     let machine: Cluster = document.machine(DEFAULT_MACHINE)?;
     let machine_of = machines(&fields.processors).map_err(|why| document.error("processors", why))?;
@@ -107,8 +110,8 @@ fn inline(
     processors: usize,
     network: &Network,
 ) -> Result<Graph> {
-    if !(1..=MAX_TASKS).contains(&tasks.len()) {
-        return Err(document.error("tasks", format!("there must be 1 to {MAX_TASKS} tasks, not {}", tasks.len())));
+    if tasks.is_empty() {
+        return Err(document.error("tasks", format!("there must be 1 to {MAX_TASKS} tasks, not 0")));
     }
     let named = |(name, field): (&String, &Option<TaskField>)| {
         let task = graph::check_name(name).and_then(|()| task(field.as_ref(), processors));

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::{
     error::{Error, Result},
     exact::{PICOS_PER_SECOND, Picos},
-    input::{Seconds, nearest, read_text},
+    input::{Seconds, alternatives, read_text},
 };
 
 pub const MAX_TASKS: usize = 20_000;
@@ -145,8 +145,8 @@ impl Graph {
 
 pub fn find(tasks: &IndexMap<String, Task>, name: &str) -> Result<usize, String> {
     tasks.get_index_of(name).ok_or_else(|| {
-        let hint = nearest(name, tasks.keys().map(String::as_str)).map(|near| format!("; did you mean `{near}`?"));
-        format!("there is no task {}{}", quoted(name), hint.unwrap_or_default())
+        let names = tasks.keys().map(String::as_str).collect_vec();
+        format!("there is no task {}; {}", quoted(name), alternatives(name, "tasks", &names))
     })
 }
 
