@@ -24,6 +24,7 @@ fn the_survey_is_the_reports_table_4() {
         "90 × 110 567 5.07–11.02 33, 83, 95",
     ];
     let shown = run(&["disk-sweep", "survey"]).stdout;
+    assert!(shown.contains("400, 800, 1200 quadrant words"));
     let rows = shown.lines().skip(1).map(|line| {
         let mut cells: Vec<_> = line.split_whitespace().collect();
         let collisions: u32 = cells.pop().unwrap().parse().unwrap();
@@ -78,4 +79,37 @@ fn a_frontier_with_no_points_says_why() {
     let problem =
         "{kind: disk-sweep, shape: [720, 880], variables: 8, depth: 3, kernel_time: 6, machine: {disk: {tracks: 9}}}";
     assert_eq!(pipe(problem, &["frontier", "-", "--json"]).json(1)["reasons"][0]["rule"], "disk-capacity");
+}
+
+#[rstest]
+#[case::slots_overfill_the_track("slot_segments: 58", "kernel_time=6", "track-fit")]
+#[case::the_kernel_is_too_slow("slot_segments: 52", "kernel_time=7.2", "kernel-overrun")]
+fn a_timetable_that_cannot_be_kept_has_no_time(#[case] slot: &str, #[case] kernel: &str, #[case] rule: &str) {
+    let scheme = format!(
+        "{{kind: disk-sweep, scheme: {{period_slots: 6, joined_tracks: 1, group_edges: 4, block_tiles: [5, 5], {slot}}}}}"
+    );
+    let result = pipe(scheme.clone(), &["verify", EXAMPLE, "-", "--set", kernel, "--json"]).json(1);
+    assert_eq!(result["verification"]["violations"][0]["rule"], rule);
+    let metrics: Vec<_> = result["verification"]["metrics"].as_object().unwrap().keys().collect();
+    assert_eq!(metrics, ["real_period", "match", "peak_memory_bytes", "tracks"]);
+    let shown = pipe(scheme, &["verify", EXAMPLE, "-", "--set", kernel]).stdout;
+    assert!(!shown.contains('%') && shown.contains("28 of 48 tracks"), "{shown}");
+}
+
+#[test]
+fn a_lone_line_of_many_groups_has_no_negative_latency() {
+    let scheme = "{kind: disk-sweep, scheme: {period_slots: 5, joined_tracks: 1, group_edges: 4, slot_segments: 63, \
+                  block_tiles: [1, 1]}}";
+    let result = pipe(scheme, &["verify", EXAMPLE, "-", "--set", "shape=[8, 880]", "--json"]).json(0);
+    assert_eq!(result["verification"]["metrics"]["latency_line_change"], 0);
+}
+
+#[test]
+fn the_report_labels_its_shares_and_keeps_its_notes_under_the_replay() {
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.html");
+    run(&["solve", EXAMPLE, "--json", "--report", report.to_str().unwrap()]).json(0);
+    let page = std::fs::read_to_string(report).unwrap();
+    assert!(page.contains("busy 87.2% of the time") && page.contains("91.1% of slots") && !page.contains("% in use"));
+    assert!(page.find("passed: ").unwrap() < page.find("tracks: 28 counted").unwrap());
 }

@@ -71,7 +71,7 @@ fn table_text(table: &Acceptability) -> String {
 }
 
 fn survey_text(meshes: &[Mesh]) -> String {
-    let memory = format!("% with memory ≤ {}", MEMORY_CLASSES.iter().join(", "));
+    let memory = format!("% with memory ≤ {} quadrant words (512 B each)", MEMORY_CLASSES.iter().join(", "));
     let heading = ["tiles", "solutions", "real period", &memory, "collisions"].map(String::from).to_vec();
     let row = |mesh: &Mesh| {
         vec![

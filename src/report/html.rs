@@ -76,9 +76,10 @@ pub fn outcome(outcome: &Outcome) -> String {
     }
     let mut checks = Vec::new();
     if let Some(verification) = &outcome.verification {
-        let mut replay = text::replay_lines(verification, outcome).into_iter();
-        summary.extend(replay.next());
-        faults.extend(replay);
+        let mut replay = text::replay_lines(verification, outcome);
+        // The violations come last, after the verdict and its notes.
+        faults.extend(replay.split_off(replay.len() - verification.violations.len()));
+        summary.extend(replay);
         if let Some(measured) = &outcome.measured {
             summary.extend(text::measured_lines(measured, &outcome.objective, &verification.metrics));
         }

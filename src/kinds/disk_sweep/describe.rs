@@ -35,29 +35,36 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
             ),
         ),
     ];
-    lines.extend(costs(problem, metrics).into_iter().flatten());
+    lines.extend(costs(problem, metrics));
     lines
 }
 
-fn costs(problem: &Problem, metrics: &Metrics) -> Option<[Line; 5]> {
+/// A line for each figure that there is. A rejected scheme may lack some.
+fn costs(problem: &Problem, metrics: &Metrics) -> Vec<Line> {
     let get = |name| metrics.approx(name);
-    let seconds = get("time_seconds").map_or(String::new(), |seconds| format!(" ({})", words::duration(seconds)));
-    let time = format!("{}{seconds} a sweep", words::quantity(get("time_revolutions")?, "revolutions"));
-    let busy = format!(
-        "busy {} of the time; a block's period is {} reading times, and the kernel needs {}",
-        percent(get("busy_share")?),
-        number(get("real_period")?, 4),
-        number(crate::exact::approx(&problem.kernel_time), 6)
-    );
-    let terms = LATENCY_TERMS.iter().filter_map(|&(metric, term)| Some(format!("{term} {}", percent(get(metric)?))));
-    let memory = format!("{} of {}", words::bytes(get("peak_memory_bytes")?), words::bytes(problem.memory as f64));
-    Some([
-        Line::new("time", time),
-        Line::new("processor", busy),
-        Line::new("latency", format!("{}: {}", percent(get("latency")?), itertools::join(terms, ", "))),
-        Line::new("memory", memory),
-        Line::new("disk", format!("{} of {}", get("tracks")?, plural(problem.machine.disk.tracks.0, "track"))),
-    ])
+    let time = get("time_revolutions").map(|time| {
+        let seconds = get("time_seconds").map_or(String::new(), |seconds| format!(" ({})", words::duration(seconds)));
+        Line::new("time", format!("{}{seconds} a sweep", words::quantity(time, "revolutions")))
+    });
+    let processor = get("real_period").map(|period| {
+        let busy = get("busy_share").map_or(String::new(), |share| format!("busy {} of the time; ", percent(share)));
+        let (period, kernel) = (number(period, 4), number(crate::exact::approx(&problem.kernel_time), 6));
+        Line::new(
+            "processor",
+            format!("{busy}a block's period is {period} reading times, and the kernel needs {kernel}"),
+        )
+    });
+    // The report's terms overlap a little, and pass 100% where a block lies mostly outside the mesh.
+    let latency = get("latency").filter(|&latency| latency <= 1.0).map(|latency| {
+        let terms =
+            LATENCY_TERMS.iter().filter_map(|&(metric, term)| Some(format!("{term} {}", percent(get(metric)?))));
+        Line::new("latency", format!("{}: {}", percent(latency), itertools::join(terms, ", ")))
+    });
+    let memory = get("peak_memory_bytes")
+        .map(|peak| Line::new("memory", format!("{} of {}", words::bytes(peak), words::bytes(problem.memory as f64))));
+    let disk = get("tracks")
+        .map(|tracks| Line::new("disk", format!("{tracks} of {}", plural(problem.machine.disk.tracks.0, "track"))));
+    [time, processor, latency, memory, disk].into_iter().flatten().collect()
 }
 
 pub fn figures(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {

@@ -20,6 +20,7 @@ const LIMITS: [Rule; 4] = [Rule::Memory, Rule::DiskCapacity, Rule::MaxLatency, R
 const STRUCTURE: [Rule; 4] = [Rule::Depth, Rule::EdgeFit, Rule::EdgeAddress, Rule::Collision];
 /// The tally is a guide, so on very wide ranges it stops after this many candidates.
 const MAX_TALLIED: usize = 20_000_000;
+const TALLIED_PER_CHECK: usize = 10_000;
 
 /// Gives an infeasible answer its reasons.
 pub fn explain(problem: &Problem, answer: Answer<Scheme>, budget: &Budget) -> Answer<Scheme> {
@@ -38,13 +39,17 @@ pub fn reasons(problem: &Problem, budget: &Budget) -> Vec<Reason> {
             reasons = least_change(problem, &together, budget);
         }
     }
-    let (tallied, blocked) = tally(&Model::new(problem));
+    let (tallied, blocked) = tally(&Model::new(problem), budget);
     for (rule, count) in blocked {
         let share = format!("blocks {count} of {tallied} candidates");
         match reasons.iter_mut().find(|reason| reason.rule == rule.name()) {
             Some(reason) => reason.message = format!("{} ({share})", reason.message),
             None => reasons.push(Reason::new(rule.name(), format!("{share}: {}", meaning(rule)))),
         }
+    }
+    if budget.is_spent(0) && reasons.iter().all(|reason| reason.need.is_none()) {
+        let message = "no scheme is within the limits, and the search for the least change that helps was stopped";
+        reasons.push(Reason::new("stopped", message.into()));
     }
     reasons
 }
@@ -126,14 +131,18 @@ fn shortfall(problem: &Problem, layout: &Layout, rule: Rule) -> (Exact, Exact, S
 }
 
 /// How many candidates there are, and how many each rule was the first to block, most first.
-fn tally(model: &Model) -> (u64, Vec<(Rule, u64)>) {
+fn tally(model: &Model, budget: &Budget) -> (u64, Vec<(Rule, u64)>) {
     let [rows, columns] = [0, 1].map(|axis| model.tight_sizes(axis));
     let blocks = (rows.len() * columns.len()) as u64;
     let [periods, joined, edges] = model.problem.ranges.bounds().map(|(least, most)| least..=most);
     let (mut tallied, mut examined, mut blocked) = (0, 0, [0; Rule::ALL.len()]);
+    let mut next_check = 0;
     for (period_slots, joined_tracks, group_edges) in iproduct!(periods, joined, edges) {
-        if examined > MAX_TALLIED {
-            break;
+        if examined >= next_check {
+            if examined > MAX_TALLIED || budget.is_spent(0) {
+                break;
+            }
+            next_check = examined + TALLIED_PER_CHECK;
         }
         (tallied, examined) = (tallied + blocks, examined + 1);
         let Some(slot_segments) = model.slot_segments(period_slots, joined_tracks, group_edges) else {

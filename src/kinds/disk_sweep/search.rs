@@ -20,6 +20,8 @@ use crate::{
 const SAFETY: f64 = 1e-9;
 /// A search that has been stopped looks at no more slots than this for its lower bound.
 const MAX_SLOTS_BOUNDED: usize = 1 << 18;
+/// After this many blocks the search looks at its budget, however few slots they came from.
+const BLOCKS_PER_CHECK: u64 = 1 << 14;
 
 /// The best scheme. An empty family gives `Infeasible` with no reasons. A step is one choice of T, t and k.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
@@ -27,8 +29,12 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let walk = Walk::new(&model);
     let mut best: Option<Layout> = None;
     let mut cutoff = f64::INFINITY;
+    let mut blocks_seen = 0;
     for (step, slot) in walk.slots().enumerate() {
-        let due = budget.max_steps.is_some() || step % 64 == 0;
+        let due = budget.max_steps.is_some() || step % 64 == 0 || blocks_seen > BLOCKS_PER_CHECK;
+        if due {
+            blocks_seen = 0;
+        }
         if due && budget.is_spent(step as u64) {
             let unproved =
                 |best: Layout| Answer::Feasible { scheme: best.scheme, bound: walk.floor(step).min(best.objective()) };
@@ -38,6 +44,7 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
             continue;
         }
         for layout in walk.blocks(slot) {
+            blocks_seen += 1;
             if estimate(&layout, problem.objective) <= cutoff
                 && is_feasible(&layout)
                 && best.is_none_or(|best| layout.rank(&best).is_lt())

@@ -27,6 +27,8 @@ pub struct Case {
     pub sizes: [RangeInclusive<u64>; 2],
     /// No scheme of the case has a lower objective, but for rounding. Never negative.
     pub floor: f64,
+    /// An estimate from below of the time of the schemes at the floor. It only orders cases.
+    pub least_time: f64,
 }
 
 /// The best scheme so far.
@@ -76,15 +78,16 @@ impl<'a> Bounds<'a> {
     /// All of a track, with a rough floor that takes no time to work out.
     pub fn whole(&self, track: Track) -> Option<Case> {
         let model = self.model;
-        let mut case = Case { track, sizes: [0, 1].map(|axis| self.side(track, axis)), floor: 0.0 };
+        let mut case = Case { track, sizes: [0, 1].map(|axis| self.side(track, axis)), floor: 0.0, least_time: 0.0 };
         let smallest = [*self.sizes(&case, 0).first()?, *self.sizes(&case, 1).first()?];
         let area = track.block_tiles(model);
         if smallest[0] * smallest[1] > area {
             return None;
         }
+        // A lap of the logical track brings at most k blocks.
+        case.least_time = (track.joined * model.tiles[0] * model.tiles[1]) as f64 / (area * track.group_edges) as f64;
         case.floor = match model.problem.objective {
-            // A lap of the logical track brings at most k blocks.
-            Goal::Time => (track.joined * model.tiles[0] * model.tiles[1]) as f64 / (area * track.group_edges) as f64,
+            Goal::Time => case.least_time,
             Goal::Latency => track.dead_share(model),
             Goal::Match => (track.period_tiles(model) / area as f64 - self.kernel_time).max(0.0),
             Goal::Memory => self.least_memory(&model.layout(track.scheme(smallest))) as f64,
@@ -113,19 +116,23 @@ impl<'a> Bounds<'a> {
         let (model, track, sweep) = (self.model, case.track, self.model.sweeps[0]);
         let [widths, lengths] = sweep.orient([0, 1]).map(|axis| self.sizes(case, axis));
         let area = track.block_tiles(model);
+        let most_memory = match best {
+            Some(best) if model.problem.objective == Goal::Memory => best.layout.memory_bytes(),
+            _ => model.problem.memory,
+        };
         let strip = |&length: &u64| {
             let layout = |width: u64| model.layout(track.scheme(sweep.orient([width, length])));
             let widths = leading(widths, |width| width * length <= area);
             let too_small = leading(widths, |width| layout(width).tracks() > model.problem.machine.disk.tracks.0);
-            let widths =
-                leading(&widths[too_small.len()..], |width| self.least_memory(&layout(width)) <= model.problem.memory);
+            let widths = leading(&widths[too_small.len()..], |width| self.least_memory(&layout(width)) <= most_memory);
             let ends = [layout(*widths.first()?), layout(*widths.last()?)];
             let floor = self.floor(track, &ends)?;
             if best.is_some_and(|best| floor > best.cutoff || self.loses_any_tie(&ends, &best.layout)) {
                 return None;
             }
             let sizes = [0, 1].map(|axis| ends[0].scheme.block_tiles[axis]..=ends[1].scheme.block_tiles[axis]);
-            Some(Case { track, sizes, floor: floor.max(case.floor) })
+            let least_time = to_float(ends[1].time());
+            Some(Case { track, sizes, floor: floor.max(case.floor), least_time })
         };
         lengths.iter().filter_map(strip).reduce(Case::join)
     }
@@ -200,13 +207,22 @@ impl<'a> Bounds<'a> {
 }
 
 impl Case {
+    /// The order in which cases are taken. Among equal floors the quickest is first, so that its scheme
+    /// wins the tie against the others before they need a program.
+    pub fn priority(&self) -> [u64; 2] {
+        // Floats with no sign order as their bits do.
+        [self.floor, self.least_time].map(|bound| bound.abs().to_bits())
+    }
+
     /// The least case that holds two of the same track.
     fn join(self, other: Self) -> Self {
         let hull = |axis: usize| {
             let (ours, theirs) = (&self.sizes[axis], &other.sizes[axis]);
             *ours.start().min(theirs.start())..=*ours.end().max(theirs.end())
         };
-        Self { track: self.track, sizes: [0, 1].map(hull), floor: self.floor.min(other.floor) }
+        // The time that matters is that of the part with the lower floor.
+        let first = std::cmp::min_by_key(&self, &other, |case| case.priority());
+        Self { sizes: [0, 1].map(hull), ..*first }
     }
 }
 

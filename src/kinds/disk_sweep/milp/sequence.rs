@@ -31,18 +31,17 @@ pub struct Sequence<'a> {
     best: Option<Best<'a>>,
 }
 
-/// Cases by their floors. Among equals the newest is first, which reaches a scheme soonest.
+/// Cases by their priority. Among equals the newest is first, which reaches a scheme soonest.
 #[derive(Default)]
 struct Queue {
-    cases: BTreeMap<(u64, Reverse<u64>), Case>,
+    cases: BTreeMap<([u64; 2], Reverse<u64>), Case>,
     arrivals: u64,
 }
 
 impl Queue {
     fn push(&mut self, case: Case) {
         self.arrivals += 1;
-        // Floats with no sign order as their bits do.
-        self.cases.insert((case.floor.abs().to_bits(), Reverse(self.arrivals)), case);
+        self.cases.insert((case.priority(), Reverse(self.arrivals)), case);
     }
 
     fn pop(&mut self) -> Option<Case> {
@@ -94,7 +93,7 @@ impl<'a> Sequence<'a> {
     /// Drops a case, queues it again in a better form, or solves it. Returns false if the budget ran out.
     fn visit(&mut self, case: &Case, queue: &mut Queue) -> Result<bool> {
         match self.bounds.narrow(case, self.best.as_ref()) {
-            Some(narrower) if narrower.floor > case.floor => queue.push(narrower),
+            Some(narrower) if narrower.priority() > case.priority() => queue.push(narrower),
             Some(narrower) => match self.bounds.halves(&narrower, MAX_SIZES) {
                 Some(halves) => halves.into_iter().for_each(|half| queue.push(half)),
                 None => return self.exhaust(narrower),

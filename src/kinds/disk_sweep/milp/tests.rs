@@ -101,7 +101,10 @@ fn the_rows_alone_admit_just_the_family_at_its_true_cost() {
         let bounds = Bounds::new(&model);
         let sizes = [0, 1].map(|axis| model.tight_sizes(axis));
         let tracks = rng.choose_multiple(Track::all(&model), 3);
-        let cases = tracks.iter().map(|&track| Case { track, sizes: [1..=8, 1..=8], floor: 0.0 }).collect_vec();
+        let cases = tracks
+            .iter()
+            .map(|&track| Case { track, sizes: [1..=8, 1..=8], floor: 0.0, least_time: 0.0 })
+            .collect_vec();
         let small = |axis: usize| sizes[axis].iter().copied().filter(|&size| size <= 8);
         for (track, p, q) in rng.choose_multiple(iproduct!(&tracks, small(0), small(1)), 8) {
             let layout = model.layout(track.scheme([p, q]));
@@ -157,4 +160,15 @@ fn an_export_past_the_limit_is_refused() {
     assert!(
         matches!(program_within(&problem, 100), Err(Error::Input(message)) if message.contains("narrow the ranges"))
     );
+}
+
+/// Hundreds of tracks need the same least memory here, and only the time tells them apart.
+#[test]
+fn a_wide_tie_takes_few_programs() {
+    let problem = problem(
+        "shape: [335, 1872]\nvariables: 1\ndepth: 1\nkernel_time: 7.82\nsweeps: C\nmemory: 109873\n\
+         objective: memory\nmachine: {disk: {tracks: 445}}",
+    );
+    let answer = solve(&problem, &Budget { max_steps: Some(300), ..Budget::default() }).unwrap();
+    assert_eq!(answer, search(&problem, &Budget::default()));
 }

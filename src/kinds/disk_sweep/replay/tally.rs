@@ -84,6 +84,14 @@ impl Tally {
         let computing = mean(&|seen| whole(seen.tiles)) * whole(tile_words) * &problem.kernel_time;
         let busy_share = computing / (&time * whole(disk.segment_words.0 * disk.track_segments.0));
         let real_period = self.real_period(problem, scheme, log);
+        let periods = |metrics: Metrics| {
+            metrics.with("real_period", real_period.clone()).with("match", &real_period - &problem.kernel_time)
+        };
+        // Slots that overfill the track, or kernels that outlast their period, cannot keep to the timetable.
+        // Its times would then give figures such as a processor that is busy 105% of the time.
+        if log.violations.iter().any(|violation| ["track-fit", "kernel-overrun"].contains(&violation.rule)) {
+            return periods(Metrics::default());
+        }
 
         let lap = Lap {
             slots: lap_slots(scheme),
@@ -106,10 +114,7 @@ impl Tally {
         if let Some(revolution) = &disk.revolution {
             metrics = metrics.with("time_seconds", time * &revolution.0);
         }
-        metrics
-            .with("busy_share", busy_share)
-            .with("real_period", real_period.clone())
-            .with("match", real_period - &problem.kernel_time)
+        periods(metrics.with("busy_share", busy_share))
             .with("latency", latency)
             .with("latency_dead_area", dead_area)
             .with("latency_line_change", line_change)
@@ -160,9 +165,10 @@ impl Seen {
 
     /// The slots from one line to the next. A lone line has no next, and is charged what one would
     /// have waited: a lap for each group that it wrote on a side, and the skew of one period.
+    /// It is never charged less than its own kernels take.
     fn line_slots(&self, lap: &Lap) -> Exact {
         match self.lines {
-            1 => whole(self.upper_groups) * whole(lap.slots) + self.period(),
+            1 => (whole(self.upper_groups) * whole(lap.slots) + self.period()).max(whole(self.kernel_slots)),
             lines => ratio(self.line_starts[1] - self.line_starts[0], lines - 1),
         }
     }

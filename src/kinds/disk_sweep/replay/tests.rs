@@ -106,10 +106,14 @@ fn closed_forms(problem: &Problem, scheme: &Scheme, number: usize) -> [Exact; 3]
     let (lap, f) = (&k * &period - whole(1), y / along);
     let turn = &period * whole(u8::from(Sweep::new(problem, scheme, number + 1).transposed));
     let wait = (((&lines - whole(2)) * &period + &l + turn) / &lap).ceil();
-    let line = &l * whole(1200) * &t + &period * &b;
+    // A lone line is charged at least its own kernels' slots.
+    let usual_slots = &l * &lap + &period;
+    let slots = if sweep.lines == 1 { usual_slots.max(&period * whole(sweep.blocks)) } else { usual_slots };
+    let laps = (&slots / &lap).floor();
+    let line = &laps * whole(1200) * &t + (&slots - laps * &lap) * &b;
     [
         t * (&lines * &l + wait + (whole(2) * &period - whole(1)) / lap),
-        &b * (whole(3) * &period - &l + &period * (&l * k - whole(2) - &f)) / &line,
+        &b * (slots - &period * &f) / &line,
         period * b * f / line * (whole(1) - x / (across * lines)),
     ]
 }
@@ -117,6 +121,7 @@ fn closed_forms(problem: &Problem, scheme: &Scheme, number: usize) -> [Exact; 3]
 #[test]
 fn any_scheme_is_counted_as_the_closed_forms_say() {
     let mut random = fastrand::Rng::with_seed(311);
+    let mut timed = 0;
     for _ in 0..400 {
         let [rows, columns] = [(); 2].map(|()| random.choice([8, 60, 300, 700]).unwrap() - random.u64(..8));
         let pattern = random.choice(["R", "C", "RR", "RC", "CR", "RRC", "RRCC"]).unwrap();
@@ -126,10 +131,12 @@ fn any_scheme_is_counted_as_the_closed_forms_say() {
             scheme([5..12, 1..4, 4..9, 1..60].map(|range| random.u64(range)), [(); 2].map(|()| random.u64(1..12)));
         let mut log = log();
         let metrics = replay(&problem, &scheme, &mut log).unwrap();
+        let is_timed = !rules(&log).iter().any(|rule| ["track-fit", "kernel-overrun"].contains(rule));
+        timed += u32::from(is_timed);
         let forms = (0..pattern.len()).map(|number| closed_forms(&problem, &scheme, number)).collect_vec();
         for (term, name) in ["time_revolutions", "latency_line_change", "latency_last_line"].into_iter().enumerate() {
             let mean = forms.iter().map(|sweep| &sweep[term]).sum::<Exact>() / whole(forms.len());
-            assert_eq!(metrics.get(name), Some(&mean), "{name} of {scheme:?} for {problem:?}");
+            assert_eq!(metrics.get(name), is_timed.then_some(&mean), "{name} of {scheme:?} for {problem:?}");
         }
         assert!(
             !rules(&log).contains(&"wrong-record") && !rules(&log).contains(&"stale-record"),
@@ -137,6 +144,7 @@ fn any_scheme_is_counted_as_the_closed_forms_say() {
             log.violations
         );
     }
+    assert!(timed > 150, "{timed} schemes kept to their timetable");
 }
 
 #[rstest]

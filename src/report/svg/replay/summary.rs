@@ -14,7 +14,7 @@ use crate::{
             element::{STRETCH, X::Share, path, rect, round, stretched, text},
         },
     },
-    sim::{Activity, Timeline},
+    sim::{Activity, Clock, Timeline},
     verify::Verification,
     words,
 };
@@ -32,6 +32,12 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
     let names = Vec::from_iter(lanes::in_order(overview.lanes.keys().map(String::as_str)));
     let per_row = names.len().div_ceil(MOST_ROWS).max(1);
     let mut activities = Vec::new();
+    let (whole, shares) = match timeline.clock {
+        Clock::Slots { .. } => {
+            ("of slots", "A slot counts in full even if its work ends early, so the shares exceed the busy share.")
+        }
+        Clock::Picoseconds => ("in use", "The shares are of this replay from its start to its end."),
+    };
 
     for names in names.chunks(per_row) {
         let lanes = names.iter().map(|&name| &overview.lanes[name]).collect_vec();
@@ -50,8 +56,8 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
         let present = Activity::ALL.into_iter().filter(|&activity| busy(activity) > 0.0).collect_vec();
         let areas = stretched(present.iter().rev().copied().map(area));
         let share = present.iter().copied().map(busy).sum::<f64>() / overview.end.max(1) as f64 / lanes.len() as f64;
-        let note =
-            text("quiet", Share(1.0), bottom - 9.0, &format!("{} in use", words::percent(share.min(1.0)))).set("dx", 8);
+        let note = text("quiet", Share(1.0), bottom - 9.0, &format!("{} {whole}", words::percent(share.min(1.0))))
+            .set("dx", 8);
         sheet.parts.extend([rect("ground", Share(0.0), sheet.y, Share(1.0), ROW_HEIGHT), areas, note]);
         sheet.name("", bottom - ROW_HEIGHT / 2.0, &row_name(names));
         sheet.y = bottom + 6.0;
@@ -67,6 +73,7 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
     let and_peaks = if overview.gauges.is_empty() { "" } else { ", and each gauge's peak" };
     let caption = [
         Some(format!("How much each lane is in use{and_peaks}, in steps of {period}. The frame is the window above.")),
+        Some(shares.into()),
         (per_row > 1).then(|| format!("A row is the mean of {per_row} lanes.")),
         gauges,
         overview.partial.then(|| "Some lanes or gauges are left out.".into()),
