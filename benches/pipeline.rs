@@ -24,7 +24,7 @@ fn main() {
         assert_eq!(run.result["verification"]["verdict"].as_str(), nodes.map(|_| "passed"), "{case}");
         row(case, &run, floor);
     };
-    let steady = |fields| problem("10 ms", "1 ms", fields);
+    let steady = |fields: &str| problem("10 ms", "1 ms", fields);
     let local = "mode: local, stages: [1555 ms, {cycle: [500 ms, 500 ms, 2000 ms]}]";
     solve("256 nodes, local", steady(local), Some(256));
     solve("256 nodes, local, bursts of 100", problem(&burst(100), "1 ms", "stages: [2550 ms]"), Some(256));
@@ -36,6 +36,10 @@ fn main() {
     solve("infeasible: the input is too fast", problem("0.5 ms", "0 ms", "stages: [25 ms, 9 ms]"), None);
     let tight = "stages: [250 ms, {cycle: [50 ms, 50 ms, 400 ms]}], max_delay: 2 ms";
     solve("infeasible: `max_delay` is too short", steady(tight), None);
+    let cycle = (0..9973).map(|unit| format!("{} ms", 1 + unit * 7919 % 40)).join(", ");
+    let long = format!("stages: [{{cycle: [{cycle}]}}, {}]", ["25 ms"; 10].join(", "));
+    solve("28 nodes, a period of 9,973 and 11 stages", steady(&long), Some(28));
+    solve("the same, infeasible: the input is too fast", problem("0.5 ms", "0 ms", &long), None);
 
     let scheme =
         "{kind: pipeline, scheme: {mode: local, nodes: 1, buffers: {input: 5, node_in: 2, node_out: 2, output: 2}}}";

@@ -55,7 +55,9 @@ impl<K: Kind> Loaded<K> {
 
         outcome.present(status, problem, &scheme, &claim.metrics);
         outcome.objective.bound = bound.or_else(|| outcome.objective.value.clone());
-        let (tables, figures) = problem.tables(&scheme, &options.budget(problem));
+        let budget = options.budget(problem);
+        let (tables, figures) = problem.tables(&scheme, &budget);
+        outcome.baseline_faults = problem.baseline_faults(&budget);
         outcome.tables = tables;
         outcome.figures.extend(figures);
         let outcome = Outcome { claim, baselines: problem.baselines(), verification: Some(verification), ..outcome };

@@ -30,6 +30,8 @@ fn the_mean_load_is_not_enough_for_the_camera() {
     // 580 ms of work arrive every 200 ms.
     assert_eq!(result["baselines"], json!({"mean-load": 3}));
     assert_eq!(result["mean_load"][0]["loses_data"], true);
+    let shown = run(&["solve", CAMERA]).stdout;
+    assert!(shown.contains("mean-load: 3 nodes, but with two buffers in every pool it loses data"), "{shown}");
 
     let doubled =
         "{kind: pipeline, scheme: {mode: local, nodes: 3, buffers: {input: 2, node_in: 2, node_out: 2, output: 2}}}";

@@ -66,6 +66,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Metrics::default()
     }
 
+    /// The baselines that do not work, each with what it does wrong. They are not compared with our scheme.
+    fn baseline_faults(&self, _budget: &Budget) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     fn milp(&self, _budget: &Budget) -> Result<Answer<Self::Scheme>> {
         Err(lacks::<Self>("integer program: its one engine is `search`"))
     }

@@ -67,6 +67,8 @@ pub struct Outcome {
     #[serde(rename = "metrics", serialize_with = "claimed_metrics")]
     pub(crate) claim: Claim,
     pub(crate) baselines: Metrics,
+    #[serde(skip)]
+    pub(crate) baseline_faults: Vec<(&'static str, String)>,
     pub(crate) reasons: Vec<Reason>,
     pub(crate) notes: Vec<String>,
     pub(crate) verification: Option<Verification>,
@@ -156,6 +158,7 @@ impl Outcome {
             scheme: Value::Null,
             claim: Claim::default(),
             baselines: Metrics::default(),
+            baseline_faults: Vec::new(),
             reasons: Vec::new(),
             notes: problem.notes(),
             verification: None,
@@ -174,6 +177,11 @@ impl Outcome {
         self.scheme = json!(scheme);
         self.summary = problem.describe(scheme, metrics);
         self.figures = problem.figures(scheme, metrics);
+    }
+
+    /// What a baseline does wrong, if it does not work.
+    pub(crate) fn baseline_fault(&self, baseline: &str) -> Option<&str> {
+        self.baseline_faults.iter().find(|(name, _)| *name == baseline).map(|(_, fault)| fault.as_str())
     }
 
     pub(crate) fn exit_code(&self) -> u8 {

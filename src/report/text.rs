@@ -128,6 +128,7 @@ pub fn baseline_lines(outcome: &Outcome) -> impl Iterator<Item = Line> {
             _ if theirs > 0.0 => format!("; ours is {} more", words::percent(ours / theirs - 1.0)),
             _ => String::new(),
         };
+        let comparison = outcome.baseline_fault(baseline).map_or(comparison, |fault| format!(", but {fault}"));
         let text = format!("{baseline}: {}{comparison}", words::quantity(theirs, outcome.objective.unit));
         Line::new(if index == 0 { "baselines" } else { "" }, text)
     })

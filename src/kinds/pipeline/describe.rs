@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{
-    model::{Model, mean_load},
-    problem::{Buffers, MAX_NODES, Mode, Problem, Scheme},
-    recurrence::settle,
+    baseline::Trial,
+    model::Stream,
+    problem::{Buffers, Mode, Problem, Scheme},
 };
 use crate::{
+    engine::Budget,
     exact::{self, approx},
     metrics::Metrics,
     report::{Figure, Line, Plot, Table},
@@ -48,22 +49,15 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     lines.into_iter().chain(memory).chain(delay).chain(busy).collect()
 }
 
-pub fn tables(problem: &Problem, scheme: &Scheme) -> Vec<Table> {
-    let shares = Model::new(problem, scheme.mode, scheme.nodes).busy_shares();
+pub fn tables(problem: &Problem, scheme: &Scheme, budget: &Budget) -> Vec<Table> {
+    let shares = Stream::new(problem).model(scheme.mode, scheme.nodes).busy_shares();
     let step = shares.len() as u64;
     let busy = (0..).zip(&shares).map(|(first, share): (u64, _)| {
         json!({"first_node": first, "last_node": scheme.nodes - step + first, "step": step, "busy_share": approx(share)})
     });
-    vec![table("busy", busy), table("mean_load", [mean_load_trial(problem)])]
-}
-
-/// The usual first try: the nodes that the mean suggests, and double buffers. Memory and delay are not held against it.
-fn mean_load_trial(problem: &Problem) -> Value {
-    let (mode, nodes) = (problem.mode.unwrap_or(Mode::Local), exact::json(&mean_load(problem)));
-    let buffers = Buffers { input: 2, node_in: 2, node_out: 2, turn: 2, output: 2 };
-    let model = nodes.as_u64().filter(|&nodes| nodes <= MAX_NODES).map(|nodes| Model::new(problem, mode, nodes));
-    let loses_data = model.map(|model| settle(&model, &buffers, None).is_none());
-    json!({"baseline": "mean-load", "mode": mode, "nodes": nodes, "buffers": 2, "loses_data": loses_data})
+    let Trial { mode, nodes, loses_data, .. } = Trial::new(problem, budget);
+    let trial = json!({"baseline": "mean-load", "mode": mode, "nodes": exact::json(&nodes), "buffers": 2, "loses_data": loses_data});
+    vec![table("busy", busy), table("mean_load", [trial])]
 }
 
 fn table(key: &'static str, rows: impl IntoIterator<Item = Value>) -> Table {
@@ -75,7 +69,7 @@ pub fn figures(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Fig
     if metrics.get("most_busy_share").is_none() {
         return Vec::new();
     }
-    let shares = Model::new(problem, scheme.mode, scheme.nodes).busy_shares();
+    let shares = Stream::new(problem).model(scheme.mode, scheme.nodes).busy_shares();
     let nodes = (0..scheme.nodes).zip(shares.iter().cycle()).take(MAX_BARS);
     let bars = nodes.map(|(node, share)| (format!("node {node}"), approx(share))).collect();
     vec![Figure { title: "The share of the time that each node computes".into(), plot: Plot::Bars { unit: "", bars } }]

@@ -3,9 +3,10 @@
 use itertools::{Itertools, iproduct};
 
 use super::{
-    model::Model,
-    problem::{Cycle, MAX_NODES, MAX_TIME, Mode, Problem},
-    search::{Search, Spent},
+    model::{Model, Stream},
+    problem::{Buffers, Cycle, MAX_NODES, MAX_TIME, Mode, Problem},
+    recurrence::{Spent, Steady},
+    search::{Search, is_hopeless},
 };
 use crate::{
     engine::Reason,
@@ -17,6 +18,8 @@ use crate::{
 pub const ANY_MEMORY: u64 = 1 << 62;
 /// The largest `max_delay` that a problem can state.
 const ANY_DELAY: Picos = MAX_TIME * 1_000_000;
+/// How many of the smallest node counts, which are the quickest to solve, are tried before any bisection.
+const FIRST_TRIES: usize = 16;
 
 /// Each limit that alone stands in the way. If there is none, changes that work together.
 pub fn reasons(problem: &Problem, search: &mut Search) -> Vec<Reason> {
@@ -59,8 +62,9 @@ fn joint_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, 
 }
 
 fn more_nodes(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spent> {
+    let stream = Stream::new(problem);
     for (nodes, mode) in iproduct!(problem.max_nodes + 1..=MAX_NODES, problem.modes()) {
-        if search.workable(&Model::new(problem, mode, nodes))?.is_some() {
+        if search.workable(&stream.model(mode, nodes))?.is_some() {
             return Ok(Some(nodes));
         }
     }
@@ -70,12 +74,14 @@ fn more_nodes(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spe
 /// The least `memory` under which any scheme works.
 pub fn least_memory(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spent> {
     let with = |bytes| Problem { memory: bytes as u64, ..problem.clone() };
-    Ok(least(problem, search, [problem.input_size.into(), ANY_MEMORY.into()], with)?.map(|bytes| bytes as u64))
+    let used = |model: &Model, buffers: &Buffers, _: &Steady| model.peak_bytes(buffers);
+    Ok(least(problem, search, [problem.input_size.into(), ANY_MEMORY.into()], with, used)?.map(|bytes| bytes as u64))
 }
 
 fn least_delay(problem: &Problem, search: &mut Search) -> Result<Option<Picos>, Spent> {
     let Some(limit) = problem.max_delay else { return Ok(None) };
-    least(problem, search, [limit, ANY_DELAY], |delay| Problem { max_delay: Some(delay), ..problem.clone() })
+    let with = |delay| Problem { max_delay: Some(delay), ..problem.clone() };
+    least(problem, search, [limit, ANY_DELAY], with, |_, _, steady| steady.delay as u128)
 }
 
 /// The problem with all its gaps stretched in proportion, by as little as works.
@@ -85,7 +91,7 @@ fn slower_input(problem: &Problem, search: &mut Search) -> Result<Option<Problem
         let gaps = problem.every.0.iter().map(|gap| (gap * stretched).div_ceil(longest));
         Problem { every: Cycle(gaps.collect()), ..problem.clone() }
     };
-    Ok(least(problem, search, [longest, MAX_TIME], with)?.map(with))
+    Ok(least(problem, search, [longest, MAX_TIME], with, |_, _, _| MAX_TIME)?.map(with))
 }
 
 fn longest_gap(problem: &Problem) -> Picos {
@@ -93,33 +99,67 @@ fn longest_gap(problem: &Problem) -> Picos {
 }
 
 /// The least value in a range at which `with` makes a feasible problem. A larger value must never hurt.
+/// `used` gives a value that is enough for a scheme that works.
 fn least(
     problem: &Problem,
     search: &mut Search,
     [first, last]: [u128; 2],
     with: impl Fn(u128) -> Problem,
+    used: impl Fn(&Model, &Buffers, &Steady) -> u128,
 ) -> Result<Option<u128>, Spent> {
-    // In a shuffled order only a few node counts beat all before them, and only those need a bisection.
-    let mut candidates: Vec<(u64, Mode)> = iproduct!(1..=problem.max_nodes, problem.modes()).collect_vec();
+    // In a shuffled order only a few candidates beat all before them, and only those need a bisection.
+    let mut candidates = iproduct!(1..=problem.max_nodes, problem.modes()).collect_vec();
     fastrand::Rng::with_seed(0).shuffle(&mut candidates);
-    let (mut best, mut to_beat) = (None, with(last));
-    for (nodes, mode) in candidates {
-        let mut works = |problem: &Problem| Ok(search.workable(&Model::new(problem, mode, nodes))?.is_some());
-        if !works(&to_beat)? {
-            continue;
+    // The formulas are far cheaper than a steady state, and the least value that they allow often works.
+    let allowed = |model: &Model| search.carry_on().map(|()| (!is_hopeless(model)).then_some(last));
+    let Some(first) = least_passing(&candidates, [first, last], &with, allowed)? else { return Ok(None) };
+    let at_first = with(first);
+    let stream = Stream::new(&at_first);
+    let rising = iproduct!(1..=problem.max_nodes, problem.modes()).map(|(nodes, mode)| stream.model(mode, nodes));
+    for model in rising.filter(|model| !is_hopeless(model)).take(FIRST_TRIES) {
+        if search.workable(&model)?.is_some() {
+            return Ok(Some(first));
         }
-        let (mut low, mut high) = (first, best.map_or(last, |best| best - 1));
+    }
+    let works = |model: &Model| Ok(search.workable(model)?.map(|(buffers, steady)| used(model, &buffers, &steady)));
+    least_passing(&candidates, [first, last], &with, works)
+}
+
+/// The least value at which some candidate passes `test`, which then gives a value that is enough for it.
+fn least_passing(
+    candidates: &[(u64, Mode)],
+    [first, last]: [u128; 2],
+    with: impl Fn(u128) -> Problem,
+    mut test: impl FnMut(&Model) -> Result<Option<u128>, Spent>,
+) -> Result<Option<u128>, Spent> {
+    let mut candidates = candidates.iter().copied();
+    let mut best = None;
+    let mut limit = last;
+    loop {
+        let to_beat = with(limit);
+        let stream = Stream::new(&to_beat);
+        let ((nodes, mode), mut high) = loop {
+            let Some((nodes, mode)) = candidates.next() else { return Ok(best) };
+            if let Some(enough) = test(&stream.model(mode, nodes))? {
+                break ((nodes, mode), enough.clamp(first, limit));
+            }
+        };
+        let mut low = first;
+        // The answer is most often at one end of the range.
+        let mut ends = [first, high.saturating_sub(1)].into_iter();
         while low < high {
-            let middle = low.midpoint(high).min(2 * low);
-            if works(&with(middle))? { high = middle } else { low = middle + 1 }
+            let value = ends.next().unwrap_or(low.midpoint(high).min(2 * low));
+            match test(&Stream::new(&with(value)).model(mode, nodes))? {
+                Some(enough) => high = enough.clamp(low, value),
+                None => low = value + 1,
+            }
         }
         best = Some(high);
         if high == first {
-            break;
+            return Ok(best);
         }
-        to_beat = with(high - 1);
+        limit = high - 1;
     }
-    Ok(best)
 }
 
 fn nodes_reason(problem: &Problem, nodes: u64) -> Reason {
@@ -141,7 +181,8 @@ fn delay_reason(problem: &Problem, delay: Picos) -> Reason {
 
 fn rate_reason(problem: &Problem, slower: &Problem) -> Reason {
     let mode = problem.mode.unwrap_or(Mode::Local);
-    let models = (1..=problem.max_nodes).map(|nodes| Model::new(problem, mode, nodes).bottleneck());
+    let stream = Stream::new(problem);
+    let models = (1..=problem.max_nodes).map(|nodes| stream.model(mode, nodes).bottleneck());
     // With one node the links are at their best, and with many the processors.
     let cause = match models.collect::<Option<Vec<_>>>().as_deref() {
         Some([.., with_most]) => with_most,

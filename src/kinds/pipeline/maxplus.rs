@@ -53,15 +53,45 @@ pub struct Timetable {
     units: usize,
     events: usize,
     period: Time,
+    /// These grow during the first sweep, which most failures do not finish.
     times: Vec<Time>,
     causes: Vec<u32>,
+    /// How many times a unit has been worked out, and that count when each one was last worked out and last delayed.
+    visits: u64,
+    visited_at: Vec<u64>,
+    delayed_at: Vec<u64>,
     changed: bool,
 }
 
 impl Timetable {
     pub fn new(units: usize, events: usize, period: Time) -> Self {
-        let (times, causes) = (vec![Moment::LONG_AGO.time; units * events], vec![NO_CAUSE; units * events]);
-        Self { units, events, period, times, causes, changed: false }
+        let (visited_at, delayed_at) = (vec![0; units], vec![0; units]);
+        Self {
+            units,
+            events,
+            period,
+            times: Vec::new(),
+            causes: Vec::new(),
+            visits: 0,
+            visited_at,
+            delayed_at,
+            changed: false,
+        }
+    }
+
+    /// Notes that the times of `unit` are about to be worked out. The first sweep takes the units in order.
+    pub fn visit(&mut self, unit: usize) {
+        let entries = self.times.len().max((unit + 1) * self.events);
+        self.times.resize(entries, Moment::LONG_AGO.time);
+        self.causes.resize(entries, NO_CAUSE);
+        self.visits += 1;
+        self.visited_at[unit] = self.visits;
+    }
+
+    /// Whether the unit that came `lag` before `unit` has been delayed since `unit` was worked out.
+    pub fn has_news(&self, unit: usize, lag: Lag) -> bool {
+        let is_itself = lag.units == 0 && lag.periods == 0;
+        !is_itself && self.delayed_at[(unit + self.units - lag.units) % self.units] >= self.visited_at[unit]
     }
 
     pub fn lag(&self, units: u64) -> Lag {
@@ -81,7 +111,7 @@ impl Timetable {
             None => (unit + self.units - lag.units, lag.periods + self.period),
         };
         let entry = unit * self.events + event;
-        Moment { time: self.times[entry] - ago, cause: entry as u32 }
+        self.times.get(entry).map_or(Moment::LONG_AGO, |time| Moment { time: time - ago, cause: entry as u32 })
     }
 
     /// Records that `event` happens no earlier than `moment`.
@@ -90,6 +120,7 @@ impl Timetable {
         let entry = unit * self.events + event;
         if moment.time > self.times[entry] {
             (self.times[entry], self.causes[entry], self.changed) = (moment.time, moment.cause, true);
+            self.delayed_at[unit] = self.visits;
         }
     }
 

@@ -8,6 +8,7 @@
 //! [`model`], [`recurrence`] and [`maxplus`] calculate the steady state, on which [`search`] stands.
 //! [`replay`] moves the buffers one by one, and counts the same quantities again on purpose.
 
+mod baseline;
 mod describe;
 mod diagnose;
 mod maxplus;
@@ -19,7 +20,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use model::Model;
+use model::Stream;
 pub use problem::Problem;
 use problem::{Mode, Scheme};
 use search::Search;
@@ -76,7 +77,8 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        let model = Model::new(self, scheme.mode, scheme.nodes);
+        let stream = Stream::new(self);
+        let model = stream.model(scheme.mode, scheme.nodes);
         let steady = recurrence::settle(&model, &scheme.buffers, None).expect("the search's schemes lose nothing");
         let mut shares = model.busy_shares();
         shares.sort();
@@ -90,16 +92,21 @@ impl Kind for Problem {
     }
 
     fn baselines(&self) -> Metrics {
-        Metrics::default().with("mean-load", model::mean_load(self))
+        Metrics::default().with("mean-load", Stream::new(self).mean_load())
+    }
+
+    fn baseline_faults(&self, budget: &Budget) -> Vec<(&'static str, String)> {
+        Vec::from_iter(baseline::Trial::new(self, budget).fault.map(|fault| ("mean-load", fault.into())))
     }
 
     fn caps(&self) -> Result<Caps<Scheme>> {
         let (budget, unlimited) = (Budget::default(), Self { memory: diagnose::ANY_MEMORY, ..self.clone() });
         let least = diagnose::least_memory(self, &mut Search::new(&budget)).ok().flatten();
         Ok(match (unlimited.search(&budget)?, least) {
-            (Answer::Optimal(best), Some(least)) => {
-                Caps::Between { least, most: Model::new(self, best.mode, best.nodes).peak_bytes(&best.buffers) as u64 }
-            }
+            (Answer::Optimal(best), Some(least)) => Caps::Between {
+                least,
+                most: Stream::new(self).model(best.mode, best.nodes).peak_bytes(&best.buffers) as u64,
+            },
             (Answer::Infeasible(reasons), _) => Caps::Infeasible(reasons),
             _ => unreachable!("a search with no limit ends in a proof, and what is feasible has a least memory"),
         })
@@ -121,8 +128,8 @@ impl Kind for Problem {
         describe::summary(self, scheme, metrics)
     }
 
-    fn tables(&self, scheme: &Scheme, _budget: &Budget) -> (Vec<Table>, Vec<Figure>) {
-        (describe::tables(self, scheme), Vec::new())
+    fn tables(&self, scheme: &Scheme, budget: &Budget) -> (Vec<Table>, Vec<Figure>) {
+        (describe::tables(self, scheme, budget), Vec::new())
     }
 
     fn figures(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {

@@ -7,10 +7,72 @@ use super::{
     maxplus::Time,
     problem::{Buffers, Mode, Problem, Scheme},
 };
-use crate::exact::{Exact, Picos, ratio};
+use crate::exact::{Exact, ratio};
+
+/// What is the same in every mode and on any number of nodes. It takes a pass over the period, and a [`Model`] does not.
+pub struct Stream<'a> {
+    pub problem: &'a Problem,
+    /// When each unit of the first period arrives, and how long a period lasts.
+    arrivals: Vec<Time>,
+    period: Time,
+    /// Each unit's time on one node, over all the stages, and the sum of those.
+    unit_work: Vec<Time>,
+    total_work: Time,
+    heaviest_unit: usize,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(problem: &'a Problem) -> Self {
+        let mut arrivals = Vec::with_capacity(problem.period);
+        let mut period = 0;
+        for &gap in problem.every.0.iter().cycle().take(problem.period) {
+            arrivals.push(period);
+            period += gap as Time;
+        }
+        let mut unit_work = vec![0; problem.period];
+        for stage in &problem.stages {
+            unit_work.iter_mut().zip(stage.0.iter().cycle()).for_each(|(work, &time)| *work += time as Time);
+        }
+        let heaviest_unit = unit_work.iter().position_max().unwrap_or(0);
+        Self { problem, arrivals, period, total_work: unit_work.iter().sum(), heaviest_unit, unit_work }
+    }
+
+    pub fn model(&self, mode: Mode, nodes: u64) -> Model<'_> {
+        let problem = self.problem;
+        let (shares, turns) = match mode {
+            Mode::Local => (1, 0),
+            Mode::Distributed => (nodes, problem.stages.len() - 1),
+        };
+        let [share_in, share_out] = [problem.input_size, problem.output_size].map(|size| size.div_ceil(shares));
+        let [deal, part, collect] =
+            [share_in, share_in.div_ceil(shares), share_out].map(|bytes| problem.message_time(bytes) as Time);
+        Model {
+            stream: self,
+            problem,
+            mode,
+            nodes,
+            shares: shares as usize,
+            stride: nodes / shares,
+            turns,
+            share_in,
+            share_out,
+            deal,
+            part,
+            collect,
+            arrivals: &self.arrivals,
+            period: self.period,
+        }
+    }
+
+    /// The node count that the mean work and the mean gap suggest.
+    pub fn mean_load(&self) -> Exact {
+        ratio(self.total_work.max(1), self.period).ceil()
+    }
+}
 
 /// Both modes in one form: a unit is cut into `shares`, and a node sees every `stride`-th unit.
 pub struct Model<'a> {
+    stream: &'a Stream<'a>,
     pub problem: &'a Problem,
     pub mode: Mode,
     pub nodes: u64,
@@ -25,56 +87,25 @@ pub struct Model<'a> {
     pub deal: Time,
     pub part: Time,
     pub collect: Time,
-    /// When each unit of the first period arrives, and how long a period lasts.
-    pub arrivals: Vec<Time>,
+    pub arrivals: &'a [Time],
     pub period: Time,
-    /// For each unit of a period, a node's work before each turn and after the last.
-    work: Vec<Time>,
 }
 
-impl<'a> Model<'a> {
-    pub fn new(problem: &'a Problem, mode: Mode, nodes: u64) -> Self {
-        let units = 0..problem.period;
-        let stages = |unit| problem.stages.iter().map(move |stage| stage.of(unit));
-        let (shares, turns, work) = match mode {
-            Mode::Local => (1, 0, units.clone().map(|unit| stages(unit).sum::<Picos>() as Time).collect()),
-            Mode::Distributed => {
-                let nearest_share = |time| Time::from((time as u64 + nodes / 2) / nodes);
-                (nodes, problem.stages.len() - 1, units.clone().flat_map(stages).map(nearest_share).collect())
-            }
-        };
-        let mut period = 0;
-        let arrivals = units.map(|unit| {
-            let next = period + problem.every.of(unit) as Time;
-            std::mem::replace(&mut period, next)
-        });
-        let [share_in, share_out] = [problem.input_size, problem.output_size].map(|size| size.div_ceil(shares));
-        let [deal, part, collect] =
-            [share_in, share_in.div_ceil(shares), share_out].map(|bytes| problem.message_time(bytes) as Time);
-        Self {
-            arrivals: arrivals.collect(),
-            problem,
-            mode,
-            nodes,
-            shares: shares as usize,
-            stride: nodes / shares,
-            turns,
-            share_in,
-            share_out,
-            deal,
-            part,
-            collect,
-            period,
-            work,
-        }
-    }
-
+impl Model<'_> {
     pub fn scheme(&self, buffers: Buffers) -> Scheme {
         Scheme { mode: self.mode, nodes: self.nodes, buffers }
     }
 
-    pub fn work(&self, unit: usize) -> &[Time] {
-        &self.work[unit * (self.turns + 1)..][..=self.turns]
+    /// A node's work on a unit of the period before corner turn `turn`, or after the last turn.
+    pub fn work(&self, unit: usize, turn: usize) -> Time {
+        match self.mode {
+            Mode::Local => self.stream.unit_work[unit],
+            Mode::Distributed => Time::from((self.problem.stages[turn].of(unit) as u64 + self.nodes / 2) / self.nodes),
+        }
+    }
+
+    fn unit_work(&self, unit: usize) -> Time {
+        (0..=self.turns).map(|turn| self.work(unit, turn)).sum()
     }
 
     /// A node's time to send all its parts of one corner turn.
@@ -92,37 +123,58 @@ impl<'a> Model<'a> {
     /// What no number of buffers can keep up with, in words.
     pub fn bottleneck(&self) -> Option<&'static str> {
         let (units, shares) = (self.arrivals.len() as Time, self.shares as Time);
-        let (classes, loads) = self.loads();
-        let turning = units * self.turns as Time * self.turn_time();
-        let busiest = loads.into_iter().max().unwrap_or(0) + turning;
-        [
-            (units * shares * self.deal > self.period, "the input node cannot send units as fast as they arrive"),
-            (units * shares * self.collect > self.period, "results cannot be collected as fast as units arrive"),
-            (units * self.problem.output_time as Time > self.period, "the output link is slower than the input"),
-            (busiest > self.period * Time::from(self.stride / classes), "the processing nodes cannot keep up"),
-        ]
-        .into_iter()
-        .find_map(|(overloaded, why)| overloaded.then_some(why))
+        if units * shares * self.deal > self.period {
+            Some("the input node cannot send units as fast as they arrive")
+        } else if units * shares * self.collect > self.period {
+            Some("results cannot be collected as fast as units arrive")
+        } else if units * self.problem.output_time as Time > self.period {
+            Some("the output link is slower than the input")
+        } else {
+            self.nodes_are_overloaded().then_some("the processing nodes cannot keep up")
+        }
     }
 
-    /// The worst delay if no unit ever had to wait for another.
+    /// The totals nearly always decide this, which spares a pass over the period for each node count.
+    fn nodes_are_overloaded(&self) -> bool {
+        let (units, nodes) = (self.arrivals.len() as Time, Time::from(self.nodes));
+        let time_to_work = self.period - units * self.turns as Time * self.turn_time();
+        // Rounding moves each share of a stage by less than a picosecond.
+        let rounding = if self.shares == 1 { 0 } else { units * (self.turns as Time + 1) };
+        let mean_work = self.stream.total_work / nodes;
+        if mean_work - rounding > time_to_work {
+            return true;
+        }
+        if self.classes() == 1 && mean_work + rounding < time_to_work {
+            return false;
+        }
+        self.loads().into_iter().any(|load| load > time_to_work * Time::from(self.stride / self.classes()))
+    }
+
+    /// The heaviest unit's delay if it never had to wait for another.
     pub fn least_delay(&self) -> Time {
-        let work = self.work.chunks(self.turns + 1).map(|stages| stages.iter().sum()).fold(0, Time::max);
+        let work = self.unit_work(self.stream.heaviest_unit);
         let transfers = self.shares as Time * self.deal + self.turns as Time * self.turn_time() + self.collect;
         work + transfers + self.problem.output_time as Time
     }
 
-    /// Nodes whose numbers agree modulo the first value get the same units of a period. The second is their work.
-    fn loads(&self) -> (u64, Vec<Time>) {
-        let classes = self.stride.gcd(&(self.arrivals.len() as u64));
+    /// Nodes whose numbers agree modulo this get the same units of a period.
+    fn classes(&self) -> u64 {
+        self.stride.gcd(&(self.arrivals.len() as u64))
+    }
+
+    /// For each class of nodes, the work of its units in a period.
+    fn loads(&self) -> Vec<Time> {
+        let classes = self.classes();
         let units = |first| (first as usize..self.arrivals.len()).step_by(classes as usize);
-        (classes, (0..classes).map(|first| units(first).flat_map(|unit| self.work(unit)).sum()).collect())
+        (0..classes).map(|first| units(first).map(|unit| self.unit_work(unit)).sum()).collect()
     }
 
     /// The share of the time that nodes 0, 1, ... compute. The list repeats for the other nodes.
     pub fn busy_shares(&self) -> Vec<Exact> {
-        let (classes, loads) = self.loads();
-        loads.into_iter().map(|load| ratio(load, self.period * Time::from(self.stride / classes))).collect_vec()
+        self.loads()
+            .into_iter()
+            .map(|load| ratio(load, self.period * Time::from(self.stride / self.classes())))
+            .collect_vec()
     }
 
     /// The bytes of one processing node's buffers.
@@ -144,10 +196,4 @@ impl<'a> Model<'a> {
     pub fn total_bytes(&self, buffers: &Buffers) -> u128 {
         self.end_bytes(buffers).iter().sum::<u128>() + u128::from(self.nodes) * self.node_bytes(buffers)
     }
-}
-
-/// The node count that the mean work and the mean gap suggest.
-pub fn mean_load(problem: &Problem) -> Exact {
-    let one_node = Model::new(problem, Mode::Local, 1);
-    ratio(one_node.work.iter().sum::<Time>().max(1), one_node.period).ceil()
 }

@@ -21,27 +21,62 @@ pub struct Steady {
     pub overall: u64,
 }
 
+/// The budget ran out.
+#[derive(Debug)]
+pub struct Spent;
+
+/// About how many times are worked out between two calls of `carry_on`.
+const TIMES_PER_CHECK: usize = 1 << 14;
+
 /// The steady state, unless it needs more than `buffers.input` or takes longer than `max_delay`.
 pub fn settle(model: &Model, buffers: &Buffers, max_delay: Option<u128>) -> Option<Steady> {
+    settle_while(model, buffers, max_delay, || Ok(())).expect("nothing stops it")
+}
+
+/// The same, asking `carry_on` every few milliseconds.
+pub fn settle_while(
+    model: &Model,
+    buffers: &Buffers,
+    max_delay: Option<u128>,
+    carry_on: impl Fn() -> Result<(), Spent>,
+) -> Result<Option<Steady>, Spent> {
+    // A middle stage holds one turn buffer while the next turn fills another.
+    if buffers.turn < model.turns.min(2) as u64 {
+        return Ok(None);
+    }
     let mut recurrence = Recurrence::new(model, buffers);
     let units = 0..model.arrivals.len();
     let input = recurrence.table.lag(buffers.input);
     let max_delay = max_delay.map_or(Time::MAX, |delay| delay as Time);
     let delay = |table: &Timetable, unit| table.time(unit, LEFT) - model.arrivals[unit];
+    let (mut unchecked, mut since_loop_search) = (0, 0);
     for sweep in 0.. {
         for unit in units.clone() {
-            recurrence.advance(unit);
+            if sweep == 0 || recurrence.is_stale(unit) {
+                recurrence.advance(unit);
+                unchecked += (model.turns + 2) * model.shares;
+                since_loop_search += usize::from(sweep > 0);
+            }
+            unchecked += 1;
+            if unchecked >= TIMES_PER_CHECK {
+                unchecked = 0;
+                carry_on()?;
+            }
             // Times only grow from sweep to sweep, so a limit that is passed stays passed.
             let table = &recurrence.table;
             if table.before(unit, input, DEALT).time > model.arrivals[unit] || delay(table, unit) > max_delay {
-                return None;
+                return Ok(None);
             }
         }
         if recurrence.table.has_settled() {
             break;
         }
-        if sweep > 0 && recurrence.table.diverges() {
-            return None;
+        // The search for a loop reads the whole table, so it waits until the sweeps have done comparable work.
+        if 4 * since_loop_search >= units.len() || sweep % 8 == 7 {
+            since_loop_search = 0;
+            if recurrence.table.diverges() {
+                return Ok(None);
+            }
         }
     }
 
@@ -51,14 +86,14 @@ pub fn settle(model: &Model, buffers: &Buffers, max_delay: Option<u128>) -> Opti
         units.clone().map(behind).fold(1, Time::max) as u64
     };
     // A buffer that comes free downstream frees one at the input node no sooner than this.
-    let least_work = units.clone().map(|unit| model.work(unit)[0]).min().unwrap_or(0);
+    let least_work = units.clone().map(|unit| model.work(unit, 0)).min().unwrap_or(0);
     let refill = if model.turns == 0 { least_work } else { model.turn_time() };
-    Some(Steady {
+    Ok(Some(Steady {
         delay: units.clone().map(|unit| delay(table, unit)).fold(0, Time::max),
         input: backlog(DEALT, 0),
         upstream: backlog(recurrence.emptied(0, model.shares - 1), model.deal),
         overall: backlog(LEFT, model.shares as Time * model.collect + refill + model.deal),
-    })
+    }))
 }
 
 // A unit's events in the timetable. After these two come `turns + 2` rows, with one event for each share.
@@ -122,7 +157,17 @@ impl<'a> Recurrence<'a> {
         self.emptied(self.model.turns + 1, share)
     }
 
+    /// Whether a unit that this one may wait for has been delayed since this one was worked out.
+    /// A unit that left before this one arrived cannot hold it up.
+    fn is_stale(&self, unit: usize) -> bool {
+        let lags = [self.previous, self.same_node, self.node_in, self.node_out, self.output];
+        lags.into_iter().chain(self.turn.iter().map(|&(_, lag)| lag)).any(|lag| {
+            self.table.has_news(unit, lag) && self.table.before(unit, lag, LEFT).time > self.model.arrivals[unit]
+        })
+    }
+
     fn advance(&mut self, unit: usize) {
+        self.table.visit(unit);
         self.deal(unit);
         for turn in 0..self.model.turns {
             self.corner_turn(unit, turn);
@@ -143,7 +188,7 @@ impl<'a> Recurrence<'a> {
     /// A stage and the turn after it. The N² messages come down to two passes around the ring.
     fn corner_turn(&mut self, unit: usize, turn: usize) {
         let (model, (earlier, lag)) = (self.model, self.turn[turn]);
-        let (work, turn_time) = (model.work(unit)[turn], model.turn_time());
+        let (work, turn_time) = (model.work(unit, turn), model.turn_time());
         for node in 0..model.shares {
             self.room[node] = self.table.before(unit, lag, self.emptied(earlier + 1, node));
             self.ready[node] = (self.ready[node] + work).max(self.sender[node]).max(self.room[node]);
@@ -162,7 +207,7 @@ impl<'a> Recurrence<'a> {
     /// The last stage, the collection and the output link.
     fn collect(&mut self, unit: usize) {
         let model = self.model;
-        let work = model.work(unit)[model.turns];
+        let work = model.work(unit, model.turns);
         let mut collected = (self.table.before(unit, self.previous, self.collected(model.shares - 1)))
             .max(self.table.before(unit, self.output, LEFT));
         for share in 0..model.shares {

@@ -51,7 +51,7 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
             format!("unit {unit} leaves at {at}, {delay} after it arrived; the limit is {limit}")
         });
     }
-    if ending.is_err() && check_overload(&machine, log) {
+    if matches!(ending, Err(Halt::EventLimit)) && check_overload(&machine, log) {
         return Ok(metrics);
     }
     let Some(busy) = ending? else {

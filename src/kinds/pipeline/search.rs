@@ -6,21 +6,17 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
-    model::Model,
+    model::{Model, Stream},
     problem::{Buffers, Problem, Scheme},
-    recurrence::{Steady, settle},
+    recurrence::{Spent, Steady, settle_while},
 };
 use crate::{
-    engine::{Answer, Budget},
+    engine::{Answer, Budget, Progress},
     exact::whole,
 };
 
 /// More than any stream within the limits can fill, and few enough to keep every product in range.
 const PLENTY: u64 = 1 << 40;
-
-/// The budget ran out.
-#[derive(Debug)]
-pub struct Spent;
 
 /// Counts steps against a budget. A step is one steady state.
 pub struct Search<'a> {
@@ -46,10 +42,10 @@ impl<'a> Search<'a> {
 
     /// The best scheme. An infeasible answer has no reasons yet.
     pub fn best(&mut self, problem: &Problem) -> Answer<Scheme> {
+        let stream = Stream::new(problem);
         for nodes in 1..=problem.max_nodes {
             let mut best = None;
-            let ending =
-                problem.modes().try_for_each(|mode| self.improve(&Model::new(problem, mode, nodes), &mut best));
+            let ending = problem.modes().try_for_each(|mode| self.improve(&stream.model(mode, nodes), &mut best));
             match (best, ending) {
                 (Some((_, scheme)), Ok(())) => return Answer::Optimal(scheme),
                 (Some((_, scheme)), Err(Spent)) => return Answer::Feasible { scheme, bound: whole(nodes) },
@@ -60,16 +56,13 @@ impl<'a> Search<'a> {
         Answer::Infeasible(Vec::new())
     }
 
-    /// Any counts that work, if there are some.
-    pub fn workable(&mut self, model: &Model) -> Result<Option<Buffers>, Spent> {
-        if self.budget.is_spent(self.steps) {
-            return Err(Spent);
-        }
-        let (least, most) = useful_counts(model);
-        let too_slow = model.problem.max_delay.is_some_and(|limit| model.least_delay() as u128 > limit);
-        if too_slow || model.bottleneck().is_some() || model.peak_bytes(&least) > model.problem.memory.into() {
+    /// Any counts that work, if there are some, with their steady state.
+    pub fn workable(&mut self, model: &Model) -> Result<Option<(Buffers, Steady)>, Spent> {
+        self.carry_on()?;
+        if is_hopeless(model) {
             return Ok(None);
         }
+        let (least, most) = useful_counts(model);
         // Only a processing node's pools compete for memory, so this looks along the edge of what fits there.
         let at = |turn, node_in| fitted(model, &Buffers { turn, node_in, ..least }, &Buffers { turn, ..most });
         let mut spans: Vec<_> = (least.turn..=most.turn).map(|turn| (turn, 1, at(turn, 1).node_in)).collect();
@@ -80,7 +73,7 @@ impl<'a> Search<'a> {
             let middle = first.midpoint(last);
             let buffers = Buffers { node_in: middle, ..at(turn, middle) };
             if let Some(steady) = self.settle(model, &buffers)? {
-                return Ok(Some(Buffers { input: steady.input, ..buffers }));
+                return Ok(Some((Buffers { input: steady.input, ..buffers }, steady)));
             }
             spans.extend([(turn, first, middle - 1), (turn, middle + 1, last)]);
         }
@@ -89,7 +82,8 @@ impl<'a> Search<'a> {
 
     /// Replaces `best` by this model's best scheme, if that has fewer bytes.
     fn improve(&mut self, model: &Model, best: &mut Option<(u128, Scheme)>) -> Result<(), Spent> {
-        let Some(buffers) = self.workable(model)? else { return Ok(()) };
+        let Some((buffers, _)) = self.workable(model)? else { return Ok(()) };
+        self.budget.report(Progress::Search { best: model.nodes as f64, bound: model.nodes as f64 });
         let mut cheapest = (model.total_bytes(&buffers), buffers);
         let rival = best.map_or(u128::MAX, |(bytes, _)| bytes);
         let ending = self.cheapen(model, &mut cheapest, rival);
@@ -126,12 +120,23 @@ impl<'a> Search<'a> {
     }
 
     fn settle(&mut self, model: &Model, buffers: &Buffers) -> Result<Option<Steady>, Spent> {
-        if self.budget.is_spent(self.steps) {
-            return Err(Spent);
-        }
+        self.carry_on()?;
+        let steady = settle_while(model, buffers, model.problem.max_delay, || self.carry_on());
         self.steps += 1;
-        Ok(settle(model, buffers, model.problem.max_delay))
+        steady
     }
+
+    /// Fails if the budget is spent.
+    pub fn carry_on(&self) -> Result<(), Spent> {
+        if self.budget.is_spent(self.steps) { Err(Spent) } else { Ok(()) }
+    }
+}
+
+/// Whether the formulas alone rule out every count of buffers.
+pub fn is_hopeless(model: &Model) -> bool {
+    model.problem.max_delay.is_some_and(|limit| model.least_delay() as u128 > limit)
+        || model.peak_bytes(&useful_counts(model).0) > model.problem.memory.into()
+        || model.bottleneck().is_some()
 }
 
 /// The fewest buffers that let a unit through, and the most that can help, cut down to what the memory holds.

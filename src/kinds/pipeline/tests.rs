@@ -1,5 +1,7 @@
 //! The solver against the replay.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
 use rstest::rstest;
@@ -48,7 +50,7 @@ pub fn shortest_gap(problem: &Problem, scheme: &Scheme) -> u128 {
     while low < high {
         let gap = low.midpoint(high);
         problem.every.0.fill(gap);
-        let steady = recurrence::settle(&Model::new(&problem, scheme.mode, scheme.nodes), &scheme.buffers, None);
+        let steady = recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
         if steady.is_some() { high = gap } else { low = gap + 1 }
     }
     high
@@ -76,7 +78,8 @@ fn solved(problem: &Problem) -> Result<Scheme, Vec<Reason>> {
 /// Every scheme that fits in the memory, best first.
 fn family(problem: &Problem, nodes: u64) -> Vec<Scheme> {
     let schemes = problem.modes().flat_map(|mode| {
-        let model = Model::new(problem, mode, nodes);
+        let stream = Stream::new(problem);
+        let model = stream.model(mode, nodes);
         let counts = |size: u64| 1..=problem.memory / size;
         let turns = if model.turns == 0 { 0..=0 } else { counts(model.share_in) };
         let [input, node_in, node_out, output] =
@@ -96,7 +99,8 @@ fn the_recurrence_and_the_replay_agree_on_any_scheme() {
         let mut counts = [8, 4, 4, 5, 4].map(|most| random.u64(1..most));
         counts[3] = counts[3].max(problem.stages.len() as u64 - 1);
         let scheme = scheme(if random.u8(..3) == 0 { Local } else { Distributed }, random.u64(1..7), counts);
-        let model = Model::new(&problem, scheme.mode, scheme.nodes);
+        let stream = Stream::new(&problem);
+        let model = stream.model(scheme.mode, scheme.nodes);
         let steady = recurrence::settle(&model, &scheme.buffers, None);
         let claimed = steady.map(|_| problem.claim(&scheme).metrics);
         assert_eq!(claimed, counted(&problem, &scheme), "{problem:?} {scheme:?}");
@@ -151,7 +155,7 @@ fn the_bounds_cut_off_no_better_counts() {
         let burst = [vec![random.u128(0..4) * 1_000_000_000; 11], vec![random.u128(80..200) * 1_000_000_000]];
         (problem.every, problem.period) = (Cycle(burst.concat()), 12);
         let works = |scheme: &Scheme| {
-            recurrence::settle(&Model::new(&problem, scheme.mode, scheme.nodes), &scheme.buffers, None).is_some()
+            recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None).is_some()
         };
         if let Some(found) = Search::new(&Budget::default()).best(&problem).scheme() {
             assert_eq!(family(&problem, found.nodes).into_iter().find(works), Some(*found), "{problem:?}");
@@ -241,4 +245,62 @@ fn a_stopped_search_keeps_the_scheme_that_it_has() {
     let Answer::Feasible { scheme, bound } = after(3) else { panic!("{:?}", after(3)) };
     assert_eq!((scheme.nodes, bound), (3, whole(3)));
     assert_eq!(counted(&problem, &scheme), Some(problem.claim(&scheme).metrics));
+}
+
+/// A period of 9,973 units and 11 stages.
+fn long_period(every: &str, limits: &str) -> Problem {
+    let mut random = Rng::with_seed(7);
+    let cycle = (0..9973).map(|_| format!("{} ms", random.u8(1..40))).join(", ");
+    let others = ["25 ms"; 10].join(", ");
+    problem(&format!(
+        "input: {{size: 8 MiB, every: {every}}}, output: {{size: 1 MiB}}, stages: [{{cycle: [{cycle}]}}, {others}], {limits}"
+    ))
+}
+
+#[rstest]
+#[case("10 ms", "max_nodes: 20, mode: local", "max-nodes")]
+#[case("0.5 ms", "mode: local", "data-loss")]
+#[case("10 ms", "max_delay: 1 ms, mode: local", "max-delay")]
+#[case("10 ms", "memory: 1 MiB, mode: local", "memory")]
+fn a_long_period_is_diagnosed_in_few_steps(#[case] every: &str, #[case] limits: &str, #[case] rule: &str) {
+    let answer = long_period(every, limits).search(&Budget { max_steps: Some(60), ..Budget::default() }).unwrap();
+    let Answer::Infeasible(reasons) = answer else { panic!("{answer:?}") };
+    assert_eq!((reasons[0].rule, reasons[0].need.is_some()), (rule, true));
+}
+
+#[test]
+fn the_budget_is_heeded_inside_one_steady_state() {
+    let problem = long_period("10 ms", "mode: distributed");
+    let (stream, asked) = (Stream::new(&problem), Cell::new(0));
+    let carry_on = || if asked.replace(asked.get() + 1) < 5 { Ok(()) } else { Err(recurrence::Spent) };
+    let buffers = scheme(Distributed, 64, [9; 5]).buffers;
+    assert!(recurrence::settle_while(&stream.model(Distributed, 64), &buffers, None, carry_on).is_err());
+    assert_eq!(asked.get(), 6);
+
+    let interrupted = Budget { interrupt: std::sync::Arc::new(true.into()), ..Budget::default() };
+    assert_eq!(baseline::Trial::new(&long_period("10 ms", "mode: local"), &interrupted).loses_data, None);
+}
+
+/// Later sweeps skip the units that nothing has delayed, which short periods hardly show.
+#[test]
+fn the_recurrence_and_the_replay_agree_on_longer_periods() {
+    let (mut random, mut passed) = (Rng::with_seed(8), 0);
+    for _ in 0..300 {
+        let mut problem = random_problem(&mut random);
+        problem.every = Cycle((0..60).map(|_| random.u128(0..5).pow(3) * 1_000_000_000).collect());
+        problem.period = 60;
+        let scheme = scheme(
+            if random.bool() { Local } else { Distributed },
+            random.u64(1..5),
+            [12, random.u64(1..4), random.u64(1..4), random.u64(2..4), random.u64(1..4)],
+        );
+        let steady = recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
+        assert_eq!(
+            steady.map(|_| problem.claim(&scheme).metrics),
+            counted(&problem, &scheme),
+            "{problem:?} {scheme:?}"
+        );
+        passed += u32::from(steady.is_some());
+    }
+    assert!((100..295).contains(&passed), "{passed} passed");
 }

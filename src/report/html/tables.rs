@@ -163,8 +163,10 @@ pub fn baselines(outcome: &Outcome) -> Option<Table> {
     let row = |(name, value): (&str, &Exact)| {
         let times = approx(value) / approx(ours);
         let against = if times.is_finite() { format!("{} ×", words::number(times, 4)) } else { "–".into() };
+        let against =
+            outcome.baseline_fault(name).map_or(Cell::new("number", against), |fault| Cell::new("bad", fault));
         let name = Cell::new("", name).metered(approx(value) / approx(largest));
-        vec![name, Cell::amount(value, outcome.objective.unit), Cell::new("number", against)]
+        vec![name, Cell::amount(value, outcome.objective.unit), against]
     };
     let rows = [row(("this scheme", ours))].into_iter().chain(outcome.baselines.iter().map(row)).collect();
     let note = "The usual alternatives, on the same problem and cost model. Less is better.";
