@@ -144,7 +144,7 @@ mod tests {
     };
 
     fn busy_share(problem: &Problem, scheme: &Scheme) -> Option<f64> {
-        let (verification, _) = verify::replay(problem, scheme, &Options::default());
+        let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
         verification.metrics.approx("busy_share").filter(|_| verification.verdict == Verdict::Passed)
     }
 

@@ -41,7 +41,7 @@ fn family(problem: &Problem) -> Vec<Scheme> {
 
 /// What the replay counts of a scheme, which must pass and bear out the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Metrics {
-    let (verification, _) = verify::replay(problem, scheme, &Options::default());
+    let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     verify::confirm(scheme, &problem.claim(scheme), &verification)
         .unwrap_or_else(|error| panic!("{problem:?}\n{error}"));
     assert_eq!(verification.verdict, Verdict::Passed);
@@ -125,7 +125,7 @@ fn acceptable_means_that_the_replay_sees_no_collision_on_full_lines() {
                 slot_segments: 100,
                 block_tiles: [1, 1],
             };
-            let (verification, _) = verify::replay(&problem, &scheme, &Options::default());
+            let (verification, _) = verify::replay(&problem, &scheme, &Options::default()).unwrap();
             let collides = verification.violations.iter().any(|violation| violation.rule == "collision");
             assert_eq!(is_acceptable(period, k, l, mode), !collides, "T {period}, k {k}, l {l}, {mode:?}");
         }

@@ -33,7 +33,7 @@ fn best(problem: &Problem) -> Option<Scheme> {
 
 /// What the replay counts of a scheme that it passes, which must bear out the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
-    let (verification, _) = verify::replay(problem, scheme, &Options::default());
+    let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     (verification.verdict == Verdict::Passed).then(|| {
         verify::confirm(scheme, &problem.claim(scheme), &verification)
             .unwrap_or_else(|error| panic!("{problem:?}\n{error}"));
@@ -235,6 +235,7 @@ fn nothing_overflows_at_the_limits(#[case] fields: &str) {
     let machine = "machine: {memory: 4 EiB, network: {latency: 1e12 s, bandwidth: 1}}";
     let problem = problem(&format!("{fields}, depth: 1, periodic: true, {machine}"));
     let best = best(&problem).unwrap();
-    let (verification, _) = verify::replay(&problem, &best, &Options { max_events: 10_000, ..Options::default() });
+    let (verification, _) =
+        verify::replay(&problem, &best, &Options { max_events: 10_000, ..Options::default() }).unwrap();
     verify::confirm(&best, &problem.claim(&best), &verification).unwrap();
 }

@@ -58,7 +58,8 @@ pub fn shortest_gap(problem: &Problem, scheme: &Scheme) -> u128 {
 
 /// What the replay counts of a scheme, if it passes.
 fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
-    let (verification, _) = verify::replay(problem, scheme, &Options { max_events: 1_000_000, ..Options::default() });
+    let (verification, _) =
+        verify::replay(problem, scheme, &Options { max_events: 1_000_000, ..Options::default() }).unwrap();
     assert_ne!(verification.verdict, Verdict::Skipped, "{problem:?} {scheme:?}");
     (verification.verdict == Verdict::Passed).then_some(verification.metrics)
 }
@@ -123,7 +124,7 @@ fn they_agree_to_the_picosecond_on_the_fastest_input() {
         assert_eq!(counted(&problem, &scheme), Some(problem.claim(&scheme).metrics), "{problem:?} {scheme:?}");
         problem.every.0.fill(gap - 1);
         let (verification, _) =
-            verify::replay(&problem, &scheme, &Options { max_events: 30_000, ..Options::default() });
+            verify::replay(&problem, &scheme, &Options { max_events: 30_000, ..Options::default() }).unwrap();
         assert_ne!(verification.verdict, Verdict::Passed, "{problem:?} {scheme:?}");
         rejected += u32::from(verification.verdict == Verdict::Failed);
     }

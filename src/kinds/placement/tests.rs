@@ -26,7 +26,7 @@ pub fn seeds(count: u64) -> std::ops::Range<u64> {
 
 /// The makespan that the replay counts, which must bear out the claim.
 fn replayed(problem: &Problem, scheme: &Scheme) -> Exact {
-    let (verification, _) = verify::replay(problem, scheme, &Options::default());
+    let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     verify::confirm(scheme, &problem.claim(scheme), &verification).unwrap();
     assert_eq!(verification.verdict, Verdict::Passed);
     verification.metrics.get("makespan_seconds").unwrap().clone()
@@ -197,7 +197,7 @@ fn verify_diamond(scheme: &str) -> verify::Verification {
     let scheme = Document::from_text("test", &format!("scheme: {{{scheme}}}")).unwrap().field("scheme").unwrap();
     let problem = problem(DIAMOND);
     assert!(!problem.describe(&scheme, &Metrics::default()).is_empty());
-    verify::replay(&problem, &scheme, &Options::default()).0
+    verify::replay(&problem, &scheme, &Options::default()).unwrap().0
 }
 
 #[rstest]
@@ -252,7 +252,7 @@ fn any_written_scheme_is_rejected_or_no_better_than_the_optimum() {
                     scheme.start.insert(name.clone(), crate::input::Seconds(ratio(random.u8(..40), 1000)));
                 }
             }
-            let (verification, _) = verify::replay(&problem, &scheme, &Options::default());
+            let (verification, _) = verify::replay(&problem, &scheme, &Options::default()).unwrap();
             assert!(!problem.describe(&scheme, &verification.metrics).is_empty());
             if let Some(makespan) = verification.metrics.get("makespan_seconds") {
                 assert!(*makespan >= optimum && verification.violations.is_empty(), "seed {seed}: {scheme:?}");

@@ -47,7 +47,7 @@ fn optimum(problem: &Problem) -> Option<Exact> {
 
 /// What the replay counts of a scheme that it passes, which must bear out the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
-    let (verification, _) = verify::replay(problem, scheme, &Options::default());
+    let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     if verification.violations.iter().any(|broken| ["memory", "whole-chunks"].contains(&broken.rule)) {
         return None;
     }
@@ -337,7 +337,7 @@ fn a_second_reading_beats_scratch_and_a_fifth_does_not() {
 fn the_largest_arrays_are_planned_and_their_replay_is_skipped_at_once(#[case] input: &str, #[case] output: &str) {
     let problem = problem(&format!("input: {{{input}}}, {output}, memory: 256 MiB"));
     let scheme = search::best(&problem).unwrap();
-    let (verification, _) = verify::replay(&problem, &scheme, &Options::default());
+    let (verification, _) = verify::replay(&problem, &scheme, &Options::default()).unwrap();
     assert_eq!((verification.verdict, verification.events), (Verdict::Skipped, 0));
     assert!(Some(&problem.claimed_objective(&scheme)) >= problem.baselines().get("floor"));
 }
