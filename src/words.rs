@@ -70,6 +70,17 @@ pub fn shape(lengths: &[u64]) -> String {
     itertools::join(lengths, " × ")
 }
 
+/// At most `most` characters of a name, and an ellipsis in place of its middle. Generated names, such as Dask's,
+/// say what they are at the start and differ at the end.
+pub fn shorten(name: &str, most: usize) -> String {
+    let length = name.chars().count();
+    if length <= most {
+        return name.to_owned();
+    }
+    let end = name.chars().skip(length - most / 2);
+    name.chars().take(most.div_ceil(2)).chain(['…']).chain(end).collect()
+}
+
 /// Users' text with its control characters spelled out, so that it cannot steer a terminal or forge a line.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

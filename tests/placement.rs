@@ -36,7 +36,7 @@ fn the_heft_example_is_proved_by_both_engines() {
 #[test]
 fn the_text_shows_the_processors_the_chain_and_the_gains() {
     let text = run(&["solve", SERVERNET]).stdout;
-    for expected in ["optimal", "22.8001 ms", "processor 3", "critical chain", "1.8 ms of messages", "13% less"] {
+    for expected in ["optimal", "makespan 22.8 ms", "processor 3", "critical chain", "1.8 ms of messages", "13% less"] {
         assert!(text.contains(expected), "no `{expected}` in:\n{text}");
     }
 }
@@ -110,6 +110,52 @@ fn a_size_costs_the_latency_and_its_time_on_the_wire() {
     let problem = "{kind: placement, processors: 2, machine: {network: {latency: 1 ms, bandwidth: 2 MB/s}}, \
         tasks: {a: {time: 0, pin: 0}, b: {time: 0, pin: 1}}, edges: [{from: a, to: b, size: 6 kB}]}";
     assert_eq!(pipe(problem, &["solve", "-", "--json"]).json(0)["objective"]["value"], 0.004);
+}
+
+#[test]
+fn a_size_in_a_dot_file_costs_its_time_and_one_that_is_no_quantity_gets_a_note() {
+    let folder = tempdir().unwrap();
+    let problem = "{kind: placement, processors: 2, graph: tasks.dot, machine: {network: {bandwidth: 1 kB/s}}}";
+    let problem = write(folder.path(), "problem.yaml", problem);
+    let solve = |size: &str| {
+        write(folder.path(), "tasks.dot", format!("digraph{{node[Weight=1]; a->b[size={size}]; a->c[size={size}]}}"));
+        run(&["solve", &problem, "--json"]).json(0)
+    };
+    assert_eq!(solve("800000")["objective"]["value"], 3);
+    let result = solve("big");
+    assert_eq!(result["objective"]["value"], 2);
+    assert!(result["notes"][0].as_str().unwrap().contains("tasks.dot:1: the `size` of `a` -> `b` is ignored"));
+}
+
+#[rstest]
+#[case(b"digraph { charset=latin1; caf\xe9 [Weight=1, label=\"th\xe9\"] }", Some("café"))]
+#[case(b"digraph { caf\xe9 [Weight=1]\r\ngraph [charset=\"ISO-8859-1\"] }", Some("café"))]
+#[case(b"digraph { charset=big5; \"\xb3\x5c\" [Weight=1] }", Some("許"))]
+#[case("digraph { charset=latin1; café [Weight=1] }".as_bytes(), Some("café"))]
+#[case(b"digraph { /* charset=latin1 */ caf\xe9 [Weight=1] }", None)]
+fn a_dot_file_is_read_in_the_charset_that_it_states(#[case] bytes: &[u8], #[case] name: Option<&str>) {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("tasks.dot"), bytes).unwrap();
+    let problem = write(folder.path(), "problem.yaml", "{kind: placement, processors: 1, graph: tasks.dot}");
+    let ending = run(&["solve", &problem, "--json"]);
+    match name {
+        Some(name) => assert_eq!(ending.json(0)["scheme"]["order"], json!([[name]])),
+        None => ending.refused("tasks.dot:1: this is not UTF-8"),
+    }
+}
+
+#[test]
+fn long_names_that_differ_at_the_end_can_be_told_apart() {
+    let name = |chunk: u8| format!("\"('sum-aggregate-{}', 0, {chunk})\"", "5f".repeat(55));
+    let folder = tempdir().unwrap();
+    let page = folder.path().join("report.html");
+    let problem = format!("{{kind: placement, processors: 1, tasks: {{{}: 1, {}: 1}}}}", name(7), name(8));
+    let text = pipe(problem, &["solve", "-", "--report", page.to_str().unwrap()]).stdout;
+    let page = fs::read_to_string(page).unwrap();
+    for end in [", 0, 7)", ", 0, 8)"] {
+        assert!(text.contains(end), "{text}");
+        assert!(page.contains(&format!("{end}: 1 s from")));
+    }
 }
 
 #[rstest]

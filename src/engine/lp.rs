@@ -9,6 +9,7 @@ use good_lp::IntoAffineExpression;
 use itertools::Itertools;
 
 use super::program::{Expression, Program, Relation, Variable};
+use crate::words::shorten;
 
 /// GLPK takes no constant in the objective and no row without a variable, so this one is held at 1.
 const ONE: &str = "one";
@@ -81,7 +82,7 @@ impl Names {
     fn claim(&mut self, wanted: &str) -> String {
         let Self(used, repeats) = self;
         let legal = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-        let mut stem: String = wanted.chars().take(MAX_NAME).map(legal).collect();
+        let mut stem: String = shorten(wanted, MAX_NAME - 1).chars().map(legal).collect();
         let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(&stem));
         if is_keyword || !stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
             stem.insert(0, '_');

@@ -12,15 +12,19 @@ use super::{
     model::{BACKWARD, Direction, FORWARD, Model, Schedule, Time, opposite},
 };
 
-/// Each baseline by name. There is no `one-processor` where the pins rule it out.
-pub fn all(model: &Model) -> Vec<(&'static str, Schedule)> {
-    let mut all = vec![("response-time", response_time(model)), ("heft", heft(model, FORWARD))];
-    all.extend(one_processor(model).map(|schedule| ("one-processor", schedule)));
-    all
+/// Each baseline by name, worked out as it is asked for. There is no `one-processor` where the pins rule it out.
+pub fn all(model: &Model) -> impl Iterator<Item = (&'static str, Schedule)> {
+    type Rule = fn(&Model) -> Option<Schedule>;
+    let rules: [(_, Rule); 3] = [
+        ("response-time", |model| Some(response_time(model))),
+        ("heft", |model| Some(heft(model, FORWARD))),
+        ("one-processor", one_processor),
+    ];
+    rules.into_iter().filter_map(|(name, rule)| Some((name, rule(model)?)))
 }
 
 pub fn best(model: &Model) -> Schedule {
-    all(model).into_iter().map(|(_, schedule)| schedule).min_by_key(|schedule| schedule.makespan).expect("two or three")
+    all(model).map(|(_, schedule)| schedule).min_by_key(|schedule| schedule.makespan).expect("two or three")
 }
 
 /// Takes tasks as their last predecessor ends, ties in file order. Each goes to the processor with the
@@ -65,10 +69,7 @@ pub fn heft(model: &Model, direction: Direction) -> Schedule {
     let processors = model.processors() as Time;
     let squares: Time = model.machine_of.iter().dedup_with_count().map(|(size, _)| (size * size) as Time).sum();
     let mean_cost = |cost: Time| cost * (processors * processors - squares) / (processors - 1).max(1);
-    let mean_time = |task: usize| {
-        let allowed = model.allowed(task);
-        allowed.iter().map(|&here| model.time(task, here)).sum::<Time>() * processors / allowed.len() as Time
-    };
+    let mean_time = |task: usize| model.total_time(task) * processors / model.allowed(task).len() as Time;
     let mut sequence = model.order(direction).collect_vec();
     let mut rank = vec![0; model.tasks()];
     for &task in sequence.iter().rev() {

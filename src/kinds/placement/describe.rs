@@ -85,10 +85,7 @@ fn chain_lines(problem: &Problem, run: &Run) -> Vec<Line> {
 
 /// As many of the first names as fit in about `width` characters, and the last.
 fn abridged(names: &[&str], separator: &str, width: usize) -> String {
-    let short = |name: &&str| match name.char_indices().nth(NAME_WIDTH) {
-        Some((end, _)) if names.len() > 1 => format!("{}…", &name[..end]),
-        _ => (*name).to_owned(),
-    };
+    let short = |name: &&str| if names.len() > 1 { words::shorten(name, NAME_WIDTH) } else { (*name).to_owned() };
     let mut used = 0;
     let fits = |name: &String| {
         used += name.chars().count() + separator.chars().count();

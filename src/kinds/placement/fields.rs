@@ -1,18 +1,20 @@
 //! A problem file's fields, and their validation.
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    graph::{self, Edge, Graph, MAX_SECONDS, MAX_TASKS, Task},
+    graph::{self, Edge, Graph, MAX_TASKS, Task, Transfers},
     problem::{MAX_PROCESSORS, Problem},
 };
 use crate::{
-    cluster::{Cluster, DEFAULT_MACHINE, Network},
+    cluster::{Cluster, DEFAULT_MACHINE},
     error::Result,
-    exact::{Picos, whole},
+    exact::Picos,
     input::{Bytes, Count, Document, OneOrMany, Seconds, Shaped},
     words::plural,
 };
@@ -77,17 +79,19 @@ pub fn read(document: &Document) -> Result<Problem> {
     let fields: Fields = document.fields()?;
     let machine: Cluster = document.machine(DEFAULT_MACHINE)?;
     let machine_of = machines(&fields.processors).map_err(|why| document.error("processors", why))?;
-    let graph = match (&fields.graph, &fields.tasks, &fields.edges) {
-        (Some(path), None, None) => graph::open(&document.input_path(path))?,
+    let transfers = Transfers::new(&machine.network);
+    let (graph, notes) = match (&fields.graph, &fields.tasks, &fields.edges) {
+        (Some(path), None, None) => graph::open(&document.input_path(path), transfers)?,
         (Some(_), ..) => return Err(document.error("graph", "give either `graph`, or `tasks` and `edges`")),
         (None, None, _) => return Err(document.error_at::<&str>(&[], "the key `tasks` or `graph` is missing")),
         (None, Some(tasks), edges) => {
-            inline(document, tasks, edges.as_deref().unwrap_or_default(), machine_of.len(), &machine.network)?
+            let edges = edges.as_deref().unwrap_or_default();
+            (inline(document, tasks, edges, machine_of.len(), &transfers)?, Vec::new())
         }
     };
     let mut written = serde_json::json!(fields);
     written["machine"] = serde_json::json!(machine);
-    Ok(Problem { graph, machine_of, written })
+    Ok(Problem { graph, machine_of, written, notes, baseline_scores: OnceLock::new() })
 }
 
 /// The machine of each processor.
@@ -108,7 +112,7 @@ fn inline(
     tasks: &IndexMap<String, Option<TaskField>>,
     edges: &[EdgeField],
     processors: usize,
-    network: &Network,
+    transfers: &Transfers,
 ) -> Result<Graph> {
     if tasks.is_empty() {
         return Err(document.error("tasks", format!("there must be 1 to {MAX_TASKS} tasks, not 0")));
@@ -123,7 +127,7 @@ fn inline(
         Ok(Edge {
             from: graph::find(&tasks, &field.from)?,
             to: graph::find(&tasks, &field.to)?,
-            time: edge_time(field, network)?,
+            time: edge_time(field, transfers)?,
         })
     };
     let edges =
@@ -150,14 +154,11 @@ fn task(field: Option<&TaskField>, processors: usize) -> Result<Task, String> {
     Ok(Task { times: times.iter().map(Seconds::picos).collect(), pin: pin.transpose()? })
 }
 
-fn edge_time(field: &EdgeField, network: &Network) -> Result<Picos, String> {
+fn edge_time(field: &EdgeField, transfers: &Transfers) -> Result<Picos, String> {
     match (&field.size, &field.time) {
         (Some(_), Some(_)) => Err("give either `size` or `time`".into()),
         (None, time) => Ok(time.as_ref().map_or(0, Seconds::picos)),
-        (Some(Bytes(size)), None) => match &network.latency.0 + whole(*size) / &network.bandwidth.0 {
-            time if time > whole(MAX_SECONDS) => Err("the transfer takes longer than the limit of 1e12 s".into()),
-            time => Ok(Seconds(time).picos()),
-        },
+        (Some(Bytes(size)), None) => transfers.time(*size),
     }
 }
 

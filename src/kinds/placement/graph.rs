@@ -1,19 +1,24 @@
 //! The task graph, whichever format it came from: no cycle and no repeated edge.
 
+mod attributes;
 mod dot;
 mod stg;
 #[cfg(test)]
 mod tests;
+mod transfers;
 
-use std::{cmp::Reverse, collections::BinaryHeap, path::Path};
+use std::{cmp::Reverse, collections::BinaryHeap, path::Path, str::FromStr};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use self::attributes::Reader;
+pub use self::transfers::Transfers;
 use crate::{
     error::{Error, Result},
     exact::{PICOS_PER_SECOND, Picos},
-    input::{Seconds, alternatives, read_text},
+    input::{Seconds, alternatives, read_text_with},
+    words::shorten,
 };
 
 pub const MAX_TASKS: usize = 20_000;
@@ -157,12 +162,9 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The start of a piece of a file, for a message.
+/// A name or another piece of a file, short enough for a message.
 fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("`{}…`", &text[..end]),
-        None => format!("`{text}`"),
-    }
+    format!("`{}`", shorten(text, 60))
 }
 
 /// What is wrong with a graph file, and on which line.
@@ -178,20 +180,28 @@ impl Fault {
     }
 }
 
-/// Reads a DOT or an STG file.
-pub fn open(path: &Path) -> Result<Graph> {
-    parse(&read_text(path, MAX_FILE_BYTES)?)
-        .map_err(|Fault { line, message }| Error::Input(format!("{}:{line}: {message}", path.display())))
+/// Reads a DOT or an STG file. Also returns notes on the values that it ignored.
+pub fn open(path: &Path, transfers: Transfers) -> Result<(Graph, Vec<String>)> {
+    let located = |Fault { line, message }| format!("{}:{line}: {message}", path.display());
+    let text = read_text_with(path, MAX_FILE_BYTES, dot::charset)?;
+    let mut reader = Reader::new(transfers);
+    let graph = parse(&text, &mut reader).map_err(|fault| Error::Input(located(fault)))?;
+    Ok((graph, reader.notes().map(located).collect()))
 }
 
 /// Tells the formats apart by their text: an STG file starts with a number, and a DOT file cannot.
-fn parse(text: &str) -> Result<Graph, Fault> {
-    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+fn parse(text: &str, reader: &mut Reader) -> Result<Graph, Fault> {
+    let text = &with_newlines(text);
     match text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with('#')) {
         None => Err(Fault::new(1, "the file holds no graph")),
         Some(first) if first.starts_with(|c: char| c.is_ascii_digit()) => stg::parse(text),
-        Some(_) => dot::parse(text),
+        Some(_) => dot::parse(text, reader),
     }
+}
+
+/// The text with every line ending as `\n`.
+fn with_newlines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// A graph from a file, where each edge comes with its line.
@@ -203,9 +213,13 @@ fn assemble(tasks: IndexMap<String, Task>, edges: Vec<(Edge, usize)>) -> Result<
 fn weight(text: &str) -> Result<Picos, String> {
     match plain_weight(text) {
         Some(time) => Ok(time),
-        None if text.len() > MAX_NAME_BYTES => Err(format!("expected a number, found {}", quoted(text))),
-        None => text.parse().map(|time: Seconds| time.picos()),
+        None => quantity(text).map(|time: Seconds| time.picos()),
     }
+}
+
+/// A value as a problem file would give it. Its error quotes no more than a short piece of the text.
+fn quantity<T: FromStr<Err = String>>(text: &str) -> Result<T, String> {
+    if text.len() > MAX_NAME_BYTES { Err(format!("expected a number, found {}", quoted(text))) } else { text.parse() }
 }
 
 /// A weight with no unit, in machine words. Exact ratios would take seconds over a large file.

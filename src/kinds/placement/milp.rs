@@ -41,7 +41,7 @@ pub fn program(model: &Model) -> Result<Program> {
     let baseline = baselines::best(model);
     let is_short = model.seconds(baseline.makespan) < whole(1);
     let budget = Budget { max_steps: Some(EXPORT_STEPS / model.tasks().pow(2) as u64), ..Budget::default() };
-    let known = if is_short { search::best_and_bound(model, &budget).0 } else { baseline };
+    let known = if is_short { search::improve(model, baseline, &budget).0 } else { baseline };
     let Formulation { mut program, makespan, unit, .. } = Formulation::new(model, &known);
     let seconds = approx(&model.seconds(1)) * unit;
     program.comment(format!("The objective is the makespan in seconds. Other times are in units of {seconds:e} s."));

@@ -21,9 +21,9 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use model::Model;
+use model::{Model, Schedule};
 pub use problem::Problem;
 use problem::Scheme;
 
@@ -66,8 +66,18 @@ impl Kind for Problem {
             .into()
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
+    }
+
     fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
-        Ok(search::search(&Model::new(self), budget))
+        let began = Instant::now();
+        let model = Model::new(self);
+        let Some(start) = self.best_baseline(&model, budget) else { return Ok(Answer::Unknown) };
+        // The replays that follow the search take about as long as the baselines did.
+        let deadline = budget.deadline.map(|deadline| deadline.checked_sub(began.elapsed()).unwrap_or(began));
+        let (best, bound) = search::improve(&model, start, &Budget { deadline, ..budget.clone() });
+        Ok(model.answer(&best, bound))
     }
 
     fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
@@ -87,11 +97,10 @@ impl Kind for Problem {
     }
 
     fn baselines(&self) -> Metrics {
-        let model = Model::new(self);
-        baselines::all(&model).iter().fold(Metrics::default(), |scores, (name, schedule)| {
-            let run = replay::unlogged(self, &model.orders(schedule)).expect("a baseline breaks no rule");
-            scores.with(name, seconds(run.makespan()))
-        })
+        if self.baseline_scores.get().is_none() {
+            self.best_baseline(&Model::new(self), &Budget::default());
+        }
+        self.baseline_scores.get().cloned().expect("nothing interrupts the default budget")
     }
 
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
@@ -108,5 +117,24 @@ impl Kind for Problem {
 
     fn figures(&self, scheme: &Scheme, _: &Metrics) -> Vec<Figure> {
         describe::figures(self, scheme)
+    }
+}
+
+impl Problem {
+    /// The best baseline, unless the budget is interrupted first. It also stores the replay's score of each, so that
+    /// little is left to do when an interrupt comes later.
+    fn best_baseline(&self, model: &Model, budget: &Budget) -> Option<Schedule> {
+        let mut scores = Metrics::default();
+        let mut schedules = Vec::new();
+        for (name, schedule) in baselines::all(model) {
+            if budget.is_interrupted() {
+                return None;
+            }
+            let run = replay::unlogged(self, &model.orders(&schedule)).expect("a baseline breaks no rule");
+            scores = scores.with(name, seconds(run.makespan()));
+            schedules.push(schedule);
+        }
+        self.baseline_scores.get_or_init(|| scores);
+        schedules.into_iter().min_by_key(|schedule| schedule.makespan)
     }
 }

@@ -97,6 +97,14 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The sum of a task's times on the processors that it may use.
+    pub fn total_time(&self, task: usize) -> Time {
+        match self.times[task][..] {
+            [time] => time * self.allowed(task).len() as Time,
+            _ => self.allowed(task).iter().map(|&processor| self.time(task, processor)).sum(),
+        }
+    }
+
     pub fn allowed(&self, task: usize) -> &[usize] {
         self.graph.tasks[task].pin.as_ref().unwrap_or(&self.every_processor)
     }

@@ -1,5 +1,7 @@
 //! The facts that solver and replay share: the problem and the scheme.
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,7 @@ use super::graph::Graph;
 use crate::{
     error::Result,
     input::{Document, Seconds},
+    metrics::Metrics,
     words::plural,
 };
 
@@ -20,6 +23,10 @@ pub struct Problem {
     pub machine_of: Vec<usize>,
     /// The fields as they were given, with the defaults filled in.
     pub written: serde_json::Value,
+    /// The values of a graph file that were ignored.
+    pub notes: Vec<String>,
+    /// The makespan of each baseline, once it has been worked out.
+    pub baseline_scores: OnceLock<Metrics>,
 }
 
 impl Problem {

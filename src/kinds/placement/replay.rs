@@ -15,10 +15,12 @@ use crate::{
     exact::{approx, seconds, whole},
     metrics::Metrics,
     sim::{Activity, Halt, Log, Mark, Queue, Tick},
-    words::duration,
+    words::{duration, shorten},
 };
 
 const WAITS_SHOWN: usize = 6;
+/// A message's label holds two names. Each is shortened on its own, so that the end of both shows.
+const MESSAGE_NAME_WIDTH: usize = 34;
 
 /// What happened in a replay that broke no rule.
 pub struct Run {
@@ -198,7 +200,7 @@ impl Replay<'_> {
                 self.log.mark(|| Mark::Message {
                     from: lane(here),
                     to: lane(there),
-                    label: format!("{} → {}", graph.name(task), graph.name(receiver)),
+                    label: [task, receiver].map(|task| shorten(graph.name(task), MESSAGE_NAME_WIDTH)).join(" → "),
                     during: now..arrival,
                 });
             }

@@ -8,27 +8,22 @@ mod small;
 mod tree;
 mod windows;
 
-use std::time::Instant;
-
 use local::Local;
 use small::Small;
 use tree::{Ending, Tree};
 
 use super::{
-    baselines, bound,
+    bound,
     model::{Model, Schedule, Time},
-    problem::Scheme,
 };
 use crate::{
-    engine::{Answer, Budget, Progress},
+    engine::{Budget, Progress},
     exact::approx,
 };
 
 /// Nodes in the first turn of the tree. Each turn is twice as long as the last, up to the longest.
 const FIRST_TURN: u64 = 200;
 const LONGEST_TURN: u64 = 1 << 22;
-/// The baselines and the replays that follow the search take about this many times its own set-up.
-const WRAP_UP: u32 = 4;
 
 /// What is known so far, and what has been spent.
 struct State<'a> {
@@ -64,18 +59,9 @@ impl State<'_> {
     }
 }
 
-pub fn search(model: &Model, budget: &Budget) -> Answer<Scheme> {
-    let (best, bound) = best_and_bound(model, budget);
-    model.answer(&best, bound)
-}
-
-pub fn best_and_bound(model: &Model, budget: &Budget) -> (Schedule, Time) {
-    let began = Instant::now();
-    let (best, bound) = (baselines::best(model), bound::lower_bound(model));
-    let wrap_up = WRAP_UP * began.elapsed();
-    let deadline = budget.deadline.map(|deadline| deadline.checked_sub(wrap_up).unwrap_or(began));
-    let mut state = State { model, budget: Budget { deadline, ..budget.clone() }, steps: 0, best, bound };
-
+/// The best schedule that the budget allows, starting from `start`, and a makespan that no schedule beats.
+pub fn improve(model: &Model, start: Schedule, budget: &Budget) -> (Schedule, Time) {
+    let mut state = State { model, budget: budget.clone(), steps: 0, best: start, bound: bound::lower_bound(model) };
     let mut local = Local::new(model, budget.seed);
     match Small::new(model) {
         Some(small) => prove(&small, &mut local, &mut state),

@@ -129,6 +129,13 @@ fn the_baselines_reach_their_published_values(#[case] text: &str, #[case] name: 
 }
 
 #[test]
+fn an_interrupt_during_the_baselines_leaves_no_answer() {
+    let budget = Budget::default();
+    budget.interrupt.store(true, std::sync::atomic::Ordering::Relaxed);
+    assert_eq!(problem(HEFT).search(&budget).unwrap(), Answer::Unknown);
+}
+
+#[test]
 fn pins_can_rule_out_one_processor() {
     let problem = problem("{processors: 2, tasks: {a: {time: 1, pin: 0}, b: {time: 1, pin: 1}}}");
     assert_eq!(problem.baselines().iter().map(|(name, _)| name).collect_vec(), ["response-time", "heft"]);

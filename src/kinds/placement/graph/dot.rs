@@ -1,71 +1,113 @@
-//! Graphviz's DOT language, of whose attributes only `Weight` matters.
+//! Graphviz's DOT language.
 
 mod tokens;
 
 use std::{borrow::Cow, collections::HashMap};
 
+use encoding_rs::{BIG5, Encoding, WINDOWS_1252};
 use indexmap::{IndexMap, IndexSet};
 use itertools::{Itertools, iproduct};
 use tokens::{Token, Tokens};
 
-use super::{Edge, Fault, Graph, MAX_EDGES, MAX_TASKS, Task, assemble, check_name, quoted, too_many, weight};
-use crate::exact::Picos;
+use super::{
+    Edge, Fault, Graph, MAX_EDGES, MAX_TASKS, Task, assemble,
+    attributes::{Attribute, Cost, Owner, Reader},
+    check_name, quoted, too_many, with_newlines,
+};
 
 pub const MAX_NESTING: usize = 32;
 /// Tasks in subgraphs, counted each time a subgraph closes, since a named one can be opened again and again.
 const MAX_MEMBERS: usize = 10 * MAX_EDGES;
+const MAX_ATTRIBUTES: usize = 10_000;
 const KEYWORDS: [&str; 6] = ["strict", "graph", "digraph", "subgraph", "node", "edge"];
+/// Graphviz's names for Latin-1.
+const LATIN_1: [&str; 7] = ["latin1", "latin-1", "l1", "iso-8859-1", "iso_8859-1", "iso8859-1", "iso-ir-100"];
 
-/// The weights that `node [...]` and `edge [...]` give to what is created after them.
+/// The costs that `node [...]` and `edge [...]` give to what is created after them.
 #[derive(Clone, Copy, Default)]
 struct Defaults {
-    node: Option<Picos>,
-    edge: Option<Picos>,
+    node: Option<Cost>,
+    edge: Option<Cost>,
 }
 
 impl Defaults {
-    fn or(self, outer: Self) -> Self {
-        Self { node: self.node.or(outer.node), edge: self.edge.or(outer.edge) }
+    fn updated(self, later: Self, reader: &mut Reader) -> Self {
+        Self { node: reader.update(self.node, later.node), edge: reader.update(self.edge, later.edge) }
     }
 }
 
 /// The graph, or a subgraph.
 #[derive(Default)]
 struct Scope<'a> {
+    /// Those that its own statements set, which a named subgraph keeps when it is opened again.
     own: Defaults,
-    inherited: Defaults,
+    /// Its own on top of those of the scopes around it.
+    defaults: Defaults,
     members: IndexSet<usize>,
     subgraphs: HashMap<Cow<'a, str>, Scope<'a>>,
 }
 
 struct Node {
-    weight: Option<Picos>,
+    cost: Option<Cost>,
     /// Where it is first named.
+    line: usize,
+}
+
+struct Arrow {
+    from: usize,
+    to: usize,
+    cost: Option<Cost>,
     line: usize,
 }
 
 struct Parser<'a> {
     tokens: Tokens<'a>,
+    reader: &'a mut Reader,
     nodes: IndexMap<Cow<'a, str>, Node>,
-    edges: Vec<(Edge, usize)>,
+    arrows: Vec<Arrow>,
     /// In a strict graph, naming an edge again means the same edge.
     strict_edges: Option<HashMap<(usize, usize), usize>>,
     edges_named: usize,
     members: usize,
 }
 
-pub fn parse(text: &str) -> Result<Graph, Fault> {
-    let (nodes, edges, strict_edges, edges_named, members) = Default::default();
-    let mut parser = Parser { tokens: Tokens::new(text)?, nodes, edges, strict_edges, edges_named, members };
+/// The encoding that a file names in its `charset` attribute, if that is not UTF-8.
+pub fn charset(bytes: &[u8]) -> Option<&'static Encoding> {
+    // The syntax is ASCII in every charset, and this encoding can read any byte.
+    let text = with_newlines(&WINDOWS_1252.decode_without_bom_handling(bytes).0);
+    let mut tokens = Tokens::new(&text).ok()?;
+    let words = std::iter::from_fn(|| match tokens.take().ok()? {
+        Token::Word(word) | Token::Sign(word) => Some(Cow::from(word)),
+        Token::Text(text) => Some(text),
+        Token::End => None,
+    });
+    let (_, _, name) = words.tuple_windows().find(|(key, sign, _)| key == "charset" && sign == "=")?;
+    match name.to_lowercase().as_str() {
+        "big5" | "big-5" => Some(BIG5),
+        name => LATIN_1.contains(&name).then_some(WINDOWS_1252),
+    }
+}
+
+pub fn parse(text: &str, reader: &mut Reader) -> Result<Graph, Fault> {
+    let mut parser = Parser {
+        tokens: Tokens::new(text)?,
+        reader,
+        nodes: IndexMap::new(),
+        arrows: Vec::new(),
+        strict_edges: None,
+        edges_named: 0,
+        members: 0,
+    };
     parser.graph()?;
     if parser.nodes.is_empty() {
         return Err(Fault::new(parser.tokens.line, "the graph has no tasks"));
     }
-    let task = |(name, node): (Cow<str>, Node)| match node.weight {
-        Some(time) => Ok((name.into_owned(), Task { times: vec![time], pin: None })),
-        None => Err(Fault::new(node.line, format!("task {} has no `Weight`", quoted(&name)))),
+    let task = |(name, node): (Cow<str>, Node)| match node.cost {
+        Some(cost) => Ok((name.into_owned(), Task { times: vec![cost.time], pin: None })),
+        None => Err(Fault::new(node.line, format!("task {} has no `Weight` and no `time`", quoted(&name)))),
     };
-    assemble(parser.nodes.into_iter().map(task).try_collect()?, parser.edges)
+    let edge = |Arrow { from, to, cost, line }| (Edge { from, to, time: cost.map_or(0, |cost| cost.time) }, line);
+    assemble(parser.nodes.into_iter().map(task).try_collect()?, parser.arrows.into_iter().map(edge).collect())
 }
 
 impl<'a> Parser<'a> {
@@ -92,16 +134,30 @@ impl<'a> Parser<'a> {
             if self.tokens.next == Token::End {
                 return Err(self.expected("`}`"));
             } else if self.accept("node")? {
-                scope.own.node = self.attributes(Some(&|| "the nodes".into()))?.or(scope.own.node);
+                let list = self.attributes()?;
+                let node = self.reader.cost(&list, Owner::Node, &|| "the nodes".into())?;
+                self.set_defaults(scope, Defaults { node, edge: None });
             } else if self.accept("edge")? {
-                scope.own.edge = self.attributes(Some(&|| "the edges".into()))?.or(scope.own.edge);
+                let list = self.attributes()?;
+                let edge = self.reader.cost(&list, Owner::Edge, &|| "the edges".into())?;
+                self.set_defaults(scope, Defaults { node: None, edge });
             } else if self.accept("graph")? {
-                self.attributes(None)?;
+                self.attributes()?;
             } else if !self.accept(";")? {
                 self.statement(scope, depth)?;
             }
         }
         Ok(())
+    }
+
+    fn set_defaults(&mut self, scope: &mut Scope, defaults: Defaults) {
+        scope.defaults = scope.defaults.updated(defaults, self.reader);
+        if defaults.node.is_some() {
+            scope.own.node = scope.defaults.node;
+        }
+        if defaults.edge.is_some() {
+            scope.own.edge = scope.defaults.edge;
+        }
     }
 
     /// A graph's attribute, nodes, a subgraph, or a chain of edges.
@@ -138,35 +194,35 @@ impl<'a> Parser<'a> {
             return Err(Fault::new(self.tokens.line, "a task graph is directed: write `->`, not `--`"));
         }
 
-        let nodes = std::mem::take(&mut self.nodes);
-        let name = |node: usize| quoted(nodes.get_index(node).expect("a node's number").0);
-        let weight = match (pairs.first(), tails.first()) {
-            (Some(&(from, to, _)), _) => self.attributes(Some(&|| format!("{} -> {}", name(from), name(to))))?,
-            (None, Some(&node)) if !is_chain && !is_subgraph => self.attributes(Some(&|| name(node)))?,
-            _ => self.attributes(None)?,
-        };
-        self.nodes = nodes;
-        if !is_chain && weight.is_some() {
-            tails.into_iter().for_each(|node| self.nodes[node].weight = weight);
-        }
-        let default = scope.own.or(scope.inherited).edge.unwrap_or(0);
-        for (from, to, line) in pairs {
-            let fresh = self.edges.len();
-            let number = self.strict_edges.as_mut().map_or(fresh, |known| *known.entry((from, to)).or_insert(fresh));
-            if number == fresh {
-                self.edges.push((Edge { from, to, time: default }, line));
+        let list = self.attributes()?;
+        let name = |node: usize| quoted(self.nodes.get_index(node).expect("a node's number").0);
+        if let Some(&(from, to, _)) = pairs.first() {
+            let cost = self.reader.cost(&list, Owner::Edge, &|| format!("{} -> {}", name(from), name(to)))?;
+            pairs.into_iter().for_each(|(from, to, line)| self.add(Arrow { from, to, cost, line }, scope));
+        } else if !is_chain && !is_subgraph {
+            let cost = self.reader.cost(&list, Owner::Node, &|| name(tails[0]))?;
+            for node in tails {
+                self.nodes[node].cost = self.reader.update(self.nodes[node].cost, cost);
             }
-            let time = &mut self.edges[number].0.time;
-            *time = weight.unwrap_or(*time);
         }
         Ok(())
+    }
+
+    fn add(&mut self, arrow: Arrow, scope: &Scope) {
+        let fresh = self.arrows.len();
+        let known = self.strict_edges.as_mut().map(|known| *known.entry((arrow.from, arrow.to)).or_insert(fresh));
+        let number = known.unwrap_or(fresh);
+        if number == fresh {
+            self.arrows.push(Arrow { cost: scope.defaults.edge, ..arrow });
+        }
+        self.arrows[number].cost = self.reader.update(self.arrows[number].cost, arrow.cost);
     }
 
     /// The nodes of a subgraph, with those from earlier blocks of its name.
     fn subgraph(&mut self, outer: &mut Scope<'a>, depth: usize) -> Result<Vec<usize>, Fault> {
         let name = if self.accept("subgraph")? && !self.sees("{") { Some(self.name()?) } else { None };
         let mut scope = name.as_ref().and_then(|name| outer.subgraphs.remove(name)).unwrap_or_default();
-        scope.inherited = outer.own.or(outer.inherited);
+        scope.defaults = outer.defaults.updated(scope.own, self.reader);
         self.block(&mut scope, depth + 1)?;
         self.members += scope.members.len();
         if self.members > MAX_MEMBERS {
@@ -188,7 +244,7 @@ impl<'a> Parser<'a> {
             if node == MAX_TASKS {
                 return Err(too_many(line, "tasks", MAX_TASKS));
             }
-            entry.or_insert(Node { weight: scope.own.or(scope.inherited).node, line });
+            entry.or_insert(Node { cost: scope.defaults.node, line });
             scope.members.insert(node);
             nodes.push(node);
             // A port only says where on the node to draw the edge.
@@ -202,26 +258,21 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Any lists of attributes, and the last weight in them if they have an `owner` that it matters to.
-    fn attributes(&mut self, owner: Option<&dyn Fn() -> String>) -> Result<Option<Picos>, Fault> {
-        // `weight` is also Graphviz's own hint for layout, so another spelling beside it wins.
-        let (mut found, mut lower_case) = (None, None);
+    /// Any lists of attributes, as one.
+    fn attributes(&mut self) -> Result<Vec<Attribute<'a>>, Fault> {
+        let mut list = Vec::new();
         while self.accept("[")? {
             while !self.accept("]")? {
+                if list.len() == MAX_ATTRIBUTES {
+                    return Err(too_many(self.tokens.line, "attributes in one statement", MAX_ATTRIBUTES));
+                }
                 let key = self.name()?;
                 self.require("=")?;
-                let (line, value) = (self.tokens.line, self.name()?);
-                // Graphviz writes an empty value for one that is not set.
-                if key.eq_ignore_ascii_case("weight") && !value.is_empty() {
-                    *(if key == "weight" { &mut lower_case } else { &mut found }) = Some((line, value));
-                }
+                list.push(Attribute { key, line: self.tokens.line, value: self.name()? });
                 while self.accept(",")? || self.accept(";")? {}
             }
         }
-        let read = |((line, value), owner): ((usize, Cow<str>), &dyn Fn() -> String)| {
-            weight(&value).map_err(|why| Fault::new(line, format!("the weight of {}: {why}", owner())))
-        };
-        found.or(lower_case).zip(owner).map(read).transpose()
+        Ok(list)
     }
 
     fn name(&mut self) -> Result<Cow<'a, str>, Fault> {

@@ -3,6 +3,18 @@
 use rstest::rstest;
 
 use super::{super::tests::seeds, *};
+use crate::cluster::Network;
+
+/// The graph and the notes of a file, on a network with a latency of 1 s and 1 kB/s.
+fn read(text: &str) -> Result<(Graph, Vec<Fault>), Fault> {
+    let network = Network { latency: "1 s".parse().unwrap(), bandwidth: "1 kB/s".parse().unwrap() };
+    let mut reader = Reader::new(Transfers::new(&network));
+    Ok((super::parse(text, &mut reader)?, reader.notes().collect()))
+}
+
+fn parse(text: &str) -> Result<Graph, Fault> {
+    read(text).map(|(graph, _)| graph)
+}
 
 /// `a=1 b=2; a>b=3`, in seconds.
 fn outline(text: &str) -> String {
@@ -49,6 +61,10 @@ const COSTED_STG: &str = "2\n0 0 0\n1 20 1\n 0 0\n2 3 2\n 0 0\n 1 7\n3 0 1\n 2 0
 )]
 #[case::continued("digraph { \"a\\\nb\" [Weight=\"1\\\n0\"] }", "ab=10; ")]
 #[case::comments_in_strings("#line 1\ndigraph { rankdir=LR; \"a//b#/*\" [Weight=1] }", "a//b#/*=1; ")]
+#[case::times("digraph { node [time=1] a [Time=\"2 ms\"] a -> b [time=3] }", "a=0.002 b=1; a>b=3")]
+#[case::sizes("digraph { node [time=1] a -> b [size=500] a -> c [size=\"2 kB\"] }", "a=1 b=1 c=1; a>b=1.5 a>c=3")]
+#[case::a_size_replaces_a_default("digraph { node [time=1] edge [time=9] a -> b [size=0] }", "a=1 b=1; a>b=1")]
+#[case::a_default_size("digraph { node [time=1] edge [size=1e3] a -> b }", "a=1 b=1; a>b=2")]
 fn files_read_the_same_with_any_line_ending(#[case] text: &str, #[case] expected: &str) {
     for ending in ["\n", "\r\n", "\r"] {
         assert_eq!(outline(&text.replace('\n', ending)), expected);
@@ -88,6 +104,35 @@ fn a_fault_is_named_with_its_line(#[case] text: &str, #[case] line: usize, #[cas
     assert!(fault.line == line && fault.message.contains(cause), "{fault:?}");
 }
 
+#[rstest]
+#[case("size=\"7,7\" a [size=large] a -> b", "a=1 b=1; a>b=0", "")]
+#[case("a -> b [size=big]", "a=1 b=1; a>b=0", "the `size` of `a` -> `b` is ignored: expected a number, found `big`")]
+#[case("a [time=-1]", "a=1; ", "the `time` of `a` is ignored: must not be negative, but is `-1`")]
+#[case("a -> b [time=soon, size=1000]", "a=1 b=1; a>b=2", "the `time` of `a` -> `b` is ignored")]
+#[case("a -> b [size=9000, time=2]", "a=1 b=1; a>b=2", "`size` is ignored, because `time` wins")]
+#[case("a -> b [Weight=2, size=9000]", "a=1 b=1; a>b=2", "`size` is ignored, because `Weight` wins")]
+#[case("a [Weight=2] a [time=3]", "a=2; ", "`time` is ignored, because `Weight` wins")]
+#[case("edge [Weight=2] a -> {b c} [size=9000]", "a=1 b=1 c=1; a>b=2 a>c=2", "wins (and 1 more like it)")]
+fn a_value_that_is_ignored_gets_a_note(#[case] body: &str, #[case] expected: &str, #[case] note: &str) {
+    let text = format!("digraph {{ node [time=1]\n{body} }}");
+    assert_eq!(outline(&text), expected);
+    let (_, notes) = read(&text).unwrap();
+    assert_eq!(notes.len(), usize::from(!note.is_empty()), "{notes:?}");
+    assert!(notes.iter().all(|found| found.line == 2 && found.message.contains(note)), "{notes:?}");
+}
+
+#[test]
+fn a_transfer_takes_its_exact_time_to_the_nearest_picosecond() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let latency = format!("{}e-13", random.u32(..100)).parse().unwrap();
+        let network = Network { latency, bandwidth: format!("{}e9", random.u32(1..5000)).parse().unwrap() };
+        let size = random.u64(..1000);
+        let exact = Seconds(&network.latency.0 + crate::exact::whole(size) / &network.bandwidth.0);
+        assert_eq!(Transfers::new(&network).time(size), Ok(exact.picos()));
+    }
+}
+
 #[test]
 fn limits_are_met_before_the_work_is_done() {
     let names = |prefix: &str, count: usize| (0..count).map(|number| format!("{prefix}{number}")).join(" ");
@@ -95,6 +140,8 @@ fn limits_are_met_before_the_work_is_done() {
         (format!("{{{}}} -> {{{}}}", names("a", 9000), names("b", 9000)), "limit of 500000 edges"),
         (names("a", MAX_TASKS + 1), "limit of 20000 tasks"),
         ("{".repeat(100_000), "limit of 32 levels"),
+        (format!("a [{}]", "x=1 ".repeat(10_001)), "limit of 10000 attributes"),
+        ("a -> b [size=\"4 EiB\"]".into(), "the transfer takes longer than the limit"),
         ("x".repeat(MAX_NAME_BYTES + 1), "limit of 160 bytes"),
     ] {
         assert!(parse(&format!("digraph {{ {body} }}")).unwrap_err().message.contains(cause), "{cause}");
@@ -106,7 +153,7 @@ fn a_mutated_file_is_a_graph_or_a_fault_on_one_of_its_lines() {
     let pieces =
         "\" \\ { } [ ] < > -> - + = , ; : # /* */ // \n \r é \u{2028} 0 1 9e99 1e 4294967296 . node subgraph Weight";
     let pieces = pieces.split(' ').chain([" "]).collect_vec();
-    let mut read = 0;
+    let mut graphs = 0;
     for seed in seeds(6000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut text = [SCHEDULED_DOT, SCHEDULED_DOT, PLAIN_STG, COSTED_STG][random.usize(..4)].chars().collect_vec();
@@ -123,12 +170,12 @@ fn a_mutated_file_is_a_graph_or_a_fault_on_one_of_its_lines() {
         match parse(&text) {
             Ok(graph) => {
                 assert!(!graph.tasks.is_empty() && graph.order.len() == graph.tasks.len(), "{text:?}");
-                read += 1;
+                graphs += 1;
             }
             Err(fault) => assert!((1..=text.split(['\n', '\r']).count()).contains(&fault.line), "{text:?}"),
         }
     }
-    assert!(read > 300);
+    assert!(graphs > 300);
 }
 
 #[test]

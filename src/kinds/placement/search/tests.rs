@@ -1,7 +1,10 @@
 //! The tree and the local search, each alone. Together, either would hide the other's faults.
 
 use super::{
-    super::tests::{optimum, random_problem, seeds},
+    super::{
+        baselines,
+        tests::{optimum, random_problem, seeds},
+    },
     *,
 };
 

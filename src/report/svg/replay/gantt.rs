@@ -126,7 +126,7 @@ fn messages(sheet: &mut Sheet, timeline: &Timeline, window: &Window, depth: impl
 fn tip(timeline: &Timeline, label: &str, mark: &Mark) -> String {
     let (clock, during) = (timeline.clock, mark.during());
     let (from, lasts) = (moment(clock, during.start), length(clock, during.end - during.start));
-    format!("{}: {lasts} from {from}", clip::to_weight(label, 80))
+    format!("{}: {lasts} from {from}", clip::name_to_weight(label, 100))
 }
 
 /// What the picture shows, and what it leaves out.
