@@ -11,6 +11,7 @@ use crate::{
     input::FORMAT_VERSION,
     kinds::{matmul, stencil},
     storage::{Draft, interrupted},
+    threads,
     words::number,
 };
 
@@ -28,11 +29,11 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
     };
     let disk = disk::measure(&Draft::begin(folder)?, budget, |done| reached(done * DISK_SHARE))?;
 
-    let count = std::thread::available_parallelism().map_or(1, usize::from).min(1024);
+    let count = threads::host_cores().min(1024);
     let kernels = [stencil::kernel_rate, matmul::kernel_rate, cores::copy_rate, cores::decode_rate, cores::encode_rate];
     let mut rates = [0.0; 5];
     for (index, kernel) in kernels.into_iter().enumerate() {
-        rates[index] = cores::on_each_of(count, kernel);
+        rates[index] = cores::on_each_of(count, kernel)?;
         reached(DISK_SHARE + (1.0 - DISK_SHARE) * (index + 1) as f64 / kernels.len() as f64)?;
     }
 

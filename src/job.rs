@@ -125,7 +125,7 @@ impl<K: Kind> Job for Loaded<K> {
     }
 
     fn run(&self, scheme: Option<&Document>, options: &Options, run: &RunOptions) -> Result<Outcome> {
-        self.problem.check_runnable(run)?;
+        self.problem.check_runnable(run, &options.budget(&self.problem))?;
         let options = &Options { max_events: u64::MAX, ..options.clone() };
         match scheme {
             Some(scheme) => self.replayed(scheme, options, Some(run)),

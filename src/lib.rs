@@ -47,6 +47,7 @@ mod sim;
 mod solve;
 #[cfg(feature = "arrays")]
 mod storage;
+mod threads;
 mod verify;
 mod words;
 

@@ -1,7 +1,6 @@
 //! Runs the engines, and holds them to the same answer.
 
 use std::{
-    panic::resume_unwind,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -17,6 +16,7 @@ use crate::{
     error::{Error, Result},
     exact::{Exact, json},
     kinds::Kind,
+    threads,
 };
 
 /// How to look for the best scheme.
@@ -123,11 +123,11 @@ pub fn solve<K: Kind>(problem: &K, options: &Options) -> Result<(Answer<K::Schem
         Engine::Milp => Ok(alone(Engine::Milp, problem.milp(&budget)?)),
         Engine::Both => {
             let (search, milp) = thread::scope(|scope| {
-                let search = scope.spawn(|| problem.search(&budget));
+                let search = threads::spawn(scope, || problem.search(&budget))?;
                 // A refusal should not wait for the search to use up its time.
                 let milp = problem.milp(&budget).inspect_err(|_| budget.abandoned.store(true, Ordering::Relaxed));
-                (search.join().unwrap_or_else(|panic| resume_unwind(panic)), milp)
-            });
+                Ok::<_, Error>((threads::join(search), milp))
+            })?;
             let (milp, search) = (milp?, search?);
             let value = |scheme: &K::Scheme| problem.claimed_objective(scheme);
             reconcile(search, milp, value, &problem.milp_tolerance())

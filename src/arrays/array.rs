@@ -1,12 +1,15 @@
 //! An array that a problem names: real files, or a description for planning alone.
 
+use std::sync::{Arc, OnceLock};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
+    engine::Budget,
     error::Result,
     input::{Document, Never, Shaped},
-    storage::{Dtype, Layout, Packing, Stored},
+    storage::{Dtype, Layout, Packing, Stamp, Stored, changed},
 };
 
 /// The path of a .npy file or a Zarr array, or a description for planning alone.
@@ -32,15 +35,22 @@ pub struct Array {
     pub(super) stored: Option<Stored>,
     pub(super) key: String,
     field: ArrayField,
+    /// The state of the metadata just before it was read.
+    planned_from: Stamp,
+    /// The state of all the files when a run began.
+    run_from: Arc<OnceLock<Stamp>>,
 }
 
 impl Array {
     /// Reads the array at `key` of a problem: its metadata, and none of its elements.
     pub fn read(document: &Document, key: &str, field: &ArrayField) -> Result<Self> {
         let refuse = |why| document.error(key, why);
+        let mut planned_from = Stamp::default();
         let (layout, dtype, stored) = match field {
             Shaped::Scalar(path) => {
-                let stored = Stored::inspect(&document.input_path(path)).map_err(refuse)?;
+                let path = document.input_path(path);
+                planned_from = Stamp::of_metadata(&path);
+                let stored = Stored::inspect(&path).map_err(refuse)?;
                 (stored.layout.clone(), stored.dtype.clone(), Some(stored))
             }
             Shaped::Mapping(Description { shape, dtype, chunks }) => {
@@ -50,7 +60,32 @@ impl Array {
             }
             Shaped::List(never) => match *never {},
         };
-        Ok(Self { layout, dtype, stored, key: key.into(), field: field.clone() })
+        Ok(Self {
+            layout,
+            dtype,
+            stored,
+            key: key.into(),
+            field: field.clone(),
+            planned_from,
+            run_from: Arc::default(),
+        })
+    }
+
+    /// Records the state of the files the first time, and checks that the metadata is what was read.
+    pub(super) fn watch(&self, budget: &Budget) -> Result<()> {
+        let Some(Stored { path, .. }) = &self.stored else { return Ok(()) };
+        if self.run_from.get().is_none() {
+            self.run_from.set(Stamp::of_contents(path, || budget.is_interrupted())?).ok();
+        }
+        if Stamp::of_metadata(path) == self.planned_from { Ok(()) } else { Err(changed(path)) }
+    }
+
+    /// Checks that no file has changed since [`Self::watch`].
+    pub(super) fn check_unchanged(&self, budget: &Budget) -> Result<()> {
+        self.watch(budget)?;
+        let Some(Stored { path, .. }) = &self.stored else { return Ok(()) };
+        let now = Stamp::of_contents(path, || budget.is_interrupted())?;
+        if self.run_from.get() == Some(&now) { Ok(()) } else { Err(changed(path)) }
     }
 
     /// The same array, read in this machine's byte order.

@@ -13,6 +13,7 @@ mod describe;
 pub mod execute;
 mod machine;
 pub mod model;
+mod preflight;
 pub mod replay;
 mod setting;
 pub mod steps;

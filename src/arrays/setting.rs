@@ -1,9 +1,6 @@
 //! The facts that every array problem has: its arrays, its machine, its cap, and what is set aside from that cap.
 
-use std::path::Path;
-
 use serde_json::{Map, Value, json};
-use sysinfo::{ProcessesToUpdate, System};
 
 use super::{
     Array, Layout, Machine, Target, footprint,
@@ -14,8 +11,8 @@ use crate::{
     error::{Error, Result},
     exact::{ratio, whole},
     input::{Bytes, Decimal, Document, Rate},
-    kinds::RunOptions,
-    storage::{Crew, Place, Stored},
+    storage::{Crew, Stored, limits::usable_memory},
+    threads,
 };
 
 /// The program's code and its small allocations, with the threads that wait on the disk.
@@ -81,6 +78,11 @@ impl Setting {
 
     pub fn cores(&self) -> u64 {
         self.machine.cores.0
+    }
+
+    /// How many threads compute in a run on this host.
+    pub fn compute_threads(&self) -> usize {
+        threads::host_cores().min(self.cores() as usize)
     }
 
     /// The layout of an input or of the output. Scratch files are the scheme's.
@@ -154,22 +156,6 @@ impl Setting {
         fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
     }
 
-    pub fn check_runnable(&self, options: &RunOptions) -> Result<()> {
-        self.place(options).map(drop)
-    }
-
-    /// Where the output goes, once it is known to be safe there.
-    pub(super) fn place(&self, options: &RunOptions) -> Result<Place> {
-        let inputs: Vec<&Path> = self.stored_inputs()?.into_iter().map(|stored| stored.path.as_path()).collect();
-        if self.output.written.is_none() {
-            return Err(Error::Input("`run` needs `output`: the path of a .npy file or a Zarr array to write".into()));
-        }
-        if let Some(folder) = &options.scratch {
-            Place::check_scratch(folder, &inputs)?;
-        }
-        Place::check(&self.output.stored, &inputs, options.force)
-    }
-
     pub(super) fn stored_inputs(&self) -> Result<Vec<&Stored>> {
         let described = |key| Error::Input(format!("`run` needs files, and `{key}` is only a description"));
         self.inputs.iter().map(|input| input.stored.as_ref().ok_or_else(|| described(&input.key))).collect()
@@ -182,17 +168,4 @@ impl Setting {
         let bytes = padded.fold(u128::from(layout.item), |bytes, length| bytes.saturating_mul(length.into()));
         if layout.compressed { per_second(&Rate(whole(bytes) / &self.compression_ratio.0)) } else { bytes }
     }
-}
-
-/// The memory that this process may use, a container's limit included.
-fn usable_memory() -> u64 {
-    let own_group = |system: &mut System| {
-        let pid = sysinfo::get_current_pid().ok()?;
-        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
-        system.process(pid)?.cgroup_limits()
-    };
-    let Ok(mut system) = System::new() else { return 0 };
-    system.refresh_memory();
-    let limits = [own_group(&mut system), system.cgroup_limits()];
-    limits.into_iter().flatten().map(|limits| limits.total_memory).fold(system.total_memory(), u64::min)
 }

@@ -1,5 +1,6 @@
 //! The shared layer, tried with the simplest job: a copy, box by box.
 
+mod changes;
 mod counts;
 mod damage;
 mod files;

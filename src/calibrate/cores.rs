@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::median;
-use crate::arrays::copy_box;
+use crate::{arrays::copy_box, error::Result, threads};
 
 const ROUNDS: usize = 2;
 const ROUND: Duration = Duration::from_millis(400);
@@ -16,14 +16,18 @@ const SIDE: usize = 1536;
 const CHUNK_VALUES: usize = 1 << 19;
 
 /// The mean of the cores' rates, in the better round: a disturbance only ever slows one down.
-pub fn on_each_of(cores: usize, rate: fn() -> f64) -> f64 {
-    let round = |_| {
-        thread::scope(|scope| {
-            let threads: Vec<_> = (0..cores).map(|_| scope.spawn(rate)).collect();
-            threads.into_iter().map(|thread| thread.join().expect("kernels do not panic")).sum::<f64>() / cores as f64
-        })
-    };
-    (0..ROUNDS).map(round).fold(1.0, f64::max)
+pub fn on_each_of(cores: usize, rate: fn() -> f64) -> Result<f64> {
+    // Each core is a pool of its own, so that a kernel which would spread over its pool stays on one thread.
+    let alone = || Ok(threads::pool(1)?.install(rate));
+    let mut best = 1f64;
+    for _ in 0..ROUNDS {
+        let total: Result<f64> = thread::scope(|scope| {
+            let started = (0..cores).map(|_| threads::spawn(scope, alone)).collect::<Result<Vec<_>>>()?;
+            started.into_iter().map(threads::join).sum()
+        });
+        best = best.max(total? / cores as f64);
+    }
+    Ok(best)
 }
 
 fn bytes_a_second(bytes: usize, mut work: impl FnMut()) -> f64 {

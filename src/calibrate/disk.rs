@@ -15,6 +15,7 @@ use crate::{
     engine::Budget,
     error::Result,
     storage::{Crew, Draft, OpenArray, Place, Workspaces, Zarr},
+    threads,
 };
 
 /// The test files are rows of one large request each. A slow disk fills fewer.
@@ -65,9 +66,9 @@ fn round(reader: &mut Mover, writer: &mut Mover, folder: &Path, store: &Path) ->
 
     // A run reads and writes at once, which a disk does better or worse than one after the other.
     let (reading, writing) = thread::scope(|scope| {
-        let reading = scope.spawn(|| reader.time(&first, rows, row));
+        let reading = threads::spawn(scope, || reader.time(&first, rows, row));
         let writing = writer.time(&second, rows, row);
-        (reading.join().expect("transfers do not panic"), writing)
+        (reading.and_then(threads::join), writing)
     });
     let ((rows_read, each_read), (rows_written, each_written)) = (reading?, writing?);
     let (rows_read, rows_written) = (rows_read as f64, rows_written as f64);
@@ -125,8 +126,8 @@ impl Mover {
             Ok(())
         };
         thread::scope(|scope| {
-            let streams: Vec<_> = self.buffers.iter_mut().map(|buffer| scope.spawn(|| stream(buffer))).collect();
-            streams.into_iter().try_for_each(|stream| -> Result<()> { stream.join().expect("transfers do not panic") })
+            let streams = self.buffers.iter_mut().map(|buffer| threads::spawn(scope, || stream(buffer)));
+            streams.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(threads::join)
         })?;
         array.flush()?;
         let count = next.into_inner().min(most);

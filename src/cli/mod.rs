@@ -22,6 +22,10 @@ use crate::error::Result;
 /// The whole of the `outcore` binary. It is not part of the library's interface.
 pub fn command_line() -> ExitCode {
     let cli = Cli::parse();
+    #[cfg(feature = "arrays")]
+    if crate::storage::limits::address_space().is_some() {
+        crate::storage::system::share_one_heap();
+    }
     // The panic's own message is already on standard error.
     let code = std::panic::catch_unwind(|| {
         dispatch(cli.command).unwrap_or_else(|error| {

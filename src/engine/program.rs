@@ -120,7 +120,8 @@ impl Program {
     /// The solver cannot be interrupted, so it has a thread of its own, which Ctrl-C leaves to end with the process.
     pub fn solve(&self, budget: &Budget) -> Result<Outcome> {
         let (program, time_limit, (sender, receiver)) = (self.clone(), budget.time_left(), mpsc::channel());
-        let solver = thread::spawn(move || drop(sender.send(program.solve_within(time_limit))));
+        let solver = thread::Builder::new().spawn(move || drop(sender.send(program.solve_within(time_limit))));
+        let solver = solver.map_err(crate::threads::cannot_start)?;
         loop {
             match receiver.recv_timeout(GLANCE) {
                 Ok(outcome) => return outcome,

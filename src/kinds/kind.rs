@@ -107,7 +107,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
     fn replay(&self, scheme: &Self::Scheme, log: &mut Log) -> Result<Metrics, Halt>;
 
     /// Refuses, before any planning, a job that could not be run.
-    fn check_runnable(&self, _options: &RunOptions) -> Result<()> {
+    fn check_runnable(&self, _options: &RunOptions, _budget: &Budget) -> Result<()> {
         Err(lacks::<Self>("`run`: it is planned and replayed only"))
     }
 

@@ -3,19 +3,16 @@
 use std::{
     ops::{Deref, DerefMut},
     sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
 use crossbeam_channel::{Receiver, Sender};
-use rayon::{
-    ThreadPool, ThreadPoolBuilder,
-    iter::{ParallelBridge, ParallelIterator},
-};
+use rayon::ThreadPool;
 
 use super::{Buffer, dtype::MAX_ITEM, interrupted};
-use crate::error::{Error, Result};
+use crate::{error::Result, threads};
 
 /// An SSD needs several requests at once to reach its bandwidth. More than this gained nothing.
 const IN_FLIGHT: usize = 4;
@@ -34,19 +31,18 @@ impl Crew {
     pub const FOOTPRINT: u64 = IN_FLIGHT as u64 * Buffer::footprint(STAGING_BYTES as u128) as u64;
 
     pub fn new(workspaces: Workspaces, interrupt: Arc<AtomicBool>) -> Result<Self> {
-        let threads = Self::threads(IN_FLIGHT.max(workspaces.0.shelved.len()))?;
         let staging = Shelf::new(IN_FLIGHT, || Buffer::new(STAGING_BYTES))?;
-        Ok(Self { threads, staging, workspaces, interrupt })
-    }
-
-    pub fn threads(count: usize) -> Result<ThreadPool> {
-        let built = ThreadPoolBuilder::new().num_threads(count).build();
-        built.map_err(|cause| Error::Stopped(format!("cannot start {count} threads: {cause}")))
+        Ok(Self { threads: threads::pool(IN_FLIGHT)?, staging, workspaces, interrupt })
     }
 
     /// How many jobs it does at once.
     pub fn size(&self) -> usize {
-        self.threads.current_num_threads()
+        IN_FLIGHT.max(self.workspaces.count)
+    }
+
+    /// The threads that a reading and a writing crew take, with one caller for each job that they do at once.
+    pub fn threads_of_pair(workspaces: usize) -> usize {
+        2 * (IN_FLIGHT + IN_FLIGHT.max(workspaces)) + workspaces
     }
 
     /// Does the jobs, starting them in order, and adds up the bytes that they moved.
@@ -55,26 +51,64 @@ impl Crew {
         jobs: impl Iterator<Item = J> + Send,
         work: impl Fn(J) -> Result<u64> + Sync,
     ) -> Result<u64> {
-        let work = |job| if self.interrupt.load(Ordering::Relaxed) { Err(interrupted()) } else { work(job) };
         let mut jobs = jobs.peekable();
         match jobs.next() {
             None => Ok(0),
             Some(only) if jobs.peek().is_none() => work(only),
-            Some(first) => {
-                let jobs = std::iter::once(first).chain(jobs);
-                self.threads.install(|| jobs.par_bridge().map(work).try_reduce(|| 0, |a, b| Ok(a + b)))
-            }
+            Some(first) => self.share_among(&self.threads, std::iter::once(first).chain(jobs), work),
         }
+    }
+
+    /// Like [`Self::share`], for jobs that each need a workspace.
+    pub(super) fn share_coding<J: Send>(
+        &self,
+        jobs: impl Iterator<Item = J> + Send,
+        work: impl Fn(J) -> Result<u64> + Sync,
+    ) -> Result<u64> {
+        self.share_among(self.workspaces.threads.as_ref().expect("a run with codecs has a workspace"), jobs, work)
+    }
+
+    fn share_among<J: Send>(
+        &self,
+        threads: &ThreadPool,
+        jobs: impl Iterator<Item = J> + Send,
+        work: impl Fn(J) -> Result<u64> + Sync,
+    ) -> Result<u64> {
+        let mut jobs = jobs.fuse();
+        // A thread is woken only if there is a job for it to start with.
+        let first_jobs: Vec<J> = jobs.by_ref().take(threads.current_num_threads()).collect();
+        let (jobs, moved, failure) = (Mutex::new(jobs), AtomicU64::new(0), OnceLock::new());
+        let next = || jobs.lock().ok()?.next();
+        let serve = |first| {
+            for job in std::iter::once(first).chain(std::iter::from_fn(next)).take_while(|_| failure.get().is_none()) {
+                let done = if self.interrupt.load(Ordering::Relaxed) { Err(interrupted()) } else { work(job) };
+                match done {
+                    Ok(bytes) => _ = moved.fetch_add(bytes, Ordering::Relaxed),
+                    Err(error) => _ = failure.set(error),
+                }
+            }
+        };
+        threads.in_place_scope(|scope| first_jobs.into_iter().for_each(|job| scope.spawn(|_| serve(job))));
+        failure.into_inner().map_or(Ok(moved.into_inner()), Err)
     }
 }
 
 /// Pairs of buffers, between which a chunk passes from codec to codec. The crews share them.
+///
+/// Codecs run only on the threads here, one for each workspace. `malloc` keeps what a library frees for the thread
+/// that freed it, so any further thread that ran a codec would hold memory that the plan did not reserve.
 #[derive(Clone)]
-pub struct Workspaces(pub(super) Shelf<[Buffer; 2]>);
+pub struct Workspaces {
+    pub(super) buffers: Shelf<[Buffer; 2]>,
+    threads: Option<Arc<ThreadPool>>,
+    count: usize,
+}
 
 impl Workspaces {
     pub fn new(count: usize, bytes: u64) -> Result<Self> {
-        Shelf::new(count, || Ok([Buffer::new(bytes)?, Buffer::new(bytes)?])).map(Self)
+        let buffers = Shelf::new(count, || Ok([Buffer::new(bytes)?, Buffer::new(bytes)?]))?;
+        let threads = if count == 0 { None } else { Some(Arc::new(threads::pool(count)?)) };
+        Ok(Self { buffers, threads, count })
     }
 }
 

@@ -1,7 +1,8 @@
 //! A hidden folder beside an output, in which it is built.
 //!
-//! Its owner holds a lock on a file in it. The system drops the lock however the owner ends, so a
-//! draft whose lock can be taken is a dead run's, and may be cleared.
+//! Its owner holds a lock on a file in it, which the system drops however the owner ends. But on NFS or Lustre a
+//! lock may hold on one machine only, or not at all. So a draft's name says which machine made it, and a run clears
+//! only unlocked drafts of its own machine, and only once it has seen its own lock hold.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -9,50 +10,68 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
     io::Errno,
 };
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::Place;
+use super::{Place, stamp::is_at, system};
 use crate::error::{Error, Result};
 
 const PREFIX: &str = ".outcore-draft-";
+const LOCK: &str = "lock";
 
 /// Dropping it removes all that is in it.
 pub struct Draft {
     // Dropped first, while the lock is still held.
     folder: TempDir,
-    _lock: File,
+    lock: File,
+    /// The drafts beside this one whose runs may or may not be alive.
+    pub undecided: Vec<PathBuf>,
 }
 
 impl Draft {
-    /// Starts a draft in `folder`, having cleared those of dead runs.
+    /// Starts a draft in `folder`, and clears those of runs that are known to be dead.
     pub fn begin(folder: &Path) -> Result<Self> {
+        let prefix = own_prefix();
+        // Another run may clear a draft in the instant before it is locked.
+        let start = |_| Self::start(folder, &prefix);
+        let started = Self::start(folder, &prefix).or_else(start).or_else(start);
+        let mut draft = started.map_err(|cause| Error::io(folder, cause))?;
+
+        let locks_hold = is_locked(draft.folder());
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let is_draft = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-                && entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_draft
-                && let Ok(lock) = lock_file(&entry.path())
-                && lock.try_lock().is_ok()
-            {
-                fs::remove_dir_all(entry.path()).ok();
+            let (name, path) = (entry.file_name(), entry.path());
+            let starts_with = |prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            let is_own = draft.folder().file_name() == Some(&name);
+            if is_own || !starts_with(PREFIX) || !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                continue;
+            }
+            if locks_hold && starts_with(&prefix) {
+                clear_if_unlocked(&path);
+            } else {
+                draft.undecided.push(path);
             }
         }
-        // Another run may clear a draft in the instant before it is locked.
-        let start = |_| Self::start(folder);
-        Self::start(folder).or_else(start).or_else(start).map_err(|cause| Error::io(folder, cause))
+        Ok(draft)
     }
 
-    fn start(beside: &Path) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(beside)?;
-        let lock = lock_file(folder.path())?;
-        // Where the file system has no locks, no other run can take this one either.
-        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) || !folder.path().join("lock").exists() {
+    fn start(beside: &Path, prefix: &str) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix(prefix).tempdir_in(beside)?;
+        let draft = Self { lock: lock_file(folder.path())?, folder, undecided: Vec::new() };
+        // Any other failure means a file system without locks, on which no draft is cleared.
+        if matches!(draft.lock.try_lock(), Err(TryLockError::WouldBlock)) || !draft.is_intact() {
             return Err(io::Error::other("another run cleared the draft"));
         }
-        Ok(Self { folder, _lock: lock })
+        Ok(draft)
+    }
+
+    /// Whether the folder is still the one that this run made.
+    pub fn is_intact(&self) -> bool {
+        is_at(&self.lock, &self.folder().join(LOCK))
     }
 
     pub fn folder(&self) -> &Path {
@@ -96,6 +115,25 @@ impl Draft {
     }
 }
 
+/// How the names of this machine's drafts start. A machine that cannot be named takes a name that nothing else has.
+fn own_prefix() -> String {
+    let domain = system::lock_domain().unwrap_or_else(|| fastrand::u64(..).to_string());
+    let digest = Sha256::digest(domain);
+    format!("{PREFIX}{:02x}-", digest[..8].iter().format(""))
+}
+
 fn lock_file(draft: &Path) -> io::Result<File> {
-    File::options().append(true).create(true).open(draft.join("lock"))
+    File::options().append(true).create(true).open(draft.join(LOCK))
+}
+
+fn is_locked(draft: &Path) -> bool {
+    lock_file(draft).is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn clear_if_unlocked(draft: &Path) {
+    if let Ok(lock) = lock_file(draft)
+        && lock.try_lock().is_ok()
+    {
+        fs::remove_dir_all(draft).ok();
+    }
 }

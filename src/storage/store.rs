@@ -1,16 +1,22 @@
 //! An open array, whose regions move between its files and buffers.
 
 use std::{
-    fs, io,
+    fs::{self, File},
+    io,
     ops::Range,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
 };
+
+use walkdir::WalkDir;
 
 use super::{
     Buffer, Crew, Format, Layout, Region, Stored, Zarr, corrupt,
     crew::STAGING_BYTES,
     file::{DiskFile, lines_up},
-    npy, system, tiles, unreadable,
+    npy,
+    stamp::{METADATA_FILES, changed, is_at},
+    system, tiles, unreadable,
     window::{Window, permuted, slabs, volume},
     zarr::Shards,
 };
@@ -26,11 +32,14 @@ pub struct OpenArray<'a> {
     /// The axes, from the slowest on disk to the fastest.
     order: Vec<usize>,
     files: Files<'a>,
+    /// How many chunks were read or written, missing ones aside, and their bytes on disk.
+    chunks_moved: AtomicU64,
+    chunk_bytes_moved: AtomicU64,
 }
 
 enum Files<'a> {
     Flat { file: DiskFile, header: u64 },
-    Chunked { zarr: &'a Zarr, shards: Shards },
+    Chunked { zarr: &'a Zarr, shards: Shards, folder: File },
 }
 
 /// A box that is stored densely from `offset` in a file.
@@ -47,7 +56,7 @@ impl<'a> OpenArray<'a> {
                 file: DiskFile::open(&stored.path).map_err(|cause| Error::io(&stored.path, cause))?,
                 header,
             },
-            Format::Zarr(zarr) => Files::Chunked { zarr, shards: Shards::default() },
+            Format::Zarr(zarr) => chunked(zarr, &stored.path).map_err(|cause| Error::io(&stored.path, cause))?,
         };
         Ok(Self::new(&stored.path, &stored.layout, files))
     }
@@ -56,7 +65,7 @@ impl<'a> OpenArray<'a> {
     pub fn create(stored: &'a Stored, draft: &Path) -> Result<Self> {
         let files = match &stored.format {
             &Format::Npy { header } => flat(draft, header, stored.layout.bytes()),
-            Format::Zarr(zarr) => fs::create_dir(draft).map(|()| Files::Chunked { zarr, shards: Shards::default() }),
+            Format::Zarr(zarr) => fs::create_dir(draft).and_then(|()| chunked(zarr, draft)),
         };
         Ok(Self::new(draft, &stored.layout, files.map_err(|cause| Error::io(&stored.path, cause))?))
     }
@@ -77,11 +86,42 @@ impl<'a> OpenArray<'a> {
             Files::Flat { .. } if layout.fortran => axes.rev().collect(),
             Files::Flat { .. } => axes.collect(),
         };
-        Self { path: path.into(), layout, order, files }
+        Self { path: path.into(), layout, order, files, chunks_moved: 0.into(), chunk_bytes_moved: 0.into() }
+    }
+
+    /// Whether the array's path still leads to the file or folder that was opened.
+    pub fn is_in_place(&self) -> bool {
+        match &self.files {
+            Files::Flat { file, .. } => is_at(file.cached(), &self.path),
+            Files::Chunked { folder, .. } => is_at(folder, &self.path),
+        }
+    }
+
+    /// Whether the array has chunks, and none of those read so far was there.
+    pub fn found_no_chunk(&self) -> bool {
+        let is_chunked = matches!(self.files, Files::Chunked { .. });
+        is_chunked && self.layout.elements() > 0 && self.chunks_moved.load(Ordering::Relaxed) == 0
+    }
+
+    /// Whether an output holds all that was written to it, and nothing else.
+    pub fn holds_what_was_written(&self) -> bool {
+        let holds_all = match &self.files {
+            Files::Flat { file, header } => {
+                file.cached().metadata().is_ok_and(|found| found.len() == header + self.layout.bytes())
+            }
+            Files::Chunked { .. } => {
+                let files = WalkDir::new(&self.path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+                let chunks = files.filter(|file| !METADATA_FILES.iter().any(|name| file.file_name() == *name));
+                let sizes = chunks.flat_map(|file| file.metadata()).map(|found| found.len());
+                let found = sizes.fold([0, 0], |[files, bytes], size| [files + 1, bytes + size]);
+                found == [&self.chunks_moved, &self.chunk_bytes_moved].map(|count| count.load(Ordering::Relaxed))
+            }
+        };
+        holds_all && self.is_in_place()
     }
 
     /// Writes the header or the metadata, last of all, and waits until all is on the disk.
-    pub fn seal(self, stored: &Stored) -> Result<()> {
+    pub fn seal(&self, stored: &Stored) -> Result<()> {
         let sealed = match &self.files {
             Files::Flat { file, .. } => file.write(0, &npy::header(&stored.layout.shape, &stored.dtype)),
             Files::Chunked { zarr, .. } => zarr.write_metadata(&self.path, stored),
@@ -106,8 +146,8 @@ impl<'a> OpenArray<'a> {
             Files::Flat { file, header } => self.share_slabs(file, *header, window, crew, |block, slab| {
                 block.read(slab, window, crew).map_err(|cause| unreadable(&self.path, cause))
             }),
-            Files::Chunked { zarr, shards } => {
-                crew.share(self.chunks(region), |index| self.read_chunk(zarr, shards, &index, window, crew))
+            Files::Chunked { zarr, shards, .. } => {
+                self.share_chunks(region, crew, |index| self.read_chunk(zarr, shards, index, window, crew))
             }
         }
     }
@@ -121,7 +161,7 @@ impl<'a> OpenArray<'a> {
                 block.write(slab, window, &[], crew).map_err(failed)
             }),
             Files::Chunked { zarr, .. } => {
-                crew.share(self.chunks(region), |index| self.write_chunk(zarr, &index, window, crew).map_err(failed))
+                self.share_chunks(region, crew, |index| self.write_chunk(zarr, index, window, crew).map_err(failed))
             }
         }
     }
@@ -145,6 +185,23 @@ impl<'a> OpenArray<'a> {
         crew.share(slabs(block.bounds, window.region.clone(), window.item, SLAB_BYTES), |(_, slab)| work(&block, slab))
     }
 
+    /// `work` moves a chunk, and returns its bytes on disk.
+    fn share_chunks(
+        &self,
+        region: &[Range<u64>],
+        crew: &Crew,
+        work: impl Fn(&[u64]) -> Result<u64> + Sync,
+    ) -> Result<u64> {
+        let counted = |index: Vec<u64>| {
+            let bytes = work(&index)?;
+            self.chunks_moved.fetch_add((bytes > 0).into(), Ordering::Relaxed);
+            self.chunk_bytes_moved.fetch_add(bytes, Ordering::Relaxed);
+            Ok(bytes)
+        };
+        let chunks = self.chunks(region);
+        if self.layout.compressed { crew.share_coding(chunks, counted) } else { crew.share(chunks, counted) }
+    }
+
     /// The indices of the chunks that a region touches.
     fn chunks(&self, region: &[Range<u64>]) -> impl Iterator<Item = Vec<u64>> + Send + use<> {
         let touched = region
@@ -164,6 +221,10 @@ impl<'a> OpenArray<'a> {
     fn read_chunk(&self, zarr: &Zarr, shards: &Shards, index: &[u64], window: &Window, crew: &Crew) -> Result<u64> {
         let (bounds, path) = (self.bounds(index), zarr.file_of(&self.path, index));
         let Some((file, extent)) = shards.locate(zarr, &path, index)? else {
+            // When a folder above the array is moved, all its chunks look as if they had never been written.
+            if !self.is_in_place() {
+                return Err(changed(&self.path));
+            }
             // SAFETY: each chunk is one job.
             unsafe { window.fill(&bounds, &zarr.fill) };
             return Ok(0);
@@ -180,7 +241,7 @@ impl<'a> OpenArray<'a> {
         if stored > zarr.codecs.widest(expected) {
             return Err(bad_chunk(format!("{stored} bytes are too many for a chunk of {expected}")));
         }
-        let mut workspace = crew.workspaces.0.borrow();
+        let mut workspace = crew.workspaces.buffers.borrow();
         workspace[0].align_with(extent.start);
         file.read(extent.start, &mut workspace[0][..stored as usize]).map_err(|cause| unreadable(&path, cause))?;
         let decoded = zarr.codecs.decode(&mut workspace, stored as usize, expected).map_err(bad_chunk)?;
@@ -192,7 +253,7 @@ impl<'a> OpenArray<'a> {
     fn write_chunk(&self, zarr: &Zarr, index: &[u64], window: &Window, crew: &Crew) -> io::Result<u64> {
         let (bounds, path) = (self.bounds(index), zarr.file_of(&self.path, index));
         let file = DiskFile::create(&path).or_else(|_| {
-            fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
+            make_folders_below(&self.path, path.parent().unwrap_or(&self.path))?;
             DiskFile::create(&path)
         })?;
         let size = self.layout.grain_bytes();
@@ -202,7 +263,7 @@ impl<'a> OpenArray<'a> {
             }
             return Block { file: &file, offset: 0, bounds: &bounds }.write(bounds.clone(), window, &zarr.fill, crew);
         }
-        let mut workspace = crew.workspaces.0.borrow();
+        let mut workspace = crew.workspaces.buffers.borrow();
         workspace.iter_mut().for_each(|buffer| buffer.align_with(0));
         // SAFETY: nothing writes to the buffer while it is stored.
         unsafe { window.gather(&bounds, &mut workspace[0][..size as usize], &zarr.fill) };
@@ -215,6 +276,18 @@ fn flat<'a>(path: &Path, header: u64, bytes: u64) -> io::Result<Files<'a>> {
     let file = DiskFile::create(path)?;
     system::preallocate(file.cached(), header + bytes)?;
     Ok(Files::Flat { file, header })
+}
+
+fn chunked<'a>(zarr: &'a Zarr, folder: &Path) -> io::Result<Files<'a>> {
+    Ok(Files::Chunked { zarr, shards: Shards::default(), folder: File::open(folder)? })
+}
+
+/// Makes the folders from `root` down to `folder`, but never `root`: if that is gone, so are the chunks in it.
+fn make_folders_below(root: &Path, folder: &Path) -> io::Result<()> {
+    let Some(parent) = folder.parent().filter(|_| folder != root) else { return Ok(()) };
+    make_folders_below(root, parent)?;
+    fs::create_dir(folder)
+        .or_else(|cause| if cause.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })
 }
 
 impl Block<'_> {

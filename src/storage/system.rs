@@ -8,6 +8,24 @@ fn sync_each(folder: &Path) -> io::Result<()> {
     walkdir::WalkDir::new(folder).into_iter().try_for_each(|entry| File::open(entry?.path())?.sync_all())
 }
 
+/// Call this just before a library takes and frees large aligned blocks, as Blosc and `gemm` do in every call.
+///
+/// glibc cuts a few bytes off each end of such a block, and keeps them in the thread's cache of small blocks. There
+/// they stop the block from merging with its neighbours once it is freed, and the next request, which needs those
+/// bytes again, takes fresh memory: tens of times over. If the cache is full, the ends merge and the block is reused.
+pub fn prepare_for_aligned_blocks() {
+    /// More blocks than glibc caches of one size.
+    const BLOCKS: usize = 32;
+    /// No end is longer, at an alignment of 128 bytes.
+    const LONGEST_END: usize = 184;
+
+    if cfg!(all(target_os = "linux", target_env = "gnu")) {
+        for size in (24..=LONGEST_END).step_by(16) {
+            drop(std::hint::black_box([(); BLOCKS].map(|()| Vec::<u8>::with_capacity(size))));
+        }
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod this {
     use std::{
@@ -53,7 +71,7 @@ mod this {
         rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).ok();
     }
 
-    /// Keeps glibc to one heap. With one for each thread, each would hold on to a codec's freed memory.
+    /// Keeps glibc to one heap for the whole process. Each further heap takes 64 MiB of address space.
     pub fn share_one_heap() {
         // SAFETY: `mallopt` only sets a parameter, under the allocator's own lock.
         #[cfg(target_env = "gnu")]
@@ -64,9 +82,29 @@ mod this {
 
     /// This program's peak resident size. `getrusage` would count the process that started it too.
     pub fn peak_resident_bytes() -> Option<u64> {
+        own_status("VmHWM:")
+    }
+
+    /// The address space that this process has taken.
+    pub fn mapped_bytes() -> Option<u64> {
+        own_status("VmSize:")
+    }
+
+    fn own_status(label: &str) -> Option<u64> {
         let status = fs::read_to_string("/proc/self/status").ok()?;
-        let kibibytes: u64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+        let kibibytes: u64 = status.split_once(label)?.1.split_whitespace().next()?.parse().ok()?;
         Some(kibibytes << 10)
+    }
+
+    /// Whether a folder's files are held in memory, as on tmpfs.
+    pub fn is_in_memory(folder: &Path) -> bool {
+        const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+        rustix::fs::statfs(folder).is_ok_and(|found| TMPFS_AND_RAMFS.contains(&(found.f_type as u32)))
+    }
+
+    /// A name that only processes which see each other's file locks share: those under one running kernel.
+    pub fn lock_domain() -> Option<String> {
+        fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
     }
 }
 
@@ -96,6 +134,18 @@ mod this {
     pub fn evict(_: &File) {}
 
     pub fn share_one_heap() {}
+
+    pub fn mapped_bytes() -> Option<u64> {
+        None
+    }
+
+    pub fn is_in_memory(_: &Path) -> bool {
+        false
+    }
+
+    pub fn lock_domain() -> Option<String> {
+        sysinfo::System::host_name()
+    }
 
     pub fn peak_resident_bytes() -> Option<u64> {
         // SAFETY: all zeros are a valid `rusage`, and the call only fills it in.

@@ -22,6 +22,7 @@ use crate::{
     engine::Budget,
     error::{Error, Result},
     storage::interrupted,
+    threads,
 };
 
 /// How many steps a lane may have waiting.
@@ -70,10 +71,12 @@ impl Lanes<'_> {
             // Several transfers at once keep the disk and the codecs busy when each is one chunk.
             for (queue, crew) in [(to_read, &self.disk.readers), (to_write, &self.disk.writers)] {
                 for queue in std::iter::repeat_n(queue, crew.size()) {
-                    scope.spawn(move || self.serve(&queue, failure, |step, buffers| self.transfer(step, buffers)));
+                    threads::spawn(scope, move || {
+                        self.serve(&queue, failure, |step, buffers| self.transfer(step, buffers))
+                    })?;
                 }
             }
-            scope.spawn(move || self.cores.install(|| self.serve(&to_compute, failure, &mut compute)));
+            threads::spawn(scope, move || self.cores.install(|| self.serve(&to_compute, failure, &mut compute)))?;
 
             for step in steps.take_while(|_| failure.get().is_none()) {
                 let relay = |&buffer: &usize| {
@@ -88,7 +91,8 @@ impl Lanes<'_> {
                 };
                 lane.send(Turn { step, from, to }).ok();
             }
-        });
+            Ok(())
+        })?;
         first_failure.into_inner().map_or(Ok(()), Err)
     }
 

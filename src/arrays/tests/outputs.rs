@@ -2,7 +2,6 @@
 
 use std::{os::unix::fs::symlink, sync::atomic::Ordering};
 
-use itertools::Itertools;
 use rstest::rstest;
 use serde_json::json;
 use walkdir::WalkDir;
@@ -99,12 +98,16 @@ fn a_new_group_appears_only_with_its_array() {
 }
 
 #[test]
-fn a_dead_draft_is_cleared_and_a_live_one_is_not() {
+fn only_this_machines_dead_drafts_are_cleared() {
     let folder = tempfile::tempdir().unwrap();
     let live = Draft::begin(folder.path()).unwrap();
-    fs::create_dir_all(folder.path().join(".outcore-draft-dead/partial")).unwrap();
-    drop(Draft::begin(folder.path()).unwrap());
-    assert_eq!(folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect_vec(), [live.folder()]);
+    let dead = live.folder().with_added_extension("dead");
+    // Its run may hold a lock that does not reach this machine.
+    let foreign = folder.path().join(".outcore-draft-0123456789abcdef-remote");
+    [&dead, &foreign].iter().for_each(|draft| fs::create_dir_all(draft.join("partial")).unwrap());
+
+    assert_eq!(Draft::begin(folder.path()).unwrap().undecided, [foreign.as_path()]);
+    assert!(live.is_intact() && foreign.exists() && !dead.exists());
 }
 
 #[test]

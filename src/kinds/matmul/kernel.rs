@@ -6,6 +6,7 @@
 
 use std::{
     ops::Range,
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -14,6 +15,7 @@ use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 
 use super::axes::Axes;
+use crate::storage::system;
 
 /// The most that one call of the library multiplies.
 const TILE: Axes<u64> = Axes { rows: 512, inner: 256, columns: 1024 };
@@ -61,13 +63,27 @@ impl<'a, T: Float> Block<'a, T> {
             Self::Plain(values) => (&values[extent], width),
             Self::Narrow(values) => {
                 spare.clear();
-                spare.reserve_exact(down.len() * across.len());
                 for row in values[extent].chunks(width) {
                     spare.extend(row[..across.len()].iter().map(|&value| T::from(value)));
                 }
                 (spare, across.len())
             }
         }
+    }
+}
+
+/// For each thread, room for a tile of each operand in the output's type. It is kept from product to product,
+/// since memory that is freed and asked for again leaves gaps in the heap that count against the cap.
+pub struct Widened<T> {
+    threads: Vec<Mutex<[Vec<T>; 2]>>,
+}
+
+impl<T> Widened<T> {
+    /// For blocks of up to these sides. `narrow` says which operands need it.
+    pub fn new(sides: Axes<u64>, narrow: [bool; 2], threads: usize) -> Self {
+        let Axes { rows, inner, columns } = Axes::from_fn(|axis| sides[axis].min(TILE[axis]) as usize);
+        let room = |side: usize| Vec::with_capacity(if narrow[side] { inner * [rows, columns][side] } else { 0 });
+        Self { threads: (0..threads).map(|_| Mutex::new([room(0), room(1)])).collect() }
     }
 }
 
@@ -84,6 +100,7 @@ pub fn multiply<T: Float>(
     [left, right]: [Block<T>; 2],
     output: &mut [T],
     add: bool,
+    widened: &Widened<T>,
     stop: impl Fn() -> bool + Sync,
 ) -> bool {
     let output = &mut output[..sides.rows * sides.columns];
@@ -93,10 +110,12 @@ pub fn multiply<T: Float>(
     let output = &Shared(output.as_mut_ptr());
     let one = T::from(1.0);
     tiles(sides, rayon::current_num_threads()).into_par_iter().with_max_len(1).all(|(rows, columns)| {
-        let (mut spare_left, mut spare_right) = (Vec::new(), Vec::new());
+        let own = &widened.threads[rayon::current_thread_index().unwrap_or(0) % widened.threads.len()];
+        let [spare_left, spare_right] = &mut *own.lock().expect("no holder panics");
+        system::prepare_for_aligned_blocks();
         spans(sides.inner, sides.inner.div_ceil(TILE.inner as usize)).all(|inner| {
-            let (left, left_stride) = left.tile(sides.inner, [&rows, &inner], &mut spare_left);
-            let (right, right_stride) = right.tile(sides.columns, [&inner, &columns], &mut spare_right);
+            let (left, left_stride) = left.tile(sides.inner, [&rows, &inner], spare_left);
+            let (right, right_stride) = right.tile(sides.columns, [&inner, &columns], spare_right);
             // SAFETY: the operands' slices end at their tiles' last elements, and the output's tile
             // lies inside its block and belongs to this thread. The library takes strides column first.
             unsafe {
@@ -147,20 +166,18 @@ fn spans(length: usize, count: usize) -> impl Iterator<Item = Range<usize>> + Cl
     (0..length).step_by(step).map(move |start| start..length.min(start + step))
 }
 
-/// Measures the float64 operations a second of one core, on blocks too large for its cache.
+/// Measures the float64 operations a second of the current pool, on blocks too large for its cache.
 pub fn kernel_rate() -> f64 {
     const SIDE: usize = 1536;
     let sides = Axes::from_fn(|_| SIDE);
     let [left, right, mut output] = [0.5, 0.25, 1.0].map(|value| vec![value; SIDE * SIDE]);
-    let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
-    alone.install(|| {
-        let (start, mut products) = (Instant::now(), 0);
-        while start.elapsed() < Duration::from_secs(1) {
-            multiply::<f64>(sides, [Block::Plain(&left), Block::Plain(&right)], &mut output, true, || false);
-            products += 1;
-        }
-        (2 * SIDE.pow(3) * products) as f64 / start.elapsed().as_secs_f64()
-    })
+    let widened = Widened::new(TILE, [false; 2], 1);
+    let (start, mut products) = (Instant::now(), 0);
+    while start.elapsed() < Duration::from_secs(1) {
+        multiply::<f64>(sides, [Block::Plain(&left), Block::Plain(&right)], &mut output, true, &widened, || false);
+        products += 1;
+    }
+    (2 * SIDE.pow(3) * products) as f64 / start.elapsed().as_secs_f64()
 }
 
 #[cfg(test)]
@@ -179,7 +196,14 @@ mod tests {
         let right = (0..inner * columns).map(|at| (at % 7) as f64).collect_vec();
         let mut output = vec![if add { 5.0 } else { f64::NAN }; rows * columns];
         let operands = [Block::Narrow(&left), Block::Plain(&right)];
-        assert!(multiply(Axes { rows, inner, columns }, operands, &mut output, add, || false));
+        assert!(multiply(
+            Axes { rows, inner, columns },
+            operands,
+            &mut output,
+            add,
+            &Widened::new(TILE, [true, false], 2),
+            || false
+        ));
         for (row, column) in iproduct!(0..rows, 0..columns) {
             let sum: f64 = (0..inner).map(|at| f64::from(left[row * inner + at]) * right[at * columns + column]).sum();
             assert_eq!(output[row * columns + column], sum + if add { 5.0 } else { 0.0 });
@@ -191,7 +215,14 @@ mod tests {
         let ones = [1f32; 1024];
         let mut output = [0.0];
         let sides = Axes { rows: 1, inner: ones.len(), columns: 1 };
-        assert!(!multiply(sides, [Block::Plain(&ones); 2], &mut output, false, || true));
+        assert!(!multiply(
+            sides,
+            [Block::Plain(&ones); 2],
+            &mut output,
+            false,
+            &Widened::new(TILE, [false; 2], 1),
+            || true
+        ));
         assert_eq!(output, [TILE.inner as f32]);
     }
 }

@@ -99,8 +99,8 @@ impl Kind for Problem {
         replay::replay(self, scheme, log)
     }
 
-    fn check_runnable(&self, options: &RunOptions) -> Result<()> {
-        self.setting.check_runnable(options)
+    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
+        self.setting.check_runnable(options, budget)
     }
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {

@@ -101,13 +101,13 @@ impl Kind for Problem {
         replay::replay(self, scheme, log)
     }
 
-    fn check_runnable(&self, options: &RunOptions) -> Result<()> {
+    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         if self.kernel.own_rate().is_some() {
             let why =
                 "a kernel with `depth` and `rate` can be planned, but to run it takes `weights`, `gaussian` or `mean`";
             return Err(Error::Input(why.into()));
         }
-        self.setting.check_runnable(options)
+        self.setting.check_runnable(options, budget)
     }
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {

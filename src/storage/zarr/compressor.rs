@@ -183,6 +183,7 @@ impl Blosc {
 
     fn decode(&self, from: &[u8], to: &mut [u8]) -> Option<usize> {
         let (source, mut size, mut stored, mut block) = (from.as_ptr().cast(), 0, 0, 0);
+        crate::storage::system::prepare_for_aligned_blocks();
         // SAFETY: a buffer that passes validation is safe to decode, and no more than `to.len()` is written.
         unsafe {
             (blosc_src::blosc_cbuffer_validate(source, from.len(), &mut size) == 0).then_some(())?;
@@ -194,6 +195,7 @@ impl Blosc {
 
     fn encode(&self, from: &[u8], to: &mut [u8]) -> c_int {
         let shuffle = self.shuffle.unwrap_or(if self.item == 1 { 2 } else { 1 });
+        crate::storage::system::prepare_for_aligned_blocks();
         // SAFETY: the function keeps within the two lengths that it is given.
         unsafe {
             blosc_src::blosc_compress_ctx(

@@ -1,0 +1,77 @@
+//! What a run checks before it starts: that its output may be written, and that its files and memory will fit.
+
+use std::path::Path;
+
+use super::Setting;
+use crate::{
+    engine::Budget,
+    error::{Error, Result},
+    kinds::RunOptions,
+    storage::{Draft, Place, limits, system},
+    words,
+};
+
+/// The address space that a thread takes: Rust's default stack, a guard page and a stack for signals.
+const THREAD_ADDRESSES: u128 = (2 << 20) + (64 << 10);
+
+impl Setting {
+    /// Refuses what can be refused before any planning, and records the state of the inputs.
+    pub fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
+        let place = self.place(options)?;
+        let check_space = || Place::check_space(&[(place.folder(), self.output_space())]);
+        // Beginning a draft clears those of dead runs, which may be what fills the disk.
+        check_space().or_else(|_| Draft::begin(place.folder()).and_then(|_| check_space()))?;
+        self.inputs.iter().try_for_each(|input| input.watch(budget))
+    }
+
+    /// Where the output goes, once it is known to be safe there.
+    pub(super) fn place(&self, options: &RunOptions) -> Result<Place> {
+        let inputs: Vec<&Path> = self.stored_inputs()?.into_iter().map(|stored| stored.path.as_path()).collect();
+        if self.output.written.is_none() {
+            return Err(Error::Input("`run` needs `output`: the path of a .npy file or a Zarr array to write".into()));
+        }
+        if let Some(folder) = &options.scratch {
+            Place::check_scratch(folder, &inputs)?;
+        }
+        Place::check(&self.output.stored, &inputs, options.force)
+    }
+
+    /// Refuses files that would not fit their file systems or, where those are tmpfs, memory.
+    pub(super) fn check_files_fit(&self, output: &Path, scratch: &Path, scratch_bytes: u128, peak: u128) -> Result<()> {
+        Place::check_space(&[(output, self.output_space()), (scratch, scratch_bytes)])?;
+        if scratch_bytes == 0 || !system::is_in_memory(scratch) {
+            return Ok(());
+        }
+        // Whoever puts the output itself in memory does not mean the cap to cover files.
+        let (need, limit, name) = if system::is_in_memory(output) {
+            (peak + scratch_bytes + self.output_space(), limits::usable_memory(), "this process may use")
+        } else {
+            (peak + scratch_bytes, self.memory, "the cap is")
+        };
+        if need <= limit.into() {
+            return Ok(());
+        }
+        Err(Error::Stopped(format!(
+            "{}: files here are held in memory, so with {} of scratch the run needs {}, and {name} {}; \
+             pass --scratch with a folder on a disk",
+            scratch.display(),
+            words::bytes(scratch_bytes as f64),
+            words::bytes_needed(need),
+            words::bytes(limit as f64),
+        )))
+    }
+}
+
+/// Refuses a run that would pass `ulimit -v`. Met half-way, that limit can end the process with no chance to clean up.
+pub(super) fn check_address_space(peak: u128, threads: usize) -> Result<()> {
+    let Some(limit) = limits::address_space() else { return Ok(()) };
+    let need = u128::from(system::mapped_bytes().unwrap_or(0)) + peak + threads as u128 * THREAD_ADDRESSES;
+    if need <= limit.into() {
+        return Ok(());
+    }
+    Err(Error::Stopped(format!(
+        "with the stacks of its {threads} threads the run needs {} of address space, and `ulimit -v` allows {}",
+        words::bytes_needed(need),
+        words::bytes(limit as f64),
+    )))
+}

@@ -1,0 +1,72 @@
+//! Tells whether an input's files have changed, from what the file system says of them and without reading them.
+//!
+//! Every write, rename or replacement moves a file's change time, which no program can set back. Times are only
+//! compared with earlier readings of themselves, so a file server's clock need not agree with ours.
+
+use std::{
+    fs::{self, File, Metadata},
+    hash::{DefaultHasher, Hash, Hasher},
+    os::unix::fs::MetadataExt,
+    path::Path,
+};
+
+use walkdir::WalkDir;
+
+use super::interrupted;
+use crate::error::{Error, Result};
+
+/// The files of a Zarr array from which a plan is made.
+pub(super) const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];
+
+/// A digest of some files' names, sizes and times. It takes the same memory for any number of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    /// Covers a file, or a folder and its Zarr metadata.
+    pub fn of_metadata(path: &Path) -> Self {
+        let mut stamp = Self(identity(path).unwrap_or(0));
+        for path in METADATA_FILES.map(|name| path.join(name)).iter().map(AsRef::as_ref).chain([path]) {
+            stamp.add(path, fs::metadata(path).ok());
+        }
+        stamp
+    }
+
+    /// Covers a file, or all that is under a folder.
+    pub fn of_contents(path: &Path, is_interrupted: impl Fn() -> bool) -> Result<Self> {
+        let mut stamp = Self::default();
+        for entry in WalkDir::new(path).follow_links(true) {
+            if is_interrupted() {
+                return Err(interrupted());
+            }
+            match entry {
+                Ok(entry) => stamp.add(entry.path(), fs::metadata(entry.path()).ok()),
+                Err(failure) => stamp.add(failure.path().unwrap_or(path), None),
+            }
+        }
+        Ok(stamp)
+    }
+
+    /// A sum, since a folder lists its entries in no fixed order.
+    fn add(&mut self, path: &Path, found: Option<Metadata>) {
+        let facts =
+            found.map(|found| (found.len(), found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()));
+        let mut hasher = DefaultHasher::new();
+        (path, facts).hash(&mut hasher);
+        self.0 = self.0.wrapping_add(hasher.finish());
+    }
+}
+
+/// The inode that a path leads to now.
+fn identity(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|found| found.ino())
+}
+
+/// Whether a path still leads to an open file or folder.
+pub(super) fn is_at(open: &File, path: &Path) -> bool {
+    open.metadata().is_ok_and(|open| Some(open.ino()) == identity(path))
+}
+
+pub fn changed(input: &Path) -> Error {
+    Error::Stopped(format!("{}: this input was changed or moved during the run; nothing was written", input.display()))
+}
