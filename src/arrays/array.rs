@@ -104,9 +104,9 @@ impl Array {
         (self, transposed)
     }
 
-    pub fn packing(&self) -> Option<Packing> {
-        let stored = self.stored.as_ref()?;
-        stored.zarr()?.packing(&stored.dtype)
+    pub fn packing(&self, document: &Document) -> Result<Option<Packing>> {
+        let packing = self.stored.as_ref().and_then(|stored| Some(stored.zarr()?.packing(&stored.dtype)));
+        packing.unwrap_or(Ok(None)).map_err(|why| document.error(&self.key, why))
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Target {
     /// The path as the problem gives it. Without one, the output can only be planned.
     pub(super) written: Option<String>,
     pub(super) stored: Stored,
+    /// What the output lacks of its input.
+    pub notes: Vec<String>,
 }
 
 impl Target {
@@ -59,8 +61,29 @@ impl Target {
         } else {
             Stored::npy(path, flat, dtype)
         };
-        Ok(Self { layout: stored.layout.clone(), written: written.map(Into::into), stored })
+        let notes = losses(document, like, &stored, values);
+        Ok(Self { layout: stored.layout.clone(), written: written.map(Into::into), stored, notes })
     }
+}
+
+fn losses(document: &Document, input: &Array, output: &Stored, values: Values) -> Vec<String> {
+    let Some(source) = input.stored.as_ref().and_then(Stored::zarr) else { return Vec::new() };
+    let (key, mut notes) = (&input.key, Vec::new());
+    if output.zarr().is_none() {
+        let is_packed = input.packing(document).is_ok_and(|found| found.is_some_and(|found| found.changes_values()));
+        if is_packed && values == Values::Copied {
+            notes.push(format!("`{key}` is packed or masked, and a .npy file has no attributes to say so"));
+        }
+        return notes;
+    }
+    if source.is_sharded() {
+        notes.push(format!("`{key}` has shards, and the output has none: each chunk is a file"));
+    }
+    let outdated = source.outdated_attributes(values);
+    if !outdated.is_empty() {
+        notes.push(format!("these attributes no longer hold, and the output drops them: {}", outdated.join(", ")));
+    }
+    notes
 }
 
 /// Whether a path names a Zarr array rather than a `.npy` file.

@@ -229,12 +229,45 @@ impl Dtype {
             ('f', 2) => f16::from_f64(value.float()).to_bits().into(),
             ('f', 4) => (value.float() as f32).to_bits().into(),
             ('f', _) => value.float().to_bits(),
+            ('b', _) => (value.float() != 0.0).into(),
             _ => value.int() as u64,
         };
         element.copy_from_slice(&bits.to_le_bytes()[..element.len()]);
         if self.big_endian {
             element.reverse();
         }
+    }
+
+    /// What is left of a value once it is stored.
+    pub(super) fn cast(&self, value: Scalar) -> Scalar {
+        let element = &mut [0; 8][..self.size as usize];
+        self.store(value, element);
+        self.load(element)
+    }
+
+    /// NumPy's `promote_types`, for two real types.
+    pub(super) fn promoted(&self, other: &Self) -> Self {
+        let kind = match (self.kind, other.kind) {
+            ('b', kind) | (kind, 'b') => kind,
+            ('f', _) | (_, 'f') => 'f',
+            ('u', 'u') => 'u',
+            _ => 'i',
+        };
+        // It takes twice the bytes to hold the integers of another kind.
+        let needs = |own: &Self| if own.kind == kind || own.kind == 'b' { own.size } else { 2 * own.size };
+        match needs(self).max(needs(other)) {
+            size @ ..=8 => Self::plain(kind, size),
+            _ => Self::plain('f', 8),
+        }
+    }
+
+    /// The name and type of each field, unless this is no record or has padding, titles or subarrays.
+    pub(super) fn plain_fields(&self) -> Option<Vec<(&str, Self)>> {
+        let fields = self.fields.as_ref()?.iter().map(|field| {
+            let name = field[0].as_str().filter(|name| !name.is_empty() && field[2].is_null())?;
+            Some((name, Self::from_descr(&field[1]).ok()?))
+        });
+        fields.collect()
     }
 }
 

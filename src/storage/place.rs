@@ -4,7 +4,7 @@ use std::{
     fs::{self, File},
     io::Read,
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use walkdir::WalkDir;
@@ -35,14 +35,14 @@ impl Place {
         let absolute = std::path::absolute(output).map_err(|cause| refuse(&cause.to_string()))?;
         let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or_else(|| refuse("this names no file"))?;
         let no_folder = || refuse("the folder for this output does not exist");
-        let existing = |folder: &Path| fs::canonicalize(folder).ok().filter(|folder| folder.is_dir());
-        let is_absent = folder.symlink_metadata().is_err();
-        let real = if is_absent {
-            folder.parent().and_then(existing).zip(folder.file_name()).map(|(above, name)| above.join(name))
-        } else {
-            existing(folder)
-        };
-        let path = real.ok_or_else(no_folder)?.join(name);
+        let existing = folder.ancestors().find(|above| above.symlink_metadata().is_ok()).ok_or_else(no_folder)?;
+        let absent = folder.strip_prefix(existing).expect("it is an ancestor");
+        let existing = fs::canonicalize(existing).ok().filter(|folder| folder.is_dir()).ok_or_else(no_folder)?;
+        if absent.components().any(|part| part == Component::ParentDir) {
+            return Err(no_folder());
+        }
+        let is_absent = !absent.as_os_str().is_empty();
+        let path = existing.join(absent).join(name);
         let taken = path.symlink_metadata().is_ok();
         let path = fs::canonicalize(&path).unwrap_or(path);
 
@@ -62,9 +62,10 @@ impl Place {
             }
         }
         let folder = path.parent().ok_or_else(no_folder)?;
-        let group = stored.zarr().map_or(Ok(None), |zarr| Group::to_join(folder, zarr)).map_err(|why| refuse(&why))?;
+        let group = stored.zarr().map_or(Ok(None), |zarr| Group::to_join(&path, zarr, &stored.layout.shape));
+        let group = group.map_err(|why| refuse(&why))?;
         // Only a group's folder is ever made.
-        let folder = if is_absent { group.as_ref().and(folder.parent()).ok_or_else(no_folder)? } else { folder };
+        let folder = if is_absent { group.as_ref().and(Some(&*existing)).ok_or_else(no_folder)? } else { folder };
         Ok(Self { folder: folder.into(), path, taken, group })
     }
 

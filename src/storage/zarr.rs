@@ -1,13 +1,17 @@
 //! Zarr arrays, versions 2 and 3: how their chunks are named and encoded, and what they say of themselves.
 
+mod checksum;
 mod codec;
 mod compressor;
+mod consolidated;
 mod derive;
 mod filter;
 mod group;
 mod json;
+mod outline;
 mod packing;
 mod shard;
+mod shuffle;
 mod types;
 mod v2;
 mod v3;
@@ -67,8 +71,7 @@ enum Node {
 
 fn node(folder: &Path) -> Node {
     if folder.join(v3::FILE).is_file() {
-        let metadata = json::read(&folder.join(v3::FILE));
-        let is_group = metadata.is_ok_and(|metadata| metadata["node_type"] == "group");
+        let is_group = outline::look_up(&folder.join(v3::FILE), "node_type").is_some_and(|found| found == "group");
         if is_group { Node::Group(Version::Three) } else { Node::Array(Version::Three) }
     } else if folder.join(v2::FILE).is_file() {
         Node::Array(Version::Two)
@@ -128,9 +131,13 @@ pub fn only_an_array(folder: &Path) -> Result<(), String> {
 }
 
 impl Zarr {
-    /// Whether a folder is a Zarr group, in which an array needs no `.zarr` in its name.
+    /// Whether a folder is a Zarr group or would be made one, so that an array in it needs no `.zarr` in its name.
     pub fn is_group(folder: &Path) -> bool {
-        matches!(node(folder), Node::Group(_))
+        Group::at(folder, Version::Three).is_some()
+    }
+
+    pub fn is_sharded(&self) -> bool {
+        self.sharding.is_some()
     }
 
     fn stored(self, path: &Path, shape: Vec<u64>, mut chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {

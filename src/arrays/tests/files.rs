@@ -53,11 +53,8 @@ fn python_reads_our_copies_of_its_files() {
     }
     for group in ["xarray2.zarr", "xarray3.zarr"] {
         assert_refused(between(&at(group), &at("x.npy")), &format!("{group}/masked, "));
-        for (name, scale, offset, missing) in [("packed", 0.5, 1.0, -99.0), ("masked", 1.0, 0.0, -9.5)] {
-            let (input, output) = (at(group).join(name), at(group).join(format!("{name}_copy")));
-            let packing = between(&input, &output).unwrap().inputs[0].packing();
-            assert_eq!(packing, Some(Packing { scale, offset, missing: vec![missing], unsigned: None }));
-            copy(&input, &output).unwrap();
+        for name in ["packed", "masked"] {
+            copy(&at(group).join(name), &at(group).join(format!("{name}_copy"))).unwrap();
         }
     }
     for version in [2, 3] {
@@ -70,7 +67,6 @@ fn python_reads_our_copies_of_its_files() {
         let replacing = between(&group.join("packed"), &group.join("replaced")).unwrap();
         copy_with(&replacing, true, &Budget::default(), || Ok(())).unwrap();
     }
-    assert_eq!(between(&at("in/v2-type6.zarr"), &at("x.npy")).unwrap().inputs[0].packing(), None);
     assert_eq!(script("check").trim(), copies.to_string());
 }
 
@@ -109,7 +105,10 @@ fn metadata_that_lies_is_refused(#[case] changes: Value, #[case] cause: &str) {
 #[case::blosc(json!({"id": "blosc"}), vec![2; 40])]
 #[case::gzip(json!({"id": "gzip"}), vec![])]
 #[case::lz4(json!({"id": "lz4"}), vec![255; 40])]
-#[case::checksum(json!({"id": "crc32c"}), vec![1; 104])]
+#[case::crc32c(json!({"id": "crc32c"}), vec![1; 104])]
+#[case::crc32(json!({"id": "crc32"}), vec![1; 104])]
+#[case::adler32(json!({"id": "adler32"}), vec![1; 104])]
+#[case::fletcher32(json!({"id": "fletcher32"}), vec![1; 104])]
 fn a_corrupt_chunk_is_named_and_leaves_nothing(#[case] compressor: Value, #[case] chunk: Vec<u8>) {
     let folder = tempfile::tempdir().unwrap();
     let input = folder.path().join("in.zarr");

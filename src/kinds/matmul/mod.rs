@@ -56,6 +56,10 @@ impl Kind for Problem {
         serde_json::Value::Object(operands.chain(self.setting.understood()).collect())
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.setting.output.notes.clone()
+    }
+
     fn objective(&self) -> Objective {
         arrays::OBJECTIVE
     }

@@ -102,7 +102,12 @@ impl Problem {
             axes: None,
             values: Values::Unrelated,
         };
-        let output = Target::plan(document, wanted)?;
+        let mut output = Target::plan(document, wanted)?;
+        for (key, operand) in [("left", &left), ("right", &right)] {
+            if operand.packing(document).is_ok_and(|found| found.is_some_and(|found| found.changes_values())) {
+                output.notes.push(format!("`{key}` is packed or masked, and its values are multiplied as stored"));
+            }
+        }
         let setting = Setting::read(document, vec![left, right], output, fields.memory, fields.compression_ratio)?;
         Ok(Self { setting, shape })
     }

@@ -58,6 +58,10 @@ impl Kind for Problem {
         fields.into()
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.setting.output.notes.clone()
+    }
+
     fn objective(&self) -> Objective {
         arrays::OBJECTIVE
     }

@@ -55,6 +55,10 @@ impl Kind for Problem {
         self.fields()
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.setting.output.notes.clone()
+    }
+
     fn objective(&self) -> Objective {
         OBJECTIVE
     }

@@ -88,10 +88,15 @@ impl Problem {
         }
         let kernel = Kernel::read(fields.kernel, shape.len(), document)?;
 
+        let packing = if fields.raw { None } else { input.packing(document)? };
+        let rescales = packing.as_ref().is_some_and(Packing::rescales);
         let is_narrow = stored == Number::F32 || input.dtype.size() <= 2;
-        let real = if is_narrow { Number::F32 } else { Number::F64 };
-        let dtype = Dtype::of(if stored == Number::F16 { stored } else { real });
-        let packing = input.packing().filter(|_| !fields.raw);
+        let real = if is_narrow && !rescales { Number::F32 } else { Number::F64 };
+        let dtype = Dtype::of(match stored {
+            Number::F16 if !rescales => Number::F16,
+            _ if is_narrow => Number::F32,
+            _ => Number::F64,
+        });
         let values = if packing.is_some() { Values::Decoded } else { Values::Computed };
         let (path, chunks) = (fields.output.as_deref(), fields.chunks);
         let output = Target::plan(document, Wanted { path, chunks, shape, dtype, like: &input, axes: None, values })?;

@@ -55,6 +55,12 @@ impl Codecs {
             if let Some(typesize) = entry.pointer_mut("/configuration/typesize") {
                 *typesize = dtype.size().into();
             }
+            // zarr-python cannot write with the numbers that netCDF-C puts in quotes.
+            for setting in entry.as_object_mut().into_iter().flat_map(|settings| settings.values_mut()) {
+                if let Some(number) = setting.as_str().and_then(|text| text.parse::<i64>().ok()) {
+                    *setting = number.into();
+                }
+            }
             Codec::Compressor(compressor.for_items_of(dtype.size()), entry)
         });
         Self(retyped.collect())

@@ -9,7 +9,7 @@ use flate2::{Compression, bufread};
 use serde_json::Value;
 use zstd::zstd_safe::zstd_sys;
 
-use super::json::field;
+use super::{checksum::Checksum, json};
 use crate::storage::Dtype;
 
 const BLOSC_LIBRARIES: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", c"snappy", c"zlib", c"zstd"];
@@ -33,9 +33,7 @@ pub enum Compressor {
         acceleration: i32,
     },
     Blosc(Blosc),
-    Crc32c {
-        first: bool,
-    },
+    Checksum(Checksum),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +50,7 @@ pub struct Blosc {
 impl Compressor {
     /// `None` is a name that is no compressor's.
     pub fn read(name: &str, configuration: &Value, dtype: &Dtype) -> Result<Option<Self>, String> {
-        let setting = |key, default| field::<Option<i32>>(configuration, key).map(|value| value.unwrap_or(default));
+        let setting = |key, default| json::setting::<i32>(configuration, key).map(|value| value.unwrap_or(default));
         let deflate = || {
             setting("level", 1)
                 .map(|level| u32::try_from(level.min(9)).map_or_else(|_| Compression::default(), Compression::new))
@@ -65,21 +63,23 @@ impl Compressor {
             "gzip" => Self::Gzip(deflate()?),
             "zlib" => Self::Zlib(deflate()?),
             "lz4" => Self::Lz4 { acceleration: setting("acceleration", 1)? },
-            "crc32c" => Self::Crc32c { first: configuration["location"] == "start" },
             "blosc" => {
                 let wanted = configuration["cname"].as_str().unwrap_or("lz4");
                 let library = BLOSC_LIBRARIES.into_iter().find(|library| library.to_bytes() == wanted.as_bytes());
                 let written = &configuration["shuffle"];
+                let number = json::setting::<c_int>(configuration, "shuffle").ok().flatten();
                 let mut shuffles = (0..).zip(["noshuffle", "shuffle", "bitshuffle"]);
                 Self::Blosc(Blosc {
                     library: library.ok_or_else(|| format!("Blosc has no compressor `{wanted}`"))?,
                     level: setting("clevel", 5)?.clamp(0, 9),
-                    shuffle: shuffles.find(|(code, name)| written == code || written == name).map(|(code, _)| code),
+                    shuffle: shuffles
+                        .find(|&(code, name)| number == Some(code) || written == name)
+                        .map(|(code, _)| code),
                     item: dtype.size(),
                     block: setting("blocksize", 0)?.max(0).unsigned_abs(),
                 })
             }
-            _ => return Ok(None),
+            _ => return Ok(Checksum::read(name, configuration).map(Self::Checksum)),
         }))
     }
 
@@ -99,7 +99,7 @@ impl Compressor {
     /// The most that `size` bytes can grow to, with any writer's headers.
     pub fn bound(&self, size: u64) -> u64 {
         size.saturating_add(match self {
-            Self::Crc32c { .. } => 4,
+            Self::Checksum(_) => Checksum::BYTES as u64,
             // Fixed Huffman codes take up to nine bits a byte.
             Self::Gzip(_) | Self::Zlib(_) => size / 7 + 1024,
             Self::Zstd { .. } | Self::Lz4 { .. } | Self::Blosc(_) => size / 128 + 1024,
@@ -135,14 +135,8 @@ impl Compressor {
                 usize::try_from(size).map_err(|_| "LZ4 cannot decode it".into())
             }
             Self::Blosc(blosc) => blosc.decode(from, to).ok_or_else(|| "Blosc cannot decode it".into()),
-            Self::Crc32c { first } => {
-                let parts = if first {
-                    from.split_first_chunk()
-                } else {
-                    from.split_last_chunk().map(|(data, sum)| (sum, data))
-                };
-                let intact = parts.filter(|(sum, data)| u32::from_le_bytes(**sum) == crc32c::crc32c(data));
-                drain(intact.ok_or("it fails its checksum")?.1, to).map_err(|cause| cause.to_string())
+            Self::Checksum(checksum) => {
+                drain(checksum.verify(from).ok_or("it fails its checksum")?, to).map_err(|cause| cause.to_string())
             }
         }
     }
@@ -167,10 +161,7 @@ impl Compressor {
                     .map(|size| 4 + size)
             }
             Self::Blosc(blosc) => positive(blosc.encode(from, to)),
-            Self::Crc32c { first } => {
-                let sum = &crc32c::crc32c(from).to_le_bytes()[..];
-                drain(if first { sum.chain(from) } else { from.chain(sum) }, to)
-            }
+            Self::Checksum(checksum) => Ok(checksum.attach(from, to)),
         };
         encoded.map_err(|cause| format!("cannot compress a chunk: {cause}"))
     }

@@ -26,7 +26,37 @@ pub enum Values {
     Unrelated,
 }
 
+/// Attributes that describe the very values that are stored, by which readers mask or label them.
+const OF_STORED_VALUES: [&str; 8] = [
+    "valid_min",
+    "valid_max",
+    "valid_range",
+    "actual_range",
+    "flag_values",
+    "flag_masks",
+    "flag_meanings",
+    "_Unsigned",
+];
+
+impl Values {
+    /// Whether an attribute of the input would be false of the output.
+    fn outdate(self, key: &str, value: &Value) -> bool {
+        let describes_stored = OF_STORED_VALUES.contains(&key) || (key == "dtype" && value == "bool");
+        describes_stored && matches!(self, Self::Computed | Self::Decoded)
+    }
+
+    fn use_up(self, key: &str) -> bool {
+        self == Self::Decoded && packing::ATTRIBUTES.contains(&key)
+    }
+}
+
 impl Zarr {
+    /// The attributes that an output with such values leaves out, other than those that decoding has applied.
+    pub fn outdated_attributes(&self, values: Values) -> Vec<&str> {
+        let outdated = self.attributes.iter().filter(|(key, value)| values.outdate(key, value) && !values.use_up(key));
+        outdated.map(|(key, _)| key.as_str()).collect()
+    }
+
     /// An array that is yet to be written. Its axis `i` is the axis `axes[i]` of `like`.
     pub fn derive(
         path: &Path,
@@ -39,17 +69,15 @@ impl Zarr {
         let group = path.parent().and_then(|folder| Group::at(folder, Version::Three));
         let version = like.map(|like| like.version).or(group.as_ref().map(|group| group.version));
         let version = version.unwrap_or(Version::Three);
-        if version == Version::Three && types::data_type(&dtype).is_none() {
+        if version == Version::Three && types::data_type(&dtype, &Value::Null).is_none() {
             return Err(format!("Zarr 3 has no form for this element type, {}: write a .npy file", dtype.descr()));
         }
         let source = like.filter(|_| values != Values::Unrelated);
         let mut attributes = source.map_or_else(Map::new, |source| source.attributes.clone());
         let mut fill_value = source.map_or_else(|| types::zero(&dtype), |source| source.fill_value.clone());
+        attributes.retain(|key, value| !values.outdate(key, value) && !values.use_up(key));
         match values {
-            Values::Decoded => {
-                attributes.retain(|key, _| !packing::ATTRIBUTES.contains(&key.as_str()));
-                fill_value = "NaN".into();
-            }
+            Values::Decoded => fill_value = "NaN".into(),
             Values::Computed => {
                 if let Value::Bool(truth) = fill_value {
                     fill_value = f64::from(truth).into();
@@ -65,13 +93,14 @@ impl Zarr {
         let rank = layout.shape.len();
         let names = source.and_then(|source| source.dimension_names.as_ref()).filter(|names| names.len() == rank);
         // xarray opens no group in which an array lacks names, or in which one name has two lengths.
+        let names = names.filter(|names| group.is_none() || !names.iter().all(Value::is_null) || rank == 0);
         let makes_names = names.is_none() && (source.is_none() || group.is_some());
         let owner = group.and(path.file_name()).map_or(String::new(), |name| format!("{}_", name.display()));
         let made = makes_names.then(|| (0..rank).map(|axis| format!("{owner}dim_{axis}").into()).collect());
         let dimension_names = names.map(|names| permuted(names, axes)).or(made);
-        let is_zero = fill_value == false || json::float(&fill_value) == Some(0.0);
-        if version == Version::Two && makes_names && (source.is_none() || is_zero) {
-            // Beside dimension names, xarray would read a fill value of zero as missing data.
+        let is_nan = json::float(&fill_value).is_some_and(f64::is_nan);
+        if version == Version::Two && makes_names && !is_nan {
+            // Beside dimension names, xarray would read the fill value as missing data.
             fill_value = Value::Null;
         } else if dimension_names.is_none() && version == Version::Two {
             attributes.shift_remove(DIMENSIONS);
@@ -83,7 +112,7 @@ impl Zarr {
             order: (0..rank).collect(),
             codecs: like.map_or_else(Codecs::default, |like| like.codecs.for_output(&dtype)),
             sharding: None,
-            fill: types::fill(&fill_value, &dtype)?,
+            fill: types::fill(&fill_value, &dtype, version)?,
             fill_value,
             attributes,
             dimension_names,

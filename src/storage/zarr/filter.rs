@@ -3,7 +3,10 @@
 use half::f16;
 use serde_json::Value;
 
-use super::json::field;
+use super::{
+    json::{field, setting},
+    shuffle::unshuffle,
+};
 use crate::storage::{Dtype, Number, dtype::Scalar};
 
 const TOO_LONG: &str = "it decodes to more than a chunk";
@@ -45,7 +48,11 @@ impl Filter {
         match name {
             "bitround" => Ok(None),
             "shuffle" => Ok(Some(Self::Shuffle {
-                item: field::<Option<usize>>(configuration, "elementsize")?.unwrap_or(4).max(1),
+                item: match setting(configuration, "elementsize")? {
+                    // netCDF-C's way to say the type's size.
+                    Some(0) => dtype.size() as usize,
+                    size => size.unwrap_or(4),
+                },
             })),
             "astype" => numeric("encode_dtype", "decode_dtype", Rule::Cast),
             "quantize" => numeric("astype", "dtype", Rule::Cast),
@@ -56,8 +63,8 @@ impl Filter {
                 Rule::Scale { scale: field(configuration, "scale")?, offset: field(configuration, "offset")? },
             ),
             _ => Err(format!(
-                "the codec `{name}` is not supported; these are: zstd, blosc, gzip, zlib, lz4, crc32c, shuffle, delta, \
-                 fixedscaleoffset, quantize, bitround, astype"
+                "the codec `{name}` is not supported; these are: zstd, blosc, gzip, zlib, lz4, crc32c, crc32, adler32, \
+                 fletcher32, shuffle, delta, fixedscaleoffset, quantize, bitround, astype"
             )),
         }
     }
@@ -73,30 +80,27 @@ impl Filter {
         match self {
             &Self::Shuffle { item } => {
                 let to = to.get_mut(..from.len()).ok_or(TOO_LONG)?;
-                if !from.len().is_multiple_of(item) || from.is_empty() {
-                    return Err("it does not hold whole elements".into());
-                }
-                for (byte, plane) in from.chunks_exact(from.len() / item).enumerate() {
-                    to.chunks_exact_mut(item).zip(plane).for_each(|(element, &value)| element[byte] = value);
-                }
+                unshuffle(from, to, item);
                 Ok(to.len())
             }
             Self::Numeric { stored, decoded, rule } => {
                 let elements = from.chunks_exact(stored.size() as usize);
                 let to = to.get_mut(..elements.len() * decoded.size() as usize).ok_or(TOO_LONG)?;
-                let (mut last, number) = (None, stored.number());
+                // NumPy keeps a running sum in a type that holds both.
+                let (mut last, number, common) = (None, stored.number(), stored.promoted(decoded));
                 for (from, to) in elements.zip(to.chunks_exact_mut(decoded.size() as usize)) {
                     let value = stored.load(from);
                     let value = match (*rule, last) {
                         (Rule::Scale { scale, offset }, _) => {
                             Scalar::Float(unscale(number, value.float(), scale, offset))
                         }
-                        (Rule::Delta, Some(Scalar::Int(last))) => Scalar::Int(last.wrapping_add(value.int())),
-                        (Rule::Delta, Some(Scalar::Float(last))) => Scalar::Float(last + value.float()),
-                        (Rule::Cast | Rule::Delta, _) => value,
+                        (Rule::Delta, None) => common.cast(value),
+                        (Rule::Delta, Some(Scalar::Int(last))) => common.cast(Scalar::Int(last + value.int())),
+                        (Rule::Delta, Some(Scalar::Float(last))) => common.cast(Scalar::Float(last + value.float())),
+                        (Rule::Cast, _) => value,
                     };
                     decoded.store(value, to);
-                    last = Some(decoded.load(to));
+                    last = Some(value);
                 }
                 Ok(to.len())
             }

@@ -1,17 +1,21 @@
 //! The group that an output goes into, which is how xarray finds an array.
-//!
-//! A group may keep a *listing*, Zarr's consolidated metadata: a copy of the metadata of all below it.
-//! Readers trust it over the arrays' own, so they would miss a new array and misread a replaced one.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
 };
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Node, Version, Zarr, json, node, v2, v3};
+use super::{
+    DIMENSIONS, Node, Version, Zarr,
+    consolidated::Consolidated,
+    json, node,
+    outline::{Members, look_up},
+    v2, v3,
+};
 use crate::{
     error::{Error, Result},
     output::write_whole,
@@ -19,104 +23,140 @@ use crate::{
 
 pub struct Group {
     folder: PathBuf,
+    /// The nearest group at or above the folder or, if there is none yet, the one to be made first.
+    anchor: PathBuf,
     pub(super) version: Version,
 }
 
 impl Group {
-    /// The group in `folder`, or the one of this version that the folder's name asks for.
+    /// The group in `folder`, which may be yet to be made: below another, or because a name ends in `.zarr`.
     pub(super) fn at(folder: &Path, if_new: Version) -> Option<Self> {
-        let version = match node(folder) {
-            Node::Group(version) => version,
-            Node::Other if folder.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr")) => if_new,
-            Node::Array(_) | Node::Other => return None,
-        };
-        Some(Self { folder: folder.into(), version })
+        let mut found = None;
+        for above in folder.ancestors() {
+            let group = |version| Some(Self { folder: folder.into(), anchor: above.into(), version });
+            match node(above) {
+                Node::Group(version) => return group(version),
+                Node::Array(_) => break,
+                Node::Other if above.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr")) => {
+                    found = group(if_new);
+                }
+                Node::Other => {}
+            }
+            if above.symlink_metadata().is_ok() {
+                break;
+            }
+        }
+        found
     }
 
-    /// The group, if any, that an array joins by going into `folder`. Refuses what readers would not find there.
-    pub fn to_join(folder: &Path, array: &Zarr) -> Result<Option<Self>, String> {
-        let Some(group) = Self::at(folder, array.version) else {
+    /// The group, if any, that an array joins by going to `path`. Refuses what readers would not find there.
+    pub fn to_join(path: &Path, array: &Zarr, shape: &[u64]) -> Result<Option<Self>, String> {
+        let Some(folder) = path.parent() else { return Ok(None) };
+        let existing = folder.ancestors().find(|above| above.exists()).unwrap_or(folder);
+        if let Node::Array(version) = node(existing) {
             // A group whose metadata cannot be read passes for an array.
-            if folder.join(v3::FILE).is_file() {
-                json::read(&folder.join(v3::FILE)).map_err(|why| format!("its folder's {why}"))?;
+            if version == Version::Three {
+                json::read(&existing.join(v3::FILE)).map_err(|why| format!("its folder's {why}"))?;
             }
-            let is_array = matches!(node(folder), Node::Array(_));
-            return if is_array { Err("this is inside a Zarr array, not a group".into()) } else { Ok(None) };
-        };
+            return Err("this is inside a Zarr array, not a group".into());
+        }
+        let Some(group) = Self::at(folder, array.version) else { return Ok(None) };
+        if !group.anchor.parent().is_none_or(Path::is_dir) {
+            // Only groups are ever made, not the plain folders above them.
+            return Ok(None);
+        }
         if group.version != array.version {
             let (theirs, ours) = (group.version as u8, array.version as u8);
             return Err(format!("the group is Zarr {theirs}, and the output keeps its input's version, {ours}"));
         }
-        group.lineage().try_for_each(|folder| group.read_listing(folder).map(drop))?;
+        group.lineage(&group.anchor).try_for_each(|folder| Consolidated::of(folder, group.version).check())?;
+        group.check_dimensions(path, array.dimension_names.as_deref().unwrap_or_default(), shape)?;
         Ok(Some(group))
     }
 
-    /// Makes the group, unless it is there.
+    /// Makes the group and those on the way to it, unless they are there.
     pub fn establish(&self) -> Result<()> {
-        if matches!(node(&self.folder), Node::Group(_)) {
-            return Ok(());
+        let (file, metadata) = match self.version {
+            Version::Two => (v2::GROUP, json!({"zarr_format": 2})),
+            Version::Three => (v3::FILE, json!({"zarr_format": 3, "node_type": "group"})),
+        };
+        let text = json::text(&metadata);
+        let folders: Vec<&Path> = self.folder.ancestors().take_while(|above| above.starts_with(&self.anchor)).collect();
+        for folder in folders.into_iter().rev().filter(|folder| node(folder) == Node::Other) {
+            // Listed first, so that another run which finds the group made also finds it listed.
+            self.enter(folder, &[(file, text.clone())])?;
+            fs::create_dir_all(folder).map_err(|cause| Error::io(folder, cause))?;
+            write_whole(&folder.join(file), |out| out.write_all(text.as_bytes()))?;
         }
-        fs::create_dir_all(&self.folder).map_err(|cause| Error::io(&self.folder, cause))?;
-        match self.version {
-            Version::Two => write(&self.folder.join(v2::GROUP), &json!({"zarr_format": 2})),
-            Version::Three => write(&self.folder.join(v3::FILE), &json!({"zarr_format": 3, "node_type": "group"})),
-        }
+        Ok(())
     }
 
-    /// Enters a member's metadata in every listing that covers it.
+    /// Enters an array of this group in all the consolidated metadata that covers it.
     pub fn list(&self, member: &Path) -> Result<()> {
-        let (file, pointer) = self.listing();
-        for folder in self.lineage() {
+        let names: &[&str] = if self.version == Version::Two { &[v2::FILE, v2::ATTRIBUTES] } else { &[v3::FILE] };
+        let read = |&name| Ok((name, fs::read_to_string(member.join(name)).map_err(|cause| Error::io(member, cause))?));
+        self.enter(member, &names.iter().map(read).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn enter(&self, member: &Path, files: &[(&str, String)]) -> Result<()> {
+        for folder in member.parent().into_iter().flat_map(|parent| self.lineage(parent)) {
             // Runs into one group take turns, where the file system has locks.
             let _turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
-            let mut listing = self.read_listing(folder).map_err(Error::Input)?;
-            let Some(Value::Object(entries)) = listing.pointer_mut(pointer) else { continue };
-            let key = member.strip_prefix(folder).expect("the member is below its groups").to_string_lossy();
-            if self.enter(entries, &key, member).map_err(Error::Input)? {
-                write(&folder.join(file), &listing)?;
+            let path = member.strip_prefix(folder).expect("the member is below its groups").to_string_lossy();
+            Consolidated::of(folder, self.version).enter(&path, files)?;
+        }
+        Ok(())
+    }
+
+    /// The unbroken line of groups from `folder` upwards.
+    fn lineage<'a>(&self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        folder.ancestors().take_while(|folder| node(folder) == Node::Group(self.version))
+    }
+
+    /// Refuses to give a dimension a second length, after which xarray could not open the group.
+    fn check_dimensions(&self, member: &Path, names: &[Value], shape: &[u64]) -> Result<(), String> {
+        if self.is_image_pyramid() {
+            return Ok(());
+        }
+        let mut lengths = HashMap::new();
+        let others = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for other in others.filter(|other| other != member) {
+            for (name, length) in self.dimensions_of(&other).unwrap_or_default() {
+                if lengths.entry(name).or_insert_with(|| (length, other.clone())).0 != length {
+                    // The group is no dataset as it stands.
+                    return Ok(());
+                }
+            }
+        }
+        for (name, length) in names.iter().zip(shape).filter_map(|(name, length)| Some((name.as_str()?, length))) {
+            if let Some((theirs, other)) = lengths.get(name).filter(|(theirs, _)| theirs != length) {
+                let other = other.file_name().unwrap_or_default().display();
+                return Err(format!(
+                    "the dimension `{name}` is {length} long here and {theirs} in the group's `{other}`, so xarray \
+                     could no longer open the group: write to another"
+                ));
             }
         }
         Ok(())
     }
 
-    /// Leaves alone a listing that lacks the member's own group, and says whether it did not.
-    fn enter(&self, entries: &mut Map<String, Value>, key: &str, member: &Path) -> Result<bool, String> {
-        let is_listed = |group: &str| entries.contains_key(group) || entries.contains_key(&format!("{group}/.zgroup"));
-        if key.rsplit_once('/').is_some_and(|(group, _)| !is_listed(group)) {
-            return Ok(false);
-        }
-        let files = match self.version {
-            Version::Two => [v2::FILE, v2::ATTRIBUTES].map(|file| (format!("{key}/{file}"), file)).to_vec(),
-            Version::Three => vec![(key.into(), v3::FILE)],
+    fn dimensions_of(&self, array: &Path) -> Option<Vec<(String, u64)>> {
+        let (names, file) = match self.version {
+            Version::Two => (look_up(&array.join(v2::ATTRIBUTES), DIMENSIONS)?, v2::FILE),
+            Version::Three => (look_up(&array.join(v3::FILE), "dimension_names")?, v3::FILE),
         };
-        for (key, file) in files {
-            entries.insert(key, json::read(&member.join(file))?);
-        }
-        // zarr-python expects the members of a group to be listed together.
-        entries.sort_keys();
-        Ok(true)
+        let shape = look_up(&array.join(file), "shape")?;
+        let named = |(name, length): (&Value, &Value)| Some((name.as_str()?.into(), length.as_u64()?));
+        Some(names.as_array()?.iter().zip(shape.as_array()?).filter_map(named).collect())
     }
 
-    /// This group's folder, and those of the groups above it.
-    fn lineage(&self) -> impl Iterator<Item = &Path> {
-        self.folder.ancestors().take_while(|folder| node(folder) == Node::Group(self.version))
+    /// The levels of an OME-Zarr image share their dimensions' names, and not their lengths.
+    fn is_image_pyramid(&self) -> bool {
+        let attributes = || match self.version {
+            Version::Two => Members::of(&self.folder.join(v2::ATTRIBUTES), &[]),
+            Version::Three => Members::of(&self.folder.join(v3::FILE), &["attributes"]),
+        };
+        let has = |key| attributes().ok()??.value_of(key).ok()?;
+        has("multiscales").or_else(|| has("ome")).is_some()
     }
-
-    /// The file that holds a listing, and where in it the entries are.
-    fn listing(&self) -> (&'static str, &'static str) {
-        match self.version {
-            Version::Two => (".zmetadata", "/metadata"),
-            Version::Three => (v3::FILE, "/consolidated_metadata/metadata"),
-        }
-    }
-
-    fn read_listing(&self, folder: &Path) -> Result<Value, String> {
-        let file = folder.join(self.listing().0);
-        let unreadable = |why| format!("cannot update the consolidated metadata of {}: {why}", folder.display());
-        if file.is_file() { json::read(&file).map_err(unreadable) } else { Ok(Value::Null) }
-    }
-}
-
-fn write(path: &Path, metadata: &Value) -> Result<()> {
-    write_whole(path, |out| out.write_all(json::text(metadata).as_bytes()))
 }

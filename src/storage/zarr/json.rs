@@ -20,12 +20,17 @@ pub fn read(path: &Path) -> Result<Value, String> {
     if read.map_err(|cause| failed(cause.to_string()))? as u64 > MAX_BYTES {
         return Err(failed("metadata is past the limit of 2 MiB".into()));
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    serde_json::from_str(&mark_pythons(&text)).map_err(|cause| failed(format!("this is not JSON: {cause}")))
+    parse(&bytes).map_err(|cause| failed(format!("this is not JSON: {cause}")))
 }
 
+pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    serde_json::from_str(&mark_pythons(&text))
+}
+
+/// Without indentation, which would make nested values many times as long as they were read.
 pub fn text(value: &Value) -> String {
-    let text = format!("{value:#}\n").replace(&format!("{ESCAPED_MARK}udc"), "\\udc");
+    let text = value.to_string().replace(&format!("{ESCAPED_MARK}udc"), "\\udc");
     let opening = format!("\"{ESCAPED_MARK}");
     let mut parts = text.split(&opening);
     let first = parts.next().unwrap_or_default().to_owned();
@@ -76,6 +81,12 @@ pub fn field<T: DeserializeOwned>(object: &Value, key: &str) -> Result<T, String
     T::deserialize(&object[key]).map_err(|cause| format!("the metadata has a bad `{key}`: {cause}"))
 }
 
+/// A codec's whole number, which netCDF-C writes in quotes.
+pub fn setting<T: DeserializeOwned>(configuration: &Value, key: &str) -> Result<Option<T>, String> {
+    let unquoted = configuration[key].as_str().and_then(|text| serde_json::from_str(text).ok());
+    unquoted.map_or_else(|| field(configuration, key), Ok)
+}
+
 /// The name of a version 3 extension, which is a string or has a `name`, and its configuration.
 pub fn named(extension: &Value) -> (&str, &Value) {
     (extension.as_str().or(extension["name"].as_str()).unwrap_or_default(), &extension["configuration"])
@@ -86,7 +97,8 @@ pub fn weight(value: &Value) -> usize {
     4 * size_of::<Value>()
         + match value {
             Value::String(text) => 4 * text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
+            // A parsed list has room for at least four items.
+            Value::Array(items) => 4 * size_of::<Value>() + items.iter().map(weight).sum::<usize>(),
             Value::Object(entries) => entries.iter().map(|(key, value)| 256 + 4 * key.len() + weight(value)).sum(),
             _ => 0,
         }
@@ -101,7 +113,7 @@ mod tests {
         let written =
             r#"[NaN,-Infinity,1180591620717411303425,-9223372036854775809,1e+22,"\udcb0C","\"NaN\\udcb0","\u0000é"]"#;
         let value: Value = serde_json::from_str(&mark_pythons(written)).unwrap();
-        assert_eq!(text(&value).split_whitespace().collect::<String>(), written);
+        assert_eq!(text(&value), written);
         assert_eq!([float(&value[1]), float(&value[2])], [Some(f64::NEG_INFINITY), Some(2f64.powi(70))]);
         assert_eq!(serde_json::from_str::<String>(&mark_pythons(r#""\ud83d\udcb0""#)).unwrap(), "💰");
     }

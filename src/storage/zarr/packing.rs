@@ -1,10 +1,10 @@
 //! Values packed by the CF conventions, as xarray writes and reads them.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Version, Zarr, json};
-use crate::storage::{Dtype, dtype::Scalar};
+use crate::storage::{Dtype, Number, dtype::Scalar};
 
 pub const FILL_VALUE: &str = "_FillValue";
 /// The attributes that decoding uses up.
@@ -13,48 +13,89 @@ pub const ATTRIBUTES: [&str; 5] = ["scale_factor", "add_offset", FILL_VALUE, "mi
 /// A value is `stored * scale + offset`, or NaN where `stored` is among `missing`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Packing {
+    /// The type that the stored bits stand for. netCDF 3 has no unsigned integers, and no netCDF has booleans.
+    pub read_as: Number,
     pub scale: f64,
     pub offset: f64,
     /// Never holds NaN, which needs no decoding.
     pub missing: Vec<f64>,
-    /// Whether integers are to be read as unsigned, or as signed, whatever their type says.
-    pub unsigned: Option<bool>,
 }
 
-impl Zarr {
-    pub fn packing(&self, dtype: &Dtype) -> Option<Packing> {
-        dtype.number()?;
-        let numbers = |key: &str| match self.attributes.get(key) {
-            Some(Value::Array(values)) => values.iter().filter_map(number).collect(),
-            value => Vec::from_iter(value.and_then(number)),
+impl Packing {
+    /// What an array's attributes say of its values, if anything.
+    pub fn read(attributes: &Map<String, Value>, dtype: &Dtype) -> Result<Option<Self>, String> {
+        Self::with_fill(attributes, attributes.get(FILL_VALUE).map_or_else(Vec::new, numbers), dtype)
+    }
+
+    /// Whether decoding takes float64: beside an offset of 100,000, float32 loses steps of 0.001.
+    pub fn rescales(&self) -> bool {
+        (self.scale, self.offset) != (1.0, 0.0)
+    }
+
+    pub fn changes_values(&self) -> bool {
+        self.rescales() || !self.missing.is_empty()
+    }
+
+    fn with_fill(attributes: &Map<String, Value>, fill: Vec<f64>, dtype: &Dtype) -> Result<Option<Self>, String> {
+        let Some(stored) = dtype.number() else { return Ok(None) };
+        let factor = |key| match attributes.get(key).filter(|value| !value.is_null()).map(numbers).as_deref() {
+            None => Ok(None),
+            Some(&[one]) => Ok(Some(one)),
+            Some(_) => Err(format!("the attribute `{key}` is not one number, so the values cannot be unpacked")),
         };
-        let mut missing = [numbers(FILL_VALUE), numbers("missing_value")].concat();
-        // Without xarray's mark, a version 2 fill value is an ordinary value, most often zero.
-        if self.version == Version::Two && self.dimension_names.is_some() && !self.fill_value.is_null() {
-            missing.push(dtype.load(&self.fill).float());
-        }
-        let (scale, offset) = (numbers("scale_factor").pop(), numbers("add_offset").pop());
-        let unsigned = self.attributes.get("_Unsigned").filter(|_| dtype.kind != 'f');
-        let unsigned = unsigned.and_then(|flag| flag.as_bool().or_else(|| flag.as_str()?.parse().ok()));
-        if missing.is_empty() && scale.is_none() && offset.is_none() && unsigned.is_none() {
-            return None;
+        let (scale, offset) = (factor("scale_factor")?, factor("add_offset")?);
+        let says = |key, word: &str| attributes.get(key).is_some_and(|value| value == word);
+        let read_as = match dtype.kind {
+            'i' if stored == Number::I8 && says("dtype", "bool") => Dtype::of(Number::Bool),
+            'i' if says("_Unsigned", "true") => Dtype::plain('u', dtype.size()),
+            'u' if says("_Unsigned", "false") => Dtype::plain('i', dtype.size()),
+            _ => dtype.clone(),
+        };
+        // As in xarray, `_FillValue` is in the stored type and `missing_value` in the type that is read.
+        let changes_sign = matches!((dtype.kind, read_as.kind), ('i', 'u') | ('u', 'i'));
+        let cast = |value| read_as.cast(Scalar::Float(value)).float();
+        let fill = fill.into_iter().map(|value| if changes_sign && value.is_finite() { cast(value) } else { value });
+        let mut missing: Vec<f64> = fill.chain(attributes.get("missing_value").into_iter().flat_map(numbers)).collect();
+        let read_as = read_as.number().unwrap_or(stored);
+        if missing.is_empty() && scale.is_none() && offset.is_none() && read_as == stored {
+            return Ok(None);
         }
         missing.retain(|value| !value.is_nan());
         if dtype.kind == 'f' {
             // JSON holds 1e20, and a float32 array the nearest that it can.
-            let mut element = self.fill.clone();
-            for value in &mut missing {
-                dtype.store(Scalar::Float(*value), &mut element);
-                *value = dtype.load(&element).float();
-            }
+            let nearest = |value| Some(dtype.cast(Scalar::Float(value)).float()).filter(|near| near.is_finite());
+            missing.iter_mut().for_each(|value| *value = nearest(*value).unwrap_or(*value));
         }
-        Some(Packing { scale: scale.unwrap_or(1.0), offset: offset.unwrap_or(0.0), missing, unsigned })
+        Ok(Some(Self { read_as, scale: scale.unwrap_or(1.0), offset: offset.unwrap_or(0.0), missing }))
+    }
+}
+
+impl Zarr {
+    pub fn packing(&self, dtype: &Dtype) -> Result<Option<Packing>, String> {
+        if self.masks_fill_value() && dtype.number().is_some() {
+            Packing::with_fill(&self.attributes, vec![dtype.load(&self.fill).float()], dtype)
+        } else {
+            Packing::read(&self.attributes, dtype)
+        }
+    }
+
+    /// Whether xarray takes `fill_value` for `_FillValue`. In an array that it cannot open, for want of
+    /// dimension names, that is an ordinary value, most often zero.
+    pub(super) fn masks_fill_value(&self) -> bool {
+        self.version == Version::Two && self.dimension_names.is_some() && !self.fill_value.is_null()
     }
 }
 
 /// In version 3, xarray gives the `_FillValue` of floats as the Base64 of a float64.
 pub fn encoded_float(value: f64) -> Value {
     BASE64_STANDARD.encode(value.to_le_bytes()).into()
+}
+
+fn numbers(value: &Value) -> Vec<f64> {
+    match value {
+        Value::Array(values) => values.iter().filter_map(number).collect(),
+        value => Vec::from_iter(number(value)),
+    }
 }
 
 fn number(value: &Value) -> Option<f64> {

@@ -9,7 +9,7 @@ use std::{
     sync::Mutex,
 };
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{
@@ -30,17 +30,28 @@ const MAX_REMEMBERED: usize = 1024;
 pub struct Sharding {
     /// The chunks of a shard along each axis.
     grid: Vec<u64>,
+    /// The axes of the index, from the slowest to the fastest.
+    order: Vec<usize>,
     index_first: bool,
     big_endian: bool,
     checksum: bool,
 }
 
 impl Sharding {
-    pub fn new(shard: &[u64], chunk: &[u64], configuration: &Value) -> Result<Self, String> {
-        let divides =
-            |(&shard, &chunk): (&u64, &u64)| (shard > 0 && shard.checked_rem(chunk)? == 0).then(|| shard / chunk);
-        let grid: Option<Vec<u64>> = shard.iter().zip(chunk).map(divides).collect();
-        let grid = grid.filter(|_| shard.len() == chunk.len()).ok_or("the chunks do not divide their shard")?;
+    /// The codec sees a shard with its axes in `order`, and gives the chunks' shape that way too.
+    pub fn read(shard: &[u64], order: &[usize], configuration: &Value) -> Result<Self, String> {
+        let chunk: Vec<u64> = field(configuration, "chunk_shape")?;
+        let uneven = "the chunks do not divide their shard";
+        if shard.len() != order.len() || chunk.len() != order.len() {
+            return Err(uneven.into());
+        }
+        let mut grid = shard.to_vec();
+        for (&axis, &side) in order.iter().zip(&chunk) {
+            if shard[axis] == 0 || shard[axis].checked_rem(side) != Some(0) {
+                return Err(uneven.into());
+            }
+            grid[axis] /= side;
+        }
         if grid.iter().fold(1u64, |count, &along| count.saturating_mul(along)) > MAX_CHUNKS {
             return Err(format!("a shard is past the limit of {MAX_CHUNKS} chunks"));
         }
@@ -51,7 +62,16 @@ impl Sharding {
             _ => return Err("a shard's index may have only the codecs `bytes` and `crc32c`".into()),
         };
         let (index_first, big_endian) = (configuration["index_location"] == "start", bytes["endian"] == "big");
-        Ok(Self { grid, index_first, big_endian, checksum })
+        Ok(Self { grid, order: order.into(), index_first, big_endian, checksum })
+    }
+
+    pub fn chunks(&self, shard: &[u64]) -> Vec<u64> {
+        shard.iter().zip(&self.grid).map(|(side, along)| side / along).collect()
+    }
+
+    /// Which entry of its shard's index is a chunk's.
+    fn position(&self, chunk: &[u64]) -> u64 {
+        self.order.iter().fold(0, |position, &axis| position * self.grid[axis] + chunk[axis] % self.grid[axis])
     }
 
     pub fn shard_of(&self, chunk: &[u64]) -> Vec<u64> {
@@ -121,10 +141,8 @@ impl Shards {
             checked.insert(path.into());
         }
 
-        let position =
-            izip!(chunk, &sharding.grid).fold(0, |position, (index, along)| position * along + index % along);
         let mut entry = [[0; 8]; 2];
-        read(entry.as_flattened_mut(), start + position * ENTRY)?;
+        read(entry.as_flattened_mut(), start + sharding.position(chunk) * ENTRY)?;
         match entry.map(if sharding.big_endian { u64::from_be_bytes } else { u64::from_le_bytes }) {
             [u64::MAX, u64::MAX] => Ok(None),
             [offset, length] if offset.saturating_add(length) <= size => Ok(Some(offset..offset + length)),

@@ -1,9 +1,13 @@
 //! Element types and fill values, as Zarr's metadata spells them.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::json::{self, field, named};
+use super::{
+    Version,
+    json::{self, field, named},
+};
 use crate::storage::{Dtype, dtype::Scalar};
 
 /// The version 3 names that zarr-python gives to the types with a length or a unit.
@@ -29,9 +33,13 @@ pub fn from_data_type(data_type: &Value, big_endian: bool) -> Result<Dtype, Stri
             (unit, 1u64) => format!("{kind}8[{unit}]"),
             (unit, scale) => format!("{kind}8[{scale}{unit}]"),
         })?
-    } else if name == "structured" {
-        let fields: Vec<(String, Value)> = field(configuration, "fields")?;
-        let descr = fields.iter().map(|(name, inner)| Ok(json!([name, from_data_type(inner, false)?.descr()])));
+    } else if name == "struct" || name == "structured" {
+        let fields: Vec<Value> = field(configuration, "fields")?;
+        let descr = fields.iter().map(|field| {
+            let (name, inner) =
+                if field.is_object() { (&field["name"], &field["data_type"]) } else { (&field[0], &field[1]) };
+            Ok(json!([name, from_data_type(inner, big_endian)?.descr()]))
+        });
         Dtype::from_descr(&descr.collect::<Result<_, String>>()?)?
     } else {
         let plain = Dtype::parse(name).ok().filter(|dtype| dtype.name() == Some(name));
@@ -40,17 +48,34 @@ pub fn from_data_type(data_type: &Value, big_endian: bool) -> Result<Dtype, Stri
     Ok(dtype.in_order(big_endian))
 }
 
+/// The types of which a record is made, at any depth and in order, or else the type itself.
+fn leaves(dtype: &Dtype) -> Vec<Dtype> {
+    let fields = dtype.plain_fields();
+    fields.map_or_else(|| vec![dtype.clone()], |fields| fields.iter().flat_map(|(_, inner)| leaves(inner)).collect())
+}
+
+pub fn is_big_endian(dtype: &Dtype) -> bool {
+    leaves(dtype).iter().any(|leaf| leaf.big_endian)
+}
+
 /// The version 3 form of a type, if it has one.
-pub fn data_type(dtype: &Dtype) -> Option<Value> {
+///
+/// Records are `struct` if the fill value is spelled for that. Otherwise they go by the older name
+/// `structured`, which zarr-python reads before 3.2 too, but only as little-endian.
+pub fn data_type(dtype: &Dtype, fill_value: &Value) -> Option<Value> {
+    let has_one_order = leaves(dtype).iter().filter(|leaf| leaf.word() > 1).map(|leaf| leaf.big_endian).all_equal();
+    spell_type(dtype, fill_value.is_object() || is_big_endian(dtype)).filter(|_| has_one_order)
+}
+
+fn spell_type(dtype: &Dtype, as_struct: bool) -> Option<Value> {
     let name_in =
         |table: &[(&'static str, char)]| table.iter().find(|known| known.1 == dtype.kind).map(|known| known.0);
-    let (name, configuration) = if let Some(fields) = &dtype.fields {
-        let plain_field = |field: &Value| {
-            let name = field[0].as_str().filter(|name| !name.is_empty() && field[2].is_null())?;
-            let inner = Dtype::from_descr(&field[1]).ok().filter(|inner| !inner.big_endian)?;
-            Some(json!([name, data_type(&inner)?]))
-        };
-        ("structured", json!({"fields": fields.iter().map(plain_field).collect::<Option<Value>>()?}))
+    let (name, configuration) = if dtype.fields.is_some() {
+        let fields = dtype.plain_fields()?.into_iter().map(|(name, inner)| {
+            let inner = spell_type(&inner, as_struct)?;
+            Some(if as_struct { json!({"name": name, "data_type": inner}) } else { json!([name, inner]) })
+        });
+        (if as_struct { "struct" } else { "structured" }, json!({"fields": fields.collect::<Option<Value>>()?}))
     } else if let Some(name) = name_in(&SIZED) {
         (name, json!({"length_bytes": dtype.size()}))
     } else if let Some(name) = name_in(&TIMED) {
@@ -75,32 +100,52 @@ pub fn zero(dtype: &Dtype) -> Value {
     }
 }
 
-/// A fill value as an element. Version 2 may give none, which reads as zeros.
-pub fn fill(value: &Value, dtype: &Dtype) -> Result<Vec<u8>, String> {
+/// A fill value as an element. Version 2 may give none, which reads as zeros, or as NaT.
+pub fn fill(value: &Value, dtype: &Dtype, version: Version) -> Result<Vec<u8>, String> {
     let mut element = vec![0; dtype.size() as usize];
-    let understood = if value.is_null() || value == 0 { Some(()) } else { set(&mut element, value, dtype) };
-    understood
+    set(&mut element, value, dtype, version)
         .map(|()| element)
         .ok_or_else(|| format!("the metadata's `fill_value` is not a value of the type {dtype}"))
 }
 
-fn set(element: &mut [u8], value: &Value, dtype: &Dtype) -> Option<()> {
+/// Writes a value into an element of zeros.
+fn set(element: &mut [u8], value: &Value, dtype: &Dtype, version: Version) -> Option<()> {
     let mut start_with = |bytes: &[u8]| element.get_mut(..bytes.len()).map(|start| start.copy_from_slice(bytes));
     match (dtype.kind, value) {
-        ('S' | 'V', Value::String(text)) => start_with(&BASE64_STANDARD.decode(text).ok()?),
+        ('M' | 'm', _) if value == "NaT" || value.is_null() => set(element, &i64::MIN.into(), dtype, version),
+        _ if value.is_null() || value == 0 => Some(()),
+        ('S' | 'V', Value::String(text)) => {
+            start_with(&BASE64_STANDARD.decode(text).ok()?)?;
+            // Version 3 gives a record's bytes as little-endian, whatever the chunks are.
+            let mut rest = element;
+            for leaf in leaves(dtype) {
+                let bytes = rest.split_off_mut(..leaf.size() as usize)?;
+                if leaf.big_endian && version == Version::Three {
+                    leaf.swap_bytes(bytes);
+                }
+            }
+            Some(())
+        }
+        ('V', Value::Object(_)) => {
+            let mut rest = element;
+            for (name, inner) in dtype.plain_fields()? {
+                set(rest.split_off_mut(..inner.size() as usize)?, &value[name], &inner, version)?;
+            }
+            Some(())
+        }
         ('U', Value::String(text)) => {
             let code = if dtype.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
             start_with(&text.chars().flat_map(|c| code(c.into())).collect::<Vec<_>>())
         }
         ('c', Value::Array(parts)) if parts.len() == 2 => {
             let half = Dtype::plain('f', dtype.size() / 2).in_order(dtype.big_endian);
-            element.chunks_mut(half.size() as usize).zip(parts).try_for_each(|(bytes, part)| set(bytes, part, &half))
+            let mut halves = element.chunks_mut(half.size() as usize).zip(parts);
+            halves.try_for_each(|(bytes, part)| set(bytes, part, &half, version))
         }
         ('f', Value::String(text)) if text.starts_with("0x") => {
             let bits = Dtype::plain('u', dtype.size()).in_order(dtype.big_endian);
-            set(element, &u64::from_str_radix(&text[2..], 16).ok()?.into(), &bits)
+            set(element, &u64::from_str_radix(&text[2..], 16).ok()?.into(), &bits, version)
         }
-        ('M' | 'm', _) if value == "NaT" => set(element, &i64::MIN.into(), dtype),
         ('b' | 'i' | 'u' | 'f' | 'M' | 'm', _) if element.len() <= 8 => {
             scalar(value).map(|value| dtype.store(value, element))
         }

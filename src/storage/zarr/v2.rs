@@ -47,7 +47,7 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding: None,
-        fill: types::fill(&metadata["fill_value"], &dtype)?,
+        fill: types::fill(&metadata["fill_value"], &dtype, Version::Two)?,
         fill_value: metadata["fill_value"].clone(),
         dimension_names: attributes.get(DIMENSIONS).and_then(Value::as_array).cloned(),
         attributes,

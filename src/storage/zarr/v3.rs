@@ -15,6 +15,19 @@ use super::{
 use crate::storage::{Stored, window::permuted};
 
 pub const FILE: &str = "zarr.json";
+const KEYS: [&str; 11] = [
+    "zarr_format",
+    "node_type",
+    "shape",
+    "data_type",
+    "chunk_grid",
+    "chunk_key_encoding",
+    "fill_value",
+    "codecs",
+    "attributes",
+    "storage_transformers",
+    "dimension_names",
+];
 
 pub fn read(folder: &Path) -> Result<Stored, String> {
     let metadata = &json::read(&folder.join(FILE))?;
@@ -23,6 +36,12 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
     }
     if metadata["storage_transformers"].as_array().is_some_and(|transformers| !transformers.is_empty()) {
         return Err("storage transformers are not supported".into());
+    }
+    let mut entries = metadata.as_object().into_iter().flatten();
+    if let Some((key, _)) =
+        entries.find(|(key, value)| !KEYS.contains(&key.as_str()) && value["must_understand"] != false)
+    {
+        return Err(format!("{FILE} has the unknown field `{key}`, which does not say `\"must_understand\": false`"));
     }
     let shape: Vec<u64> = field(metadata, "shape")?;
     let mut chunks: Vec<u64> = match named(&metadata["chunk_grid"]) {
@@ -36,29 +55,28 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
     };
 
     let mut chain: Vec<Value> = field(metadata, "codecs")?;
+    let mut order = (0..shape.len()).collect_vec();
     let mut sharding = None;
-    if let [only] = &chain[..]
-        && let ("sharding_indexed", inner) = named(only)
+    if let [outer @ .., last] = &chain[..]
+        && let ("sharding_indexed", inner) = named(last)
+        && outer.iter().all(|codec| named(codec).0 == "transpose")
     {
-        let shard = std::mem::replace(&mut chunks, field(inner, "chunk_shape")?);
-        sharding = Some(Sharding::new(&shard, &chunks, inner)?);
+        for codec in outer {
+            order = transposed(&order, named(codec).1)?;
+        }
+        let found = Sharding::read(&chunks, &order, inner)?;
+        chunks = found.chunks(&chunks);
+        sharding = Some(found);
         chain = field(inner, "codecs")?;
     }
     let big_endian = chain.iter().map(named).any(|(name, bytes)| name == "bytes" && bytes["endian"] == "big");
     let dtype = types::from_data_type(&metadata["data_type"], big_endian)?;
-    let mut order = (0..shape.len()).collect_vec();
     let mut codecs = Codecs::default();
     for codec in &chain {
         match named(codec) {
             ("bytes", _) => {}
             ("transpose", _) if !codecs.is_empty() => return Err("`transpose` after a filter is not supported".into()),
-            ("transpose", transpose) => {
-                let axes: Vec<usize> = field(transpose, "order")?;
-                if !axes.iter().copied().sorted().eq(0..order.len()) {
-                    return Err("the order of `transpose` does not name each axis once".into());
-                }
-                order = permuted(&order, &axes);
-            }
+            ("transpose", configuration) => order = transposed(&order, configuration)?,
             ("sharding_indexed", _) => {
                 return Err("shards within shards or within other codecs are not supported".into());
             }
@@ -77,7 +95,7 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding,
-        fill: types::fill(&metadata["fill_value"], &dtype)?,
+        fill: types::fill(&metadata["fill_value"], &dtype, Version::Three)?,
         fill_value: metadata["fill_value"].clone(),
         attributes: field::<Option<Map<_, _>>>(metadata, "attributes")?.unwrap_or_default(),
         dimension_names: field(metadata, "dimension_names")?,
@@ -85,15 +103,23 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
     zarr.stored(folder, shape, chunks, dtype)
 }
 
+fn transposed(order: &[usize], configuration: &Value) -> Result<Vec<usize>, String> {
+    let axes: Vec<usize> = field(configuration, "order")?;
+    if !axes.iter().copied().sorted().eq(0..order.len()) {
+        return Err("the order of `transpose` does not name each axis once".into());
+    }
+    Ok(permuted(order, &axes))
+}
+
 pub fn metadata(zarr: &Zarr, stored: &Stored) -> Vec<(&'static str, Value)> {
-    let endian = if stored.dtype.big_endian { "big" } else { "little" };
+    let endian = if types::is_big_endian(&stored.dtype) { "big" } else { "little" };
     let mut codecs = vec![json!({"name": "bytes", "configuration": {"endian": endian}})];
     codecs.extend(zarr.codecs.metadata());
     let mut array = json!({
         "zarr_format": 3,
         "node_type": "array",
         "shape": stored.layout.shape,
-        "data_type": types::data_type(&stored.dtype).expect("checked when the output was planned"),
+        "data_type": types::data_type(&stored.dtype, &zarr.fill_value).expect("checked when the output was planned"),
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": stored.layout.chunks}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": zarr.separator}},
         "fill_value": zarr.fill_value,

@@ -20,18 +20,7 @@ pub type Load<T> = Box<dyn Fn(Row, &[u8], &mut [T]) + Send + Sync>;
 
 pub fn loader<T: Real>(stored: Number, packing: Option<&Packing>) -> Load<T> {
     use Number::*;
-    let stored = match (stored, packing.and_then(|packing| packing.unsigned)) {
-        (I8, Some(true)) => U8,
-        (I16, Some(true)) => U16,
-        (I32, Some(true)) => U32,
-        (I64, Some(true)) => U64,
-        (U8, Some(false)) => I8,
-        (U16, Some(false)) => I16,
-        (U32, Some(false)) => I32,
-        (U64, Some(false)) => I64,
-        (stored, _) => stored,
-    };
-    match stored {
+    match packing.map_or(stored, |packing| packing.read_as) {
         Bool => decoder(|value: u8| f64::from(value != 0), packing),
         I8 => decoder(|value: i8| value.into(), packing),
         I16 => decoder(|value: i16| value.into(), packing),
@@ -49,12 +38,9 @@ pub fn loader<T: Real>(stored: Number, packing: Option<&Packing>) -> Load<T> {
 
 fn decoder<S: Pod, T: Real>(
     widen: impl Fn(S) -> f64 + Copy + Send + Sync + 'static,
-
     packing: Option<&Packing>,
 ) -> Load<T> {
-    let changes_values =
-        |packing: &&Packing| (packing.scale, packing.offset) != (1.0, 0.0) || !packing.missing.is_empty();
-    let Some(&Packing { scale, offset, ref missing, .. }) = packing.filter(changes_values) else {
+    let Some(&Packing { scale, offset, ref missing, .. }) = packing.filter(|packing| packing.changes_values()) else {
         return Box::new(move |row, from, to| load(row, from, to, |value, _| T::from_f64(widen(value))));
     };
     let missing = missing.clone();
@@ -70,17 +56,23 @@ fn load<S: Pod, T: Real>(row: Row, from: &[u8], to: &mut [T], convert: impl Fn(S
     map(row.length, cast_slice(from), row.buffer_stride, to, row.ring_stride, convert);
 }
 
-/// Writes a row to exactly the bytes that it spans. Every NaN becomes the same one, since which of
-/// two an addition passes on is up to the compiler.
-pub fn store<T: Real>(row: Row, from: &[T], to: &mut [u8], is_half: bool) {
+/// Writes a row as floats of `item` bytes, to exactly the bytes that it spans. Every NaN becomes the same
+/// one, since which of two an addition passes on is up to the compiler.
+pub fn store<T: Real>(row: Row, from: &[T], to: &mut [u8], item: usize) {
     let Row { length, buffer_stride, ring_stride } = row;
     let nan = T::from_f64(f64::NAN);
     let canonical = |value: T| if value.to_f64().is_nan() { nan } else { value };
-    if is_half {
-        let narrow = |value, _| f16::from_f32(canonical(value).to_f64() as f32).to_bits();
-        map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, narrow);
-    } else {
-        map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, |value, _| canonical(value));
+    match item {
+        2 => {
+            let narrow = |value, _| f16::from_f32(canonical(value).to_f64() as f32).to_bits();
+            map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, narrow);
+        }
+        _ if item == size_of::<T>() => {
+            map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, |value, _| canonical(value));
+        }
+        _ => map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, |value, _| {
+            canonical(value).to_f64() as f32
+        }),
     }
 }
 

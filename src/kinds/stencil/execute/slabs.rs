@@ -129,7 +129,7 @@ impl<T: Real> Ends<T> for Slabs<'_, T> {
         part.for_each_row(row, &frame.strides, &self.pipeline.strides, |row, to, from| {
             // SAFETY: the row is contiguous and inside the frame, and no other thread stores its points.
             let bytes = unsafe { std::slice::from_raw_parts_mut(start.add(to * frame.item), row.length * frame.item) };
-            convert::store(row, &ring[from..], bytes, frame.item == 2);
+            convert::store(row, &ring[from..], bytes, frame.item);
             ahead = self.ahead(frame, bytes);
         });
         ahead

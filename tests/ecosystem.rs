@@ -1,0 +1,24 @@
+//! Our reading and writing of Zarr, against the libraries that people use on the same files.
+#![cfg(feature = "arrays")]
+
+mod common;
+
+use std::process::Command;
+
+use rstest::rstest;
+
+#[rstest]
+#[case::chunks("OUTCORE_PYTHON", "chunks.py")]
+#[case::conventions("OUTCORE_PYTHON", "conventions.py")]
+#[case::groups("OUTCORE_PYTHON", "groups.py")]
+#[case::zarr_2_18("OUTCORE_PYTHON_ZARR_2", "zarr_2_18.py")]
+fn python_agrees(#[case] variable: &str, #[case] script: &str) {
+    let Some(interpreter) = std::env::var_os(variable) else {
+        return common::left_out(&format!("{variable} does not name a Python with the packages of tests/ecosystem"));
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(interpreter);
+    command.arg("-B").arg(common::root().join("tests/ecosystem").join(script));
+    let ending = common::finish(command.env("OUTCORE", env!("CARGO_BIN_EXE_outcore")).current_dir(&folder));
+    assert_eq!(ending.code, Some(0), "{}{}", ending.stdout, ending.stderr);
+}
