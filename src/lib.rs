@@ -27,36 +27,23 @@
 
 #[cfg(feature = "arrays")]
 mod arrays;
-mod batch;
-#[cfg(feature = "arrays")]
-mod calibrate;
+mod base;
 mod cli;
-mod cluster;
+mod commands;
 mod engine;
-mod error;
-mod exact;
-mod frontier;
 mod input;
-mod job;
+mod kind;
 mod kinds;
-mod metrics;
-mod output;
-mod problem;
 mod report;
 mod sim;
-mod solve;
 #[cfg(feature = "arrays")]
 mod storage;
-mod threads;
-mod verify;
-mod words;
 
+pub use base::error::Error;
 #[doc(hidden)]
 pub use cli::command_line;
-pub use engine::Reason;
-pub use error::Error;
-pub use problem::Problem;
-pub use report::{Outcome, Status};
+pub use commands::Problem;
+pub use engine::{Engine, Reason};
+pub use kind::Options;
+pub use report::{Outcome, Status, Verdict};
 pub use sim::Violation;
-pub use solve::{Engine, Options};
-pub use verify::Verdict;

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    engine::Budget,
-    error::Result,
+    base::{budget::Budget, error::Result},
     input::{Document, Never, Shaped},
     storage::{Dtype, Layout, Packing, Stamp, Stored, changed},
 };

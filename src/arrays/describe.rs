@@ -1,20 +1,23 @@
 //! The lines of a summary that every array kind shows.
 
 use super::{OBJECTIVE, Setting};
-use crate::{metrics::Metrics, report::Line, words};
+use crate::{
+    base::{format, metrics::Metrics},
+    report::Line,
+};
 
 impl Setting {
     /// Time, memory and traffic, or nothing if the replay did not get far enough to count them.
     pub fn describe(&self, metrics: &Metrics) -> Vec<Line> {
-        let size = |name| metrics.approx(name).map(words::bytes);
-        let [cap, reserve] = [self.memory, self.reserve()].map(|bytes| words::bytes(bytes as f64));
+        let size = |name| metrics.approx(name).map(format::bytes);
+        let [cap, reserve] = [self.memory, self.reserve()].map(|bytes| format::bytes(bytes as f64));
         let scratch = metrics.approx("scratch_bytes").filter(|&bytes| bytes > 0.0);
-        let scratch = scratch.map_or(String::new(), |bytes| format!(", with {} of scratch", words::bytes(bytes)));
+        let scratch = scratch.map_or(String::new(), |bytes| format!(", with {} of scratch", format::bytes(bytes)));
         let lines = || {
             let (read, written) = (size("bytes_read")?, size("bytes_written")?);
-            let requests = words::quantity(metrics.approx("requests")?, "requests");
+            let requests = format::quantity(metrics.approx("requests")?, "requests");
             Some(vec![
-                Line::new("time", words::quantity(metrics.approx(OBJECTIVE.metric)?, "seconds")),
+                Line::new("time", format::quantity(metrics.approx(OBJECTIVE.metric)?, "seconds")),
                 Line::new("memory", format!("{} of {cap}, with {reserve} in reserve", size("peak_memory_bytes")?)),
                 Line::new("disk", format!("{read} read and {written} written in {requests}{scratch}")),
             ])

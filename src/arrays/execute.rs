@@ -16,13 +16,15 @@ use super::{
     steps::{Step, Store},
 };
 use crate::{
-    engine::{Budget, Progress},
-    error::{Error, Result},
-    exact::{ratio, whole},
-    kinds::{Execution, RunOptions},
-    metrics::Metrics,
+    base::{
+        budget::{Budget, Progress},
+        error::{Error, Result},
+        exact::{ratio, whole},
+        metrics::Metrics,
+        threads,
+    },
+    kind::{Execution, RunOptions},
     storage::{Crew, Draft, OpenArray, Workspaces, interrupted, system},
-    threads,
 };
 
 /// Runs the steps, which are made twice: once to be counted.

@@ -24,8 +24,19 @@ pub use machine::{Machine, per_second};
 pub use setting::Setting;
 pub use target::{Target, Wanted};
 
-use crate::kinds::Objective;
 pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, copy_box, lengths, tiles};
+use crate::{
+    base::{budget::Budget, error::Result},
+    kind::{Execution, Kind, Objective, RunOptions, Verified},
+};
+
+/// A kind whose schemes can be carried out on real files, for `run`.
+pub trait ArrayKind: Kind {
+    /// Refuses, before any planning, a job that could not be run.
+    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()>;
+
+    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution>;
+}
 
 pub const OBJECTIVE: Objective = Objective { name: "time", unit: "seconds", metric: "time_seconds" };
 

@@ -7,10 +7,12 @@ use std::{
 
 use super::{Layout, OBJECTIVE, REQUEST_BYTES, Setting, per_second, steps::Store};
 use crate::{
+    base::{
+        exact::{PICOS_PER_SECOND, Picos, seconds, whole},
+        format,
+        metrics::Claim,
+    },
     engine::Reason,
-    exact::{PICOS_PER_SECOND, Picos, seconds, whole},
-    metrics::Claim,
-    words,
 };
 
 /// The time for an amount at a rate, rounded up.
@@ -260,10 +262,10 @@ impl Totals {
 pub fn too_little_memory(setting: &Setting, least_buffer_bytes: u128, what: &str) -> Reason {
     let least = setting.least_cap(least_buffer_bytes);
     let [cap, buffers, reserve] =
-        [setting.memory.into(), least_buffer_bytes, least - least_buffer_bytes].map(|size| words::bytes(size as f64));
+        [setting.memory.into(), least_buffer_bytes, least - least_buffer_bytes].map(|size| format::bytes(size as f64));
     let message = format!(
         "{cap} is too little: the least cap that would do is {}, with {buffers} for {what} and {reserve} in reserve",
-        words::bytes_needed(least)
+        format::bytes_needed(least)
     );
     Reason::new("memory", message).needing(&whole(least), &whole(setting.memory))
 }

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use super::Setting;
 use crate::{
-    engine::Budget,
-    error::{Error, Result},
-    kinds::RunOptions,
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+        format,
+    },
+    kind::RunOptions,
     storage::{Draft, Place, limits, system},
-    words,
 };
 
 /// The address space that a thread takes: Rust's default stack, a guard page and a stack for signals.
@@ -55,9 +57,9 @@ impl Setting {
             "{}: files here are held in memory, so with {} of scratch the run needs {}, and {name} {}; \
              pass --scratch with a folder on a disk",
             scratch.display(),
-            words::bytes(scratch_bytes as f64),
-            words::bytes_needed(need),
-            words::bytes(limit as f64),
+            format::bytes(scratch_bytes as f64),
+            format::bytes_needed(need),
+            format::bytes(limit as f64),
         )))
     }
 }
@@ -71,7 +73,7 @@ pub(super) fn check_address_space(peak: u128, threads: usize) -> Result<()> {
     }
     Err(Error::Stopped(format!(
         "with the stacks of its {threads} threads the run needs {} of address space, and `ulimit -v` allows {}",
-        words::bytes_needed(need),
-        words::bytes(limit as f64),
+        format::bytes_needed(need),
+        format::bytes(limit as f64),
     )))
 }

@@ -13,10 +13,12 @@ use super::{
     steps::{Pass, Step, Store},
 };
 use crate::{
-    exact::{PICOS_PER_SECOND, seconds, whole},
-    metrics::Metrics,
+    base::{
+        exact::{PICOS_PER_SECOND, seconds, whole},
+        format,
+        metrics::Metrics,
+    },
     sim::{Halt, Log, Tick},
-    words,
 };
 
 /// The things that take time, each of which is counted apart.
@@ -49,7 +51,7 @@ impl Readings {
         self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own = own.saturating_add(more));
     }
 
-    fn of(&self, meters: &[Meter]) -> crate::exact::Exact {
+    fn of(&self, meters: &[Meter]) -> crate::base::exact::Exact {
         meters.iter().map(|&meter| whole(self.0[meter as usize])).sum()
     }
 }
@@ -182,7 +184,7 @@ impl<'a> Ledger<'a> {
         if !log.margin("memory", whole(held), whole(cap), "bytes") {
             log.violation("memory", Some(self.time), || {
                 let (held, reserve, cap) =
-                    (words::bytes_needed(held), words::bytes(reserve as f64), words::bytes(cap as f64));
+                    (format::bytes_needed(held), format::bytes(reserve as f64), format::bytes(cap as f64));
                 format!("pass {} takes {held}, with {reserve} in reserve, and the cap is {cap}", self.passes)
             });
         }
@@ -229,7 +231,7 @@ impl<'a> Ledger<'a> {
         let Some(layout) = layout else { return broken(log, "bounds", format!("{} is not possible", what())) };
         let inside = |(range, &length): (&Range<u64>, &u64)| range.start <= range.end && range.end <= length;
         if region.len() != layout.shape.len() || !region.iter().zip(&layout.shape).all(inside) {
-            return broken(log, "bounds", format!("{} leaves its shape, {}", what(), words::shape(&layout.shape)));
+            return broken(log, "bounds", format!("{} leaves its shape, {}", what(), format::shape(&layout.shape)));
         }
         let bytes = region.iter().map(|range| range.end - range.start).product::<u64>() * layout.item;
         if bytes > self.pass.buffers[buffer] {
@@ -255,7 +257,7 @@ impl<'a> Ledger<'a> {
                 };
                 if writing && izip!(region, chunks, &layout.shape).any(cuts) {
                     log.violation("whole-chunks", None, || {
-                        format!("{} cuts its chunks of {}", what(), words::shape(chunks))
+                        format!("{} cuts its chunks of {}", what(), format::shape(chunks))
                     });
                 }
                 let along =

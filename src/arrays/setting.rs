@@ -8,11 +8,13 @@ use super::{
     steps::Store,
 };
 use crate::{
-    error::{Error, Result},
-    exact::{ratio, whole},
+    base::{
+        error::{Error, Result},
+        exact::{ratio, whole},
+        threads,
+    },
     input::{Bytes, Decimal, Document, Rate},
     storage::{Crew, Stored, limits::usable_memory},
-    threads,
 };
 
 /// The program's code and its small allocations, with the threads that wait on the disk.
@@ -145,7 +147,7 @@ impl Setting {
     }
 
     /// The fields that the three kinds share, with their defaults filled in.
-    pub fn understood(&self) -> Map<String, Value> {
+    pub fn resolved(&self) -> Map<String, Value> {
         let fields = [
             ("output", json!(self.output.written)),
             ("chunks", json!(self.output.layout.chunks)),

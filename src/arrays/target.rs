@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Array;
 use crate::{
-    error::Result,
+    base::error::Result,
     input::Document,
     storage::{Dtype, Layout, Stored, Values, Zarr},
 };

@@ -13,11 +13,9 @@ use super::{
     *,
 };
 use crate::{
-    engine::Budget,
-    error::Result,
+    base::{budget::Budget, error::Result, metrics::Metrics},
     input::Document,
-    kinds::{Execution, RunOptions},
-    metrics::Metrics,
+    kind::{Execution, RunOptions},
 };
 
 /// Reads `input`, `output`, `chunks`, `memory`, `compression_ratio` and `machine`.

@@ -7,9 +7,8 @@ use super::{
     terminal,
 };
 use crate::{
-    batch::{Batch, Shard},
-    error::Result,
-    words::printable,
+    base::{error::Result, format::printable},
+    commands::batch::{Batch, Shard},
 };
 
 #[derive(clap::Args)]

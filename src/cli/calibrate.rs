@@ -8,12 +8,14 @@ use serde_json::json;
 use super::{flags::Format, progress, terminal};
 use crate::{
     arrays::Machine,
-    calibrate::calibrate,
-    engine::{Budget, Progress},
-    error::Result,
+    base::{
+        budget::{Budget, Progress},
+        error::Result,
+        output::write_whole,
+    },
+    commands::calibrate::calibrate,
     input::{Document, FORMAT_VERSION},
-    output::write_whole,
-    solve::Options,
+    kind::Options,
 };
 
 #[derive(Args)]

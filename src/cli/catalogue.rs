@@ -6,31 +6,33 @@ use serde_json::{Value, json};
 
 use super::{flags::Format, terminal};
 use crate::{
-    error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        output,
+    },
+    commands::kinds::{Entry, KINDS},
     input::{MACHINES, choose},
-    kinds::{Entry, KINDS},
-    output,
     report::text,
 };
 
 #[derive(Args)]
 pub struct KindName {
-    #[arg(help = format!("One of {}", itertools::join(KINDS.iter().map(|kind| kind.name), ", ")))]
+    #[arg(help = format!("One of {}", itertools::join(KINDS.iter().map(|kind| kind.name()), ", ")))]
     kind: String,
 }
 
 impl KindName {
-    fn entry(&self) -> Result<&'static Entry> {
-        choose(&self.kind, KINDS, |kind| kind.name).map_err(Error::Input)
+    fn entry(&self) -> Result<&'static dyn Entry> {
+        choose(&self.kind, KINDS, |kind| kind.name()).copied().map_err(Error::Input)
     }
 }
 
 pub fn new(kind: &KindName) -> Result<u8> {
-    terminal::print(kind.entry()?.starter).map(|()| 0)
+    terminal::print(kind.entry()?.starter()).map(|()| 0)
 }
 
 pub fn schema(kind: &KindName) -> Result<u8> {
-    terminal::print(&output::json(&(kind.entry()?.schema)())).map(|()| 0)
+    terminal::print(&output::json(&kind.entry()?.schema())).map(|()| 0)
 }
 
 #[derive(Serialize)]

@@ -14,14 +14,15 @@ use super::{
     progress, signals, terminal,
 };
 use crate::{
+    base::{
+        error::{Error, Result},
+        output::{json, spare_inputs, write_whole},
+    },
+    commands::{AnyProblem, kinds},
     engine::lp,
-    error::{Error, Result},
     input::Document,
-    job::Job,
-    kinds::{self, RunOptions},
-    output::{json, spare_inputs, write_whole},
+    kind::{Options, RunOptions},
     report::{Outcome, html, text, trace},
-    solve::Options,
 };
 
 /// How long `solve` has after a signal to give its best scheme so far.
@@ -134,10 +135,10 @@ impl Records {
 }
 
 pub fn solve(args: &Solve) -> Result<u8> {
-    let job = load(&args.source, None, args.records.paths().chain(&args.out))?;
+    let problem = load(&args.source, None, args.records.paths().chain(&args.out))?;
     let options = progress::attend(args.records.keep(args.search.options(&args.replay)));
     signals::allow(BEST_SO_FAR_TIME);
-    let outcome = job.solve(&Options { best_so_far: true, ..options })?;
+    let outcome = problem.solve(&Options { best_so_far: true, ..options })?;
     signals::never_exit_early();
     terminal::show(args.format, &outcome, text::outcome)?;
     if let Some(path) = &args.out {
@@ -150,23 +151,23 @@ pub fn solve(args: &Solve) -> Result<u8> {
 }
 
 pub fn verify(args: &Verify) -> Result<u8> {
-    let job = load(&args.source, Some(&args.scheme), args.records.paths())?;
+    let problem = load(&args.source, Some(&args.scheme), args.records.paths())?;
     let scheme = Document::open(&args.scheme)?;
-    let outcome = job.verify(&scheme, &progress::attend(args.records.keep(args.replay.options())))?;
+    let outcome = problem.verify(&scheme, &progress::attend(args.records.keep(args.replay.options())))?;
     conclude(&outcome, args.format, &args.records)
 }
 
 pub fn run(args: &Run) -> Result<u8> {
-    let job = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
+    let problem = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
     let scheme = args.scheme.as_deref().map(Document::open).transpose()?;
     let run = RunOptions { scratch: args.scratch.clone(), force: args.force };
-    let outcome = job.run(scheme.as_ref(), &progress::attend(args.records.keep(Options::default())), &run)?;
+    let outcome = problem.run(scheme.as_ref(), &progress::attend(args.records.keep(Options::default())), &run)?;
     conclude(&outcome, args.format, &args.records)
 }
 
 pub fn frontier(args: &Frontier) -> Result<u8> {
-    let job = load(&args.source, None, &args.report)?;
-    let frontier = job.frontier(args.points.into(), &progress::attend(Options::default()))?;
+    let problem = load(&args.source, None, &args.report)?;
+    let frontier = problem.frontier(args.points.into(), &progress::attend(Options::default()))?;
     signals::never_exit_early();
     terminal::show(args.format, &frontier, text::frontier)?;
     if let Some(path) = &args.report {
@@ -188,12 +189,12 @@ fn load<'a>(
     source: &Source,
     scheme: Option<&Path>,
     outputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<Box<dyn Job>> {
+) -> Result<Box<dyn AnyProblem>> {
     if scheme.is_some_and(|scheme| scheme == Path::new("-") && source.problem == scheme) {
         return Err(Error::Input("the problem and the scheme cannot both come from standard input".into()));
     }
     let document = source.open()?;
-    let job = kinds::load(&document)?;
+    let problem = kinds::load(&document)?;
     let mut inputs = document.named_files();
     inputs.extend([Some(source.problem.as_path()), scheme].into_iter().flatten().map(Path::to_owned));
     let mut places = HashSet::new();
@@ -215,7 +216,7 @@ fn load<'a>(
             return Err(Error::Input(format!("{}: two outputs cannot share this file", output.display())));
         }
     }
-    Ok(job)
+    Ok(problem)
 }
 
 /// Where a file is or will be, however its path is spelled.

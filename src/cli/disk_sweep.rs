@@ -8,14 +8,13 @@ use serde_json::json;
 
 use super::{flags::Format, terminal};
 use crate::{
-    error::Result,
+    base::{error::Result, format},
     input::parse_count,
     kinds::disk_sweep::{
         MAX_GROUP_EDGES, MAX_PERIOD_SLOTS,
         survey::{self, Acceptability, MEMORY_CLASSES, Mesh, REPORT_MESHES},
     },
     report::text::columns,
-    words,
 };
 
 const MAX_TILES: u64 = 1_000_000;
@@ -75,7 +74,7 @@ fn survey_text(meshes: &[Mesh]) -> String {
     let heading = ["tiles", "solutions", "real period", &memory, "collisions"].map(String::from).to_vec();
     let row = |mesh: &Mesh| {
         vec![
-            words::shape(&mesh.tiles),
+            format::shape(&mesh.tiles),
             mesh.solutions.to_string(),
             mesh.real_period.map_or(String::new(), |[least, most]| format!("{least:.2}–{most:.2}")),
             mesh.memory_percent.values().flatten().map(|percent| percent.round()).join(", "),

@@ -5,10 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 
 use crate::{
-    error::Result,
-    exact::approx,
+    base::{error::Result, exact::approx},
+    engine::Engine,
     input::{Document, Seconds, parse_count},
-    solve::{DEFAULT_MAX_EVENTS, Engine, Options},
+    kind::{DEFAULT_MAX_EVENTS, Options},
 };
 
 #[derive(Args)]

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::Parser;
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The whole of the `outcore` binary. It is not part of the library's interface.
 pub fn command_line() -> ExitCode {

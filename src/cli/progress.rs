@@ -9,7 +9,10 @@ use std::{
 use indicatif::ProgressBar;
 
 use super::{signals, terminal};
-use crate::{engine::Progress, solve::Options, words};
+use crate::{
+    base::{budget::Progress, format},
+    kind::Options,
+};
 
 /// Quicker work shows no progress.
 const QUIET_START: Duration = Duration::from_secs(1);
@@ -79,7 +82,7 @@ pub fn tick() {
     let elapsed = now - display.started;
     let news = match &display.activity {
         Activity::Searching(Some(Scores { best, bound, unit })) => {
-            format!("searching: best {}, bound {}", words::quantity(*best, unit), words::quantity(*bound, unit))
+            format!("searching: best {}, bound {}", format::quantity(*best, unit), format::quantity(*bound, unit))
         }
         Activity::Searching(None) => format!("searching: {} s so far", elapsed.as_secs()),
         Activity::Replaying => format!("replaying: {} s so far", elapsed.as_secs()),

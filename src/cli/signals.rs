@@ -16,7 +16,7 @@ use std::{
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::terminal;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(20);
 const WATCHER_STACK_BYTES: usize = 128 << 10;

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{flags::Format, progress};
-use crate::{
+use crate::base::{
     error::{Error, Result},
+    format::printable,
     output::json,
-    words::printable,
 };
 
 /// Prints to standard output. A reader that has gone, as `head` does, is not an error.

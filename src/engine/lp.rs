@@ -9,7 +9,7 @@ use good_lp::IntoAffineExpression;
 use itertools::Itertools;
 
 use super::program::{Expression, Program, Relation, Variable};
-use crate::words::shorten;
+use crate::base::format::shorten;
 
 /// GLPK takes no constant in the objective and no row without a variable, so this one is held at 1.
 const ONE: &str = "one";

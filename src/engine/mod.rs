@@ -1,14 +1,24 @@
-//! The solvers' tools: what an engine may spend, what it answers, and integer programs.
+//! The solvers' tools: what an engine answers, and integer programs.
 
-mod budget;
 pub mod lp;
 pub mod program;
 
 use serde::Serialize;
 
-pub use budget::{Budget, Listener, Progress};
+use crate::base::exact::Exact;
 
-use crate::exact::Exact;
+/// How to look for the best scheme.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Engine {
+    /// Exact enumeration with pruning.
+    Search,
+    /// Integer programming.
+    Milp,
+    /// Both, which must reach the same value.
+    Both,
+}
 
 /// What an engine found out about a problem's family of schemes.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +66,7 @@ impl Reason {
     }
 
     pub(crate) fn needing(self, need: &Exact, limit: &Exact) -> Self {
-        let number = |value| crate::exact::json(value).as_number().cloned();
+        let number = |value| crate::base::exact::json(value).as_number().cloned();
         Self { need: number(need), limit: number(limit), ..self }
     }
 }

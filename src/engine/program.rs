@@ -17,8 +17,10 @@ use good_lp::{
     VariableDefinition, WithTimeLimit, microlp, variable,
 };
 
-use super::Budget;
-use crate::error::{Error, Result};
+use crate::base::{
+    budget::Budget,
+    error::{Error, Result},
+};
 
 /// How often a solve looks for Ctrl-C.
 const GLANCE: Duration = Duration::from_millis(50);
@@ -121,7 +123,7 @@ impl Program {
     pub fn solve(&self, budget: &Budget) -> Result<Outcome> {
         let (program, time_limit, (sender, receiver)) = (self.clone(), budget.time_left(), mpsc::channel());
         let solver = thread::Builder::new().spawn(move || drop(sender.send(program.solve_within(time_limit))));
-        let solver = solver.map_err(crate::threads::cannot_start)?;
+        let solver = solver.map_err(crate::base::threads::cannot_start)?;
         loop {
             match receiver.recv_timeout(GLANCE) {
                 Ok(outcome) => return outcome,

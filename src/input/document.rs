@@ -16,7 +16,7 @@ use super::{
     typed::{Entries, Fault, Node},
     yaml::{self, MAX_FILE_BYTES, Outline},
 };
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The version of the problem, scheme and machine formats, and of the JSON results.
 pub const FORMAT_VERSION: u64 = 1;

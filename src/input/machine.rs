@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Document, choose, typed::Node};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The built-in machines: each name with its file.
 pub const MACHINES: &[(&str, &str)] = &[

@@ -4,6 +4,7 @@
 //! into the tree, and only then does each field's type say what its text means ([`typed`]). So
 //! `"8"`, `8` and `8e0` are one count, and a task named `1.10` keeps its name.
 
+pub mod cluster;
 mod document;
 mod machine;
 mod shaped;

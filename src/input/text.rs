@@ -4,9 +4,9 @@ use std::{fs::File, io::Read, path::Path};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::{
+use crate::base::{
     error::{Error, Result},
-    words,
+    format,
 };
 
 /// Reads a text file of at most `max_bytes`: UTF-8, or UTF-16 with a byte-order mark.
@@ -33,7 +33,7 @@ fn decode_with(name: &str, source: impl Read, max_bytes: u64, charset: Charset) 
     let mut bytes = Vec::new();
     source.take(max_bytes + 1).read_to_end(&mut bytes).map_err(|cause| refuse(cause.to_string()))?;
     if bytes.len() as u64 > max_bytes {
-        return Err(refuse(format!("the file is larger than the limit of {}", words::bytes(max_bytes as f64))));
+        return Err(refuse(format!("the file is larger than the limit of {}", format::bytes(max_bytes as f64))));
     }
     let stated = str::from_utf8(&bytes).err().and_then(|_| charset(&bytes));
     let (text, _, malformed) = stated.unwrap_or(UTF_8).decode(&bytes);

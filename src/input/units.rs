@@ -7,7 +7,7 @@ use num_traits::{Signed, ToPrimitive, Zero};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::exact::{self, Exact, PICOS_PER_SECOND, Picos, ratio, whole};
+use crate::base::exact::{self, Exact, PICOS_PER_SECOND, Picos, ratio, whole};
 
 const MAX_BYTES: u64 = 1 << 62;
 /// About 30,000 years: sums of very many such times still fit in 128 bits of picoseconds.

@@ -1,6 +1,6 @@
 //! Users' text cut to a size, so that no name can swell a page.
 
-use crate::words::{printable, shorten};
+use crate::base::format::{printable, shorten};
 
 /// The bytes that `text` takes in HTML, once escaped.
 pub fn weight(text: &str) -> usize {

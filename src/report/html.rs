@@ -18,9 +18,8 @@ use super::{
     text,
 };
 use crate::{
-    exact::approx,
-    frontier::{Frontier, Point},
-    words,
+    base::{exact::approx, format},
+    report::{Frontier, Point},
 };
 
 /// How many marks of a replay to keep for a page.
@@ -117,7 +116,7 @@ pub fn outcome(outcome: &Outcome) -> String {
 pub fn frontier(frontier: &Frontier, points: usize) -> String {
     let flags = if frontier.exact { String::new() } else { format!(" --points {points}") };
     let end = |label, point: &Point| {
-        let memory = words::bytes_needed(point.memory_bytes.into());
+        let memory = format::bytes_needed(point.memory_bytes.into());
         Line::new(label, format!("{} with {memory}", text::objective_line(&point.objective).text))
     };
     let summary = [
@@ -158,7 +157,7 @@ impl Page {
             kind: subject.kind,
             version: env!("CARGO_PKG_VERSION"),
             command: command.into(),
-            listings: vec![Listing::new("problem", &subject.understood)],
+            listings: vec![Listing::new("problem", &subject.resolved)],
         }
     }
 }

@@ -2,12 +2,16 @@
 
 mod clip;
 mod figure;
+mod frontier;
 pub mod html;
 mod lanes;
 mod outcome;
 pub mod svg;
 pub mod text;
 pub mod trace;
+mod verification;
 
 pub use figure::{Figure, Grid, Line, Plot, RingSlot, Scale, Split, Table};
-pub use outcome::{Outcome, RESULT_KEYS, Score, Status, Subject};
+pub use frontier::{Frontier, Point};
+pub use outcome::{Objective, Outcome, RESULT_KEYS, Score, Status, Subject};
+pub use verification::{Verdict, Verification};

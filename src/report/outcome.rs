@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::{Figure, Line, Table};
 use crate::{
-    engine::Reason,
-    exact::{self, Exact},
+    base::{
+        exact::{self, Exact},
+        metrics::{Claim, Metrics},
+    },
+    engine::{Engine, Reason},
     input::FORMAT_VERSION,
-    kinds::{Kind, Objective},
-    metrics::{Claim, Metrics},
+    report::{Verdict, Verification},
     sim::Violation,
-    solve::Engine,
-    verify::{Verdict, Verification},
 };
 
 /// The keys that a result may have. A result is a valid scheme file, so a scheme file may have them too.
@@ -91,7 +91,16 @@ pub struct Subject {
     pub name: Option<String>,
     pub kind: &'static str,
     /// A problem file with every default filled in.
-    pub understood: Value,
+    pub resolved: Value,
+}
+
+/// The quantity to make least.
+#[derive(Clone, Copy, Debug)]
+pub struct Objective {
+    pub name: &'static str,
+    pub unit: &'static str,
+    /// The metric that holds its value, in the claim and in the count.
+    pub metric: &'static str,
 }
 
 /// An objective with its value and the best proved lower bound.
@@ -147,20 +156,20 @@ impl Outcome {
     }
 
     /// An outcome in which nothing is known yet.
-    pub(crate) fn new<K: Kind>(subject: Subject, problem: &K) -> Self {
+    pub(crate) fn new(subject: Subject, objective: Objective, family: String) -> Self {
         Self {
             version: FORMAT_VERSION,
             subject,
             status: Status::Unknown,
-            objective: Score::new(problem.objective()),
-            family: problem.family(),
+            objective: Score::new(objective),
+            family,
             proved_by: Vec::new(),
             scheme: Value::Null,
             claim: Claim::default(),
             baselines: Metrics::default(),
             baseline_faults: Vec::new(),
             reasons: Vec::new(),
-            notes: problem.notes(),
+            notes: Vec::new(),
             verification: None,
             measured: None,
             tables: Vec::new(),
@@ -168,15 +177,6 @@ impl Outcome {
             figures: Vec::new(),
             command: String::new(),
         }
-    }
-
-    /// Adds a scheme, with the metrics to describe it by.
-    pub(crate) fn present<K: Kind>(&mut self, status: Status, problem: &K, scheme: &K::Scheme, metrics: &Metrics) {
-        self.status = status;
-        self.objective.value = metrics.get(problem.objective().metric).cloned();
-        self.scheme = json!(scheme);
-        self.summary = problem.describe(scheme, metrics);
-        self.figures = problem.figures(scheme, metrics);
     }
 
     /// What a baseline does wrong, if it does not work.

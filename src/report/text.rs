@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::{Line, Outcome, Score, Status, Subject, Table};
 use crate::{
+    base::{
+        exact::{Exact, approx},
+        format::{self, printable},
+        metrics::Metrics,
+    },
     engine::Reason,
-    exact::{Exact, approx},
-    frontier::Frontier,
-    metrics::Metrics,
-    verify::{Verdict, Verification},
-    words::{self, printable},
+    report::{Frontier, Verdict, Verification},
 };
 
 const WIDTH: usize = 100;
@@ -66,8 +67,8 @@ pub fn frontier_cells(frontier: &Frontier) -> Vec<Vec<String>> {
     let rows = frontier.points.iter().map(|point| {
         let value = point.objective.value.as_ref().map_or(f64::NAN, approx);
         let scheme = point.scheme.to_string().replace('"', "").replace(',', ", ").replace(':', ": ");
-        let memory = words::bytes_needed(point.memory_bytes.into());
-        vec![memory, words::quantity(value, point.objective.unit), name(&point.verification.verdict), scheme]
+        let memory = format::bytes_needed(point.memory_bytes.into());
+        vec![memory, format::quantity(value, point.objective.unit), name(&point.verification.verdict), scheme]
     });
     heading.map(|heading| heading.map(String::from).to_vec()).into_iter().chain(rows).collect()
 }
@@ -96,10 +97,10 @@ pub fn name(value: &impl serde::Serialize) -> String {
 }
 
 pub fn objective_line(score: &Score) -> Line {
-    let show = |value: &Exact| words::quantity(approx(value), score.unit);
+    let show = |value: &Exact| format::quantity(approx(value), score.unit);
     let text = match (&score.value, &score.bound) {
         (Some(value), Some(bound)) if bound < value => {
-            let gap = words::percent(approx(&((value - bound) / value)));
+            let gap = format::percent(approx(&((value - bound) / value)));
             format!("{}; no scheme beats {}, a gap of {gap}", show(value), show(bound))
         }
         (value, _) => value.as_ref().map(show).unwrap_or_default(),
@@ -121,21 +122,21 @@ pub fn baseline_lines(outcome: &Outcome) -> impl Iterator<Item = Line> {
         let theirs = approx(value);
         let comparison = match ours.partial_cmp(&theirs) {
             Some(std::cmp::Ordering::Less) if theirs > 2.0 * ours && ours > 0.0 => {
-                format!(", {} times ours", words::number(theirs / ours, 3))
+                format!(", {} times ours", format::number(theirs / ours, 3))
             }
-            Some(std::cmp::Ordering::Less) => format!("; ours is {} less", words::percent(1.0 - ours / theirs)),
+            Some(std::cmp::Ordering::Less) => format!("; ours is {} less", format::percent(1.0 - ours / theirs)),
             Some(std::cmp::Ordering::Equal) => ", the same as ours".into(),
-            _ if theirs > 0.0 => format!("; ours is {} more", words::percent(ours / theirs - 1.0)),
+            _ if theirs > 0.0 => format!("; ours is {} more", format::percent(ours / theirs - 1.0)),
             _ => String::new(),
         };
         let comparison = outcome.baseline_fault(baseline).map_or(comparison, |fault| format!(", but {fault}"));
-        let text = format!("{baseline}: {}{comparison}", words::quantity(theirs, outcome.objective.unit));
+        let text = format!("{baseline}: {}{comparison}", format::quantity(theirs, outcome.objective.unit));
         Line::new(if index == 0 { "baselines" } else { "" }, text)
     })
 }
 
 pub fn replay_lines(verification: &Verification, outcome: &Outcome) -> Vec<Line> {
-    let events = words::plural(verification.events, "event");
+    let events = format::plural(verification.events, "event");
     let verdict = match verification.verdict {
         Verdict::Passed if outcome.objective.bound.is_some() => {
             format!("passed: {events}, and every count bears out the solver")
@@ -149,7 +150,7 @@ pub fn replay_lines(verification: &Verification, outcome: &Outcome) -> Vec<Line>
     let under_bound = |(metric, counted): (&str, &Exact)| {
         let claimed = outcome.claim.metrics.get(metric).filter(|&claimed| claimed != counted)?;
         let (label, unit) = label_and_unit(metric);
-        let [counted, claimed] = [counted, claimed].map(|value| words::quantity(approx(value), unit));
+        let [counted, claimed] = [counted, claimed].map(|value| format::quantity(approx(value), unit));
         Some(Line::new("", format!("{label}: {counted} counted, under the solver's bound of {claimed}")))
     };
     let counts = verification.metrics.iter().filter_map(under_bound);
@@ -160,7 +161,7 @@ pub fn measured_lines(measured: &Metrics, objective: &Score, counted: &Metrics) 
     let line = |(index, (metric, value))| {
         let predicted = if metric == "seconds" { objective.value.as_ref() } else { counted.get(metric) };
         let (label, unit) = label_and_unit(metric);
-        let show = |value| words::quantity(approx(value), unit);
+        let show = |value| format::quantity(approx(value), unit);
         let predicted = predicted.map_or(String::new(), |predicted| format!(", predicted {}", show(predicted)));
         Line::new(if index == 0 { "measured" } else { "" }, format!("{label}: {}{predicted}", show(value)))
     };
@@ -177,7 +178,7 @@ pub fn label_and_unit(key: &str) -> (String, &'static str) {
 /// A table's heading, then its rows, in words.
 pub fn cells(table: &Table) -> Vec<Vec<String>> {
     let cell = |(key, value): (&String, &Value)| match value {
-        Value::Number(number) => words::quantity(number.as_f64().unwrap_or(f64::NAN), label_and_unit(key).1),
+        Value::Number(number) => format::quantity(number.as_f64().unwrap_or(f64::NAN), label_and_unit(key).1),
         Value::Array(items) => items.iter().join(" × "),
         Value::String(text) => text.clone(),
         Value::Null => "-".into(),

@@ -11,7 +11,7 @@ use std::{
 use serde::Serialize;
 
 use super::{Clock, Mark, Tick, Timeline};
-use crate::exact::Exact;
+use crate::base::exact::Exact;
 
 /// A rule that is broken once is usually broken on every line; the first few cases say it all.
 const VIOLATIONS_PER_RULE: usize = 3;

@@ -6,9 +6,9 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 
 use super::system;
-use crate::{
+use crate::base::{
     error::{Error, Result},
-    words,
+    format,
 };
 
 pub const PAGE: usize = 4096;
@@ -25,8 +25,9 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(bytes: u64) -> Result<Self> {
-        let pages = MmapMut::map_anon(Self::footprint(bytes.into()) as usize)
-            .map_err(|cause| Error::Stopped(format!("cannot get {} of memory: {cause}", words::bytes(bytes as f64))))?;
+        let pages = MmapMut::map_anon(Self::footprint(bytes.into()) as usize).map_err(|cause| {
+            Error::Stopped(format!("cannot get {} of memory: {cause}", format::bytes(bytes as f64)))
+        })?;
         system::prefer_huge_pages(&pages);
         Ok(Self { pages, start: 0, length: bytes as usize })
     }

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use rayon::ThreadPool;
 
 use super::{Buffer, dtype::MAX_ITEM, interrupted};
-use crate::{error::Result, threads};
+use crate::base::{error::Result, threads};
 
 /// An SSD needs several requests at once to reach its bandwidth. More than this gained nothing.
 const IN_FLIGHT: usize = 4;

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::{Place, stamp::is_at, system};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const PREFIX: &str = ".outcore-draft-";
 const LOCK: &str = "lock";

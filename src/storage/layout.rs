@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::izip;
 
-use crate::words;
+use crate::base::format;
 
 pub const MAX_AXES: usize = 32;
 const MAX_BYTES: u64 = 1 << 62;
@@ -41,14 +41,14 @@ impl Layout {
         match &self.chunks {
             _ if axes > MAX_AXES => Err(format!("{axes} axes are past the limit of {MAX_AXES}")),
             _ if !fits(&self.shape) => {
-                Err(format!("an array of {} is past the limit of 4 EiB", words::shape(&self.shape)))
+                Err(format!("an array of {} is past the limit of 4 EiB", format::shape(&self.shape)))
             }
             Some(chunks) if chunks.len() != axes => {
                 Err(format!("the array has {axes} axes, and its chunks have {}", chunks.len()))
             }
             Some(chunks) if chunks.contains(&0) => Err("a chunk must be at least 1 long on every axis".into()),
             Some(chunks) if !fits(chunks) => {
-                Err(format!("a chunk of {} is past the limit of 4 EiB", words::shape(chunks)))
+                Err(format!("a chunk of {} is past the limit of 4 EiB", format::shape(chunks)))
             }
             _ => Ok(self),
         }

@@ -37,7 +37,7 @@ pub use store::OpenArray;
 pub use strided::{copy_box, dense_strides};
 pub use zarr::{Packing, Values, Zarr};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// An array's files, as its metadata describes them.
 #[derive(Clone, Debug)]

@@ -13,9 +13,9 @@ use super::{
     Stored, npy,
     zarr::{self, Group},
 };
-use crate::{
+use crate::base::{
     error::{Error, Result},
-    words,
+    format,
 };
 
 /// An output's path with no link in it, found safe to write.
@@ -94,7 +94,7 @@ impl Place {
             let space = rustix::fs::statvfs(folder).map_err(|cause| Error::io(folder, cause))?;
             let free = u128::from(space.f_bavail) * u128::from(space.f_frsize);
             if need > free {
-                let (need, free) = (words::bytes_needed(need), words::bytes(free as f64));
+                let (need, free) = (format::bytes_needed(need), format::bytes(free as f64));
                 return Err(Error::Stopped(format!(
                     "{}: not enough space: the run needs {need} here, and {free} is free",
                     folder.display()

@@ -13,7 +13,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::interrupted;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The files of a Zarr array from which a plan is made.
 pub(super) const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];

@@ -20,7 +20,7 @@ use super::{
     window::{Window, permuted, slabs, volume},
     zarr::Shards,
 };
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The most that one thread moves in one request. Longer runs are shared out.
 const SLAB_BYTES: u64 = 4 << 20;

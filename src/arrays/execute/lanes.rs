@@ -19,10 +19,12 @@ use crate::{
         Buffer,
         steps::{Pass, Step},
     },
-    engine::Budget,
-    error::{Error, Result},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+        threads,
+    },
     storage::interrupted,
-    threads,
 };
 
 /// How many steps a lane may have waiting.

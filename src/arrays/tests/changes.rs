@@ -6,7 +6,7 @@ use rstest::rstest;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{error::Error, kinds::Execution};
+use crate::{base::error::Error, kind::Execution};
 
 type Change = fn(&Path);
 

@@ -10,7 +10,7 @@ use crate::{
         model::{Costs, Cuts, Totals, Traffic, picos},
         replay::Ledger,
     },
-    exact::{ratio, whole},
+    base::exact::{ratio, whole},
     sim::{Log, Timeline},
     storage::dense_strides,
 };

@@ -6,7 +6,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::error::Error;
+use crate::base::error::Error;
 
 pub fn write_zarr2(folder: &Path, changes: Value) {
     let mut metadata = json!({"zarr_format": 2, "shape": [100], "chunks": [100], "dtype": "|u1", "order": "C"});

@@ -7,7 +7,7 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use super::*;
-use crate::{error::Error, storage::Draft};
+use crate::{base::error::Error, storage::Draft};
 
 /// Every path under a folder, with the contents of the files.
 fn snapshot(folder: &Path) -> Vec<(std::path::PathBuf, Option<Vec<u8>>)> {

@@ -5,9 +5,11 @@ use super::{
     steps,
 };
 use crate::{
-    metrics::Metrics,
+    base::{
+        format::{self, number, percent, plural},
+        metrics::Metrics,
+    },
     report::{Figure, Line, Plot},
-    words::{self, number, percent, plural},
 };
 
 const LATENCY_TERMS: [(&str, &str); 3] =
@@ -21,8 +23,8 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
             "scheme",
             format!(
                 "{} blocks of {} tiles, one every {period_slots} slots, with edges in groups of {group_edges}",
-                words::shape(&blocks),
-                words::shape(&block_tiles)
+                format::shape(&blocks),
+                format::shape(&block_tiles)
             ),
         ),
         Line::new(
@@ -43,12 +45,12 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
 fn costs(problem: &Problem, metrics: &Metrics) -> Vec<Line> {
     let get = |name| metrics.approx(name);
     let time = get("time_revolutions").map(|time| {
-        let seconds = get("time_seconds").map_or(String::new(), |seconds| format!(" ({})", words::duration(seconds)));
-        Line::new("time", format!("{}{seconds} a sweep", words::quantity(time, "revolutions")))
+        let seconds = get("time_seconds").map_or(String::new(), |seconds| format!(" ({})", format::duration(seconds)));
+        Line::new("time", format!("{}{seconds} a sweep", format::quantity(time, "revolutions")))
     });
     let processor = get("real_period").map(|period| {
         let busy = get("busy_share").map_or(String::new(), |share| format!("busy {} of the time; ", percent(share)));
-        let (period, kernel) = (number(period, 4), number(crate::exact::approx(&problem.kernel_time), 6));
+        let (period, kernel) = (number(period, 4), number(crate::base::exact::approx(&problem.kernel_time), 6));
         Line::new(
             "processor",
             format!("{busy}a block's period is {period} reading times, and the kernel needs {kernel}"),
@@ -60,8 +62,9 @@ fn costs(problem: &Problem, metrics: &Metrics) -> Vec<Line> {
             LATENCY_TERMS.iter().filter_map(|&(metric, term)| Some(format!("{term} {}", percent(get(metric)?))));
         Line::new("latency", format!("{}: {}", percent(latency), itertools::join(terms, ", ")))
     });
-    let memory = get("peak_memory_bytes")
-        .map(|peak| Line::new("memory", format!("{} of {}", words::bytes(peak), words::bytes(problem.memory as f64))));
+    let memory = get("peak_memory_bytes").map(|peak| {
+        Line::new("memory", format!("{} of {}", format::bytes(peak), format::bytes(problem.memory as f64)))
+    });
     let disk = get("tracks")
         .map(|tracks| Line::new("disk", format!("{tracks} of {}", plural(problem.machine.disk.tracks.0, "track"))));
     [time, processor, latency, memory, disk].into_iter().flatten().collect()

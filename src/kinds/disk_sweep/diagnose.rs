@@ -8,10 +8,13 @@ use super::{
     search::Walk,
 };
 use crate::{
-    engine::{Answer, Budget, Reason},
-    exact::{Exact, approx, ratio, whole},
+    base::{
+        budget::Budget,
+        exact::{Exact, approx, ratio, whole},
+        format,
+    },
+    engine::{Answer, Reason},
     input::Count,
-    words,
 };
 
 /// The rules whose limit the problem sets, and a user can move.
@@ -108,7 +111,7 @@ fn shortfall(problem: &Problem, layout: &Layout, rule: Rule) -> (Exact, Exact, S
         Rule::Memory => {
             let (need, limit) = (layout.memory_bytes(), problem.memory);
             let message =
-                format!("needs {}; the limit is {}", words::bytes_needed(need.into()), words::bytes(limit as f64));
+                format!("needs {}; the limit is {}", format::bytes_needed(need.into()), format::bytes(limit as f64));
             (whole(need), whole(limit), message)
         }
         Rule::DiskCapacity => {

@@ -20,8 +20,11 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
-    engine::{Answer, Budget, program::Program},
-    error::{Error, Result},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+    },
+    engine::{Answer, program::Program},
 };
 
 /// An export's size is its number of variables for a track with a p or a q. CBC and GLPK solve this many

@@ -23,15 +23,17 @@ mod tests;
 use problem::{Goal, Scheme};
 pub use problem::{MAX_GROUP_EDGES, MAX_PERIOD_SLOTS, Problem};
 
-use super::{Caps, Kind, Objective};
 use crate::{
-    engine::{Answer, Budget, program::Program},
-    error::Result,
+    base::{
+        budget::Budget,
+        error::Result,
+        metrics::{Claim, Metrics},
+    },
+    engine::{Answer, Engine, program::Program},
     input::Document,
-    metrics::{Claim, Metrics},
+    kind::{Caps, IntegerProgram, Kind, MemoryCapped, Objective},
     report::{Figure, Line},
     sim::{Halt, Log},
-    solve::Engine,
 };
 
 impl Kind for Problem {
@@ -47,7 +49,7 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         let mut fields = serde_json::json!(self.fields());
         fields["machine"] = serde_json::json!(self.machine);
         fields
@@ -75,30 +77,8 @@ impl Kind for Problem {
         Ok(diagnose::explain(self, search::search(self, budget), budget))
     }
 
-    fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
-        Ok(diagnose::explain(self, milp::solve(self, budget)?, budget))
-    }
-
-    fn program(&self) -> Result<Program> {
-        milp::program(self)
-    }
-
     fn claim(&self, scheme: &Scheme) -> Claim {
         model::Model::new(self).layout(*scheme).claim()
-    }
-
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        let unlimited = Self { memory: u64::MAX, ..self.clone() };
-        let steps = search::frontier(&unlimited);
-        Ok(if steps.is_empty() {
-            Caps::Infeasible(diagnose::reasons(&unlimited, &Budget::default()))
-        } else {
-            Caps::Steps(steps)
-        })
-    }
-
-    fn with_memory(&self, memory: u64) -> Option<Self> {
-        Some(Self { memory, ..self.clone() })
     }
 
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
@@ -115,5 +95,31 @@ impl Kind for Problem {
 
     fn figures(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {
         describe::figures(self, scheme, metrics)
+    }
+}
+
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        let unlimited = Self { memory: u64::MAX, ..self.clone() };
+        let steps = search::frontier(&unlimited);
+        Ok(if steps.is_empty() {
+            Caps::Infeasible(diagnose::reasons(&unlimited, &Budget::default()))
+        } else {
+            Caps::Steps(steps)
+        })
+    }
+
+    fn with_memory(&self, memory: u64) -> Self {
+        Self { memory, ..self.clone() }
+    }
+}
+
+impl IntegerProgram for Problem {
+    fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
+        Ok(diagnose::explain(self, milp::solve(self, budget)?, budget))
+    }
+
+    fn program(&self) -> Result<Program> {
+        milp::program(self)
     }
 }

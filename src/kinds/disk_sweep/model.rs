@@ -13,7 +13,7 @@ use super::{
     acceptable::{Mode, is_acceptable},
     problem::{Direction, Goal, Problem, Scheme},
 };
-use crate::{
+use crate::base::{
     exact::{Exact, approx, ratio, whole},
     metrics::Claim,
 };

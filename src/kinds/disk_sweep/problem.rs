@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    error::Result,
-    exact::{Exact, ratio},
+    base::{
+        error::Result,
+        exact::{Exact, ratio},
+    },
     input::{Bytes, Count, Decimal, Document, Seconds},
 };
 

@@ -34,8 +34,10 @@ use super::{
     steps::{Action, Step, Steps, Sweep, lap_slots},
 };
 use crate::{
-    exact::{approx, ratio},
-    metrics::Metrics,
+    base::{
+        exact::{approx, ratio},
+        metrics::Metrics,
+    },
     sim::{Clock, Halt, Log, Mark, Queue, Tick},
 };
 

@@ -12,8 +12,11 @@ use super::{
     problem::{Goal, Problem, Scheme},
 };
 use crate::{
-    engine::{Answer, Budget},
-    exact::{Exact, approx, whole},
+    base::{
+        budget::Budget,
+        exact::{Exact, approx, whole},
+    },
+    engine::Answer,
 };
 
 /// A bound must lose by this share before a slot is passed over, which is far more than floats can err by.

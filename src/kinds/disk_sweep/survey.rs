@@ -14,7 +14,7 @@ use super::{
     model::{Layout, Model, Rule, to_float},
     problem::{Problem, Scheme},
 };
-use crate::{error::Result, input::Document};
+use crate::{base::error::Result, input::Document};
 
 /// The meshes of the report's Table 4, in tiles.
 pub const REPORT_MESHES: [[u64; 2]; 11] =
@@ -135,12 +135,9 @@ fn memory_words(model: &Model, layout: &Layout) -> u64 {
 mod tests {
     use super::*;
     use crate::{
-        engine::Budget,
-        exact::whole,
-        kinds::Kind,
-        solve::Options,
-        verify::{self, Verdict},
-        words::percent,
+        base::{budget::Budget, exact::whole, format::percent},
+        kind::{Kind, Options, verify},
+        report::Verdict,
     };
 
     fn busy_share(problem: &Problem, scheme: &Scheme) -> Option<f64> {

@@ -9,9 +9,9 @@ use super::{
     *,
 };
 use crate::{
-    exact::{Exact, approx},
-    solve::Options,
-    verify::{self, Verdict},
+    base::exact::{Exact, approx},
+    kind::{Options, verify},
+    report::Verdict,
 };
 
 const SHALLOW_WATER: &str = "shape: [720, 880], variables: 8, depth: 3, kernel_time: 6";
@@ -209,7 +209,7 @@ fn the_frontier_has_every_step_and_no_other(
     let ranges = "search: {period_slots: [5, 8], joined_tracks: [1, 4], group_edges: [4, 12]}";
     let problem = problem(&format!("{SMALLER}, sweeps: {sweeps}, objective: {objective}, max_latency: 0.5, {ranges}"));
     let Ok(Caps::Steps(steps)) = problem.caps() else { panic!("expected steps") };
-    let under = |memory| problem.with_memory(memory).unwrap();
+    let under = |memory| problem.with_memory(memory);
     let mut before = None;
     for (memory, scheme) in steps {
         assert_eq!(search::search(&under(memory), &Budget::default()), Answer::Optimal(scheme));

@@ -5,7 +5,7 @@ use super::{
     model::Model,
     problem::{Problem, Scheme},
 };
-use crate::metrics::Metrics;
+use crate::base::metrics::Metrics;
 
 /// A baseline that breaks a rule is left out.
 pub fn times(problem: &Problem) -> Metrics {

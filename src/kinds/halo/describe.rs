@@ -4,15 +4,17 @@ use itertools::Itertools;
 
 use super::problem::{Problem, Scheme};
 use crate::{
-    metrics::Metrics,
+    base::{
+        format::{self, number, percent},
+        metrics::Metrics,
+    },
     report::{Figure, Line, Plot, Split},
-    words::{self, number, percent},
 };
 
 pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
     let blocks = largest_block(problem, scheme).map_or(String::new(), |block| {
         let is_even = problem.axes.iter().zip(&scheme.grid).all(|(axis, &ranks)| axis.points.is_multiple_of(ranks));
-        format!(", with blocks of {}{} points", if is_even { "" } else { "up to " }, words::shape(&block))
+        format!(", with blocks of {}{} points", if is_even { "" } else { "up to " }, format::shape(&block))
     });
     let often = match scheme.steps_per_exchange {
         1 => "every step".into(),
@@ -20,7 +22,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     let overlap = if scheme.overlap { "overlapped with the interior" } else { "with no overlap" };
     let mut lines = vec![
-        Line::new("scheme", format!("a grid of {}{blocks}", words::shape(&scheme.grid))),
+        Line::new("scheme", format!("a grid of {}{blocks}", format::shape(&scheme.grid))),
         Line::new("", format!("an exchange {often}, {overlap}")),
     ];
     lines.extend(costs(problem, metrics).into_iter().flatten());
@@ -30,10 +32,10 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
 fn costs(problem: &Problem, metrics: &Metrics) -> Option<[Line; 3]> {
     let get = |name| metrics.approx(name);
     let (speedup, efficiency) = (number(get("speedup")?, 4), percent(get("efficiency")?));
-    let (peak, memory) = (words::bytes(get("peak_memory_bytes")?), words::bytes(problem.memory as f64));
+    let (peak, memory) = (format::bytes(get("peak_memory_bytes")?), format::bytes(problem.memory as f64));
     Some([
         Line::new("speed-up", format!("{speedup} over one rank, an efficiency of {efficiency}")),
-        Line::new("network", format!("the busiest rank sends {} an exchange", words::bytes(get("sent_bytes")?))),
+        Line::new("network", format!("the busiest rank sends {} an exchange", format::bytes(get("sent_bytes")?))),
         Line::new("memory", format!("{peak} of {memory} a rank")),
     ])
 }
@@ -60,5 +62,5 @@ pub fn figures(problem: &Problem, scheme: &Scheme) -> Vec<Figure> {
             .map(|(rows, columns)| view(format!("axes {rows} and {columns}"), [Some(rows), Some(columns)]))
             .collect_vec(),
     };
-    vec![Figure { title: format!("The grid of {}", words::shape(&scheme.grid)), plot: Plot::Splits(views) }]
+    vec![Figure { title: format!("The grid of {}", format::shape(&scheme.grid)), plot: Plot::Splits(views) }]
 }

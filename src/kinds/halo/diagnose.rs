@@ -7,10 +7,13 @@ use super::{
     search::search,
 };
 use crate::{
-    engine::{Budget, Reason},
-    exact::whole,
-    kinds::Caps,
-    words::{self, plural},
+    base::{
+        budget::Budget,
+        exact::whole,
+        format::{self, plural},
+    },
+    engine::Reason,
+    kind::Caps,
 };
 
 /// The most that a problem's `memory` can be.
@@ -37,7 +40,7 @@ pub fn reasons(problem: &Problem) -> Vec<Reason> {
         "every grid of {} leaves a block empty or thinner than its halo, since the domain takes at most {}; \
          the nearest {others}",
         plural(problem.ranks, "rank"),
-        words::shape(&most),
+        format::shape(&most),
     );
     let thin = Reason::new("thin-block", message).needing(&whole(nearest), &whole(problem.ranks));
     [thin].into_iter().chain(lacks_memory.then(|| short_of_memory(&problem.with_ranks(nearest), need))).collect()
@@ -47,8 +50,8 @@ fn short_of_memory(problem: &Problem, need: u128) -> Reason {
     let message = format!(
         "the leanest grid of {} needs {} a rank, and `memory` is {}",
         plural(problem.ranks, "rank"),
-        words::bytes_needed(need),
-        words::bytes(problem.memory as f64)
+        format::bytes_needed(need),
+        format::bytes(problem.memory as f64)
     );
     Reason::new("memory", message).needing(&whole(need), &whole(problem.memory))
 }

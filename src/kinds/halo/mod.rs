@@ -24,13 +24,15 @@ mod tests;
 pub use problem::Problem;
 use problem::Scheme;
 
-use super::{Caps, Kind, Objective};
 use crate::{
-    cluster::Cluster,
-    engine::{Answer, Budget},
-    error::Result,
-    input::Document,
-    metrics::{Claim, Metrics},
+    base::{
+        budget::Budget,
+        error::Result,
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
+    input::{Document, cluster::Cluster},
+    kind::{Caps, Kind, MemoryCapped, Objective},
     report::{Figure, Line, Table},
     sim::{Halt, Log},
 };
@@ -47,7 +49,7 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         let mut fields = serde_json::json!(self.fields());
         fields["machine"] = serde_json::json!(self.machine);
         fields
@@ -78,14 +80,6 @@ impl Kind for Problem {
         baselines::times(self)
     }
 
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        Ok(diagnose::caps(self))
-    }
-
-    fn with_memory(&self, memory: u64) -> Option<Self> {
-        Some(Self { memory, ..self.clone() })
-    }
-
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
         scheme.admit(self, document)
     }
@@ -104,5 +98,15 @@ impl Kind for Problem {
 
     fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
         describe::figures(self, scheme)
+    }
+}
+
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        Ok(diagnose::caps(self))
+    }
+
+    fn with_memory(&self, memory: u64) -> Self {
+        Self { memory, ..self.clone() }
     }
 }

@@ -9,7 +9,7 @@
 use num_traits::ToPrimitive;
 
 use super::problem::{Axis, MAX_AXES, Problem, Scheme, Stencil, WORD_BYTES};
-use crate::{
+use crate::base::{
     exact::{Exact, PICOS_PER_SECOND, Picos, ratio, seconds, whole},
     metrics::Claim,
 };

@@ -4,11 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cluster::{Cluster, DEFAULT_MACHINE},
-    error::Result,
-    exact::{PICOS_PER_SECOND, Picos, seconds},
-    input::{Bytes, Count, Document, OneOrMany, Seconds, Shaped},
-    words::plural,
+    base::{
+        error::Result,
+        exact::{PICOS_PER_SECOND, Picos, seconds},
+        format::plural,
+    },
+    input::{
+        Bytes, Count, Document, OneOrMany, Seconds, Shaped,
+        cluster::{Cluster, DEFAULT_MACHINE},
+    },
 };
 
 pub const MAX_AXES: usize = 4;

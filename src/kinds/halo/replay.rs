@@ -19,10 +19,12 @@ use super::{
     steps::{Program, Step},
 };
 use crate::{
-    exact::{PICOS_PER_SECOND, seconds, whole},
-    metrics::Metrics,
+    base::{
+        exact::{PICOS_PER_SECOND, seconds, whole},
+        format::{self, plural},
+        metrics::Metrics,
+    },
     sim::{Activity, Halt, Log, Mark, Queue, Server, Tick},
-    words::{self, plural},
 };
 
 /// A timeline of more ranks would fill up with their first instant.
@@ -37,7 +39,7 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
 
 fn check_blocks(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<(), Halt> {
     if scheme.grid.iter().try_fold(1u64, |product, &ranks| product.checked_mul(ranks)) != Some(problem.ranks) {
-        let (grid, ranks) = (words::shape(&scheme.grid), plural(problem.ranks, "rank"));
+        let (grid, ranks) = (format::shape(&scheme.grid), plural(problem.ranks, "rank"));
         log.violation("grid", None, || format!("a grid of {grid} does not have {ranks}"));
         return Err(Halt::Broken);
     }
@@ -152,7 +154,7 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
     fn check_memory(&mut self) {
         let (need, rank, memory) = (self.tally.peak_memory, self.tally.fullest_rank, self.problem.memory);
         if !self.log.margin("memory", whole(need), whole(memory), "bytes") {
-            let (need, memory) = (words::bytes_needed(need), words::bytes(memory as f64));
+            let (need, memory) = (format::bytes_needed(need), format::bytes(memory as f64));
             self.log.violation("memory", Some(0), || {
                 format!("rank {rank} needs {need} for two copies of its block with halos, and has {memory}")
             });
@@ -208,7 +210,7 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
         self.in_flight.push(arrival, from);
         if from < SHOWN_RANKS {
             let link = || format!("rank {from} link");
-            let label = || format!("{} to rank {to}, {across}", words::bytes(bytes as f64));
+            let label = || format!("{} to rank {to}, {across}", format::bytes(bytes as f64));
             self.log.mark(|| Mark::Span {
                 lane: link(),
                 activity: Activity::Send,

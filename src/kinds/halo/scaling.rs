@@ -9,8 +9,11 @@ use super::{
     search::search,
 };
 use crate::{
-    engine::{Answer, Budget},
-    exact::{self, Exact, approx, whole},
+    base::{
+        budget::Budget,
+        exact::{self, Exact, approx, whole},
+    },
+    engine::Answer,
     report::{Figure, Plot, Scale, Table},
 };
 

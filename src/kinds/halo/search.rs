@@ -8,8 +8,11 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
-    engine::{Answer, Budget},
-    exact::{Picos, seconds},
+    base::{
+        budget::Budget,
+        exact::{Picos, seconds},
+    },
+    engine::Answer,
 };
 
 /// An infeasible answer has no reasons yet. A step of the budget is one grid, or one range of s on a grid.

@@ -7,9 +7,9 @@ use rstest::rstest;
 
 use super::{model::Model, *};
 use crate::{
-    exact::{Exact, ratio, seconds, whole},
-    solve::Options,
-    verify::{self, Verdict},
+    base::exact::{Exact, ratio, seconds, whole},
+    kind::{Options, verify},
+    report::Verdict,
 };
 
 /// A word takes 1 ps to send, and a message 100 ps more.
@@ -171,7 +171,7 @@ fn what_a_refusal_names_is_enough_and_nothing_nearer_is() {
             let need = reason.need.as_ref().unwrap().as_u64().unwrap();
             if reason.rule == "memory" {
                 granted.memory = need;
-                assert_eq!(best(&granted.with_memory(need - 1).unwrap()), None, "{asked:?}");
+                assert_eq!(best(&granted.with_memory(need - 1)), None, "{asked:?}");
             } else {
                 granted.ranks = need;
                 for between in need.min(asked.ranks) + 1..need.max(asked.ranks) {

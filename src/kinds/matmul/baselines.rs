@@ -7,8 +7,10 @@ use super::{
 };
 use crate::{
     arrays::model::{Traffic, picos},
-    exact::{Picos, seconds},
-    metrics::Metrics,
+    base::{
+        exact::{Picos, seconds},
+        metrics::Metrics,
+    },
 };
 
 const PAGE: u128 = 4096;

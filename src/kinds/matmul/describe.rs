@@ -6,9 +6,11 @@ use super::{
     steps,
 };
 use crate::{
-    metrics::Metrics,
+    base::{
+        format::{self, number, plural},
+        metrics::Metrics,
+    },
     report::{Figure, Grid, Line, Plot},
-    words::{self, number, plural},
 };
 
 pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
@@ -19,7 +21,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     lines.extend(problem.setting.describe(metrics));
     if let Some((moved, bound)) = moved_and_bound(metrics) {
-        let (times, bound) = (number(moved / bound, 3), words::bytes(bound));
+        let (times, bound) = (number(moved / bound, 3), format::bytes(bound));
         lines.push(Line::new("", format!("{times} × the lower bound of {bound} for this memory")));
     }
     lines
@@ -27,7 +29,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
 
 fn loops(problem: &Problem, scheme: &Scheme) -> [Line; 2] {
     let sides = problem.largest(scheme.block);
-    let [left, right] = [Matrix::Left, Matrix::Right].map(|operand| words::shape(&sides.of(operand)));
+    let [left, right] = [Matrix::Left, Matrix::Right].map(|operand| format::shape(&sides.of(operand)));
     let products = plural(steps::counts(problem, scheme).volume(), "block product");
     let [outer, middle, innermost] = scheme.order.map(|axis| match axis {
         Axis::Rows => "rows",

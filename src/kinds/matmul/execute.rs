@@ -8,9 +8,8 @@ use super::{
 };
 use crate::{
     arrays::{Buffer, execute},
-    engine::Budget,
-    error::Result,
-    kinds::{Execution, RunOptions},
+    base::{budget::Budget, error::Result},
+    kind::{Execution, RunOptions},
     storage::interrupted,
 };
 

@@ -26,16 +26,18 @@ pub use kernel::kernel_rate;
 pub use problem::Problem;
 use problem::Scheme;
 
-use super::{Caps, Execution, Kind, Objective, RunOptions};
 use crate::{
-    arrays::{self, Machine},
-    engine::{Answer, Budget},
-    error::Result,
+    arrays::{self, ArrayKind, Machine},
+    base::{
+        budget::Budget,
+        error::Result,
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
     input::Document,
-    metrics::{Claim, Metrics},
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
     report::{Figure, Line},
     sim::{Halt, Log},
-    verify::Verified,
 };
 
 impl Kind for Problem {
@@ -50,10 +52,10 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         let operands = ["left", "right"].into_iter().zip(&self.setting.inputs);
         let operands = operands.map(|(key, array)| (key.to_owned(), serde_json::json!(array)));
-        serde_json::Value::Object(operands.chain(self.setting.understood()).collect())
+        serde_json::Value::Object(operands.chain(self.setting.resolved()).collect())
     }
 
     fn notes(&self) -> Vec<String> {
@@ -82,14 +84,6 @@ impl Kind for Problem {
         baselines::baselines(self)
     }
 
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        Ok(search::caps(self))
-    }
-
-    fn with_memory(&self, bytes: u64) -> Option<Self> {
-        Some(Self { setting: self.setting.with_memory(bytes), ..*self })
-    }
-
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
         scheme.admit(document)
     }
@@ -99,6 +93,16 @@ impl Kind for Problem {
         replay::replay(self, scheme, steps::steps(self, scheme), log)
     }
 
+    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
+        describe::summary(self, scheme, metrics)
+    }
+
+    fn figures(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {
+        describe::figures(self, scheme, metrics)
+    }
+}
+
+impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         self.setting.check_runnable(options, budget)
     }
@@ -107,12 +111,14 @@ impl Kind for Problem {
         let (problem, scheme) = verified.into_parts();
         execute::execute(problem, scheme, options, budget)
     }
+}
 
-    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
-        describe::summary(self, scheme, metrics)
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        Ok(search::caps(self))
     }
 
-    fn figures(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {
-        describe::figures(self, scheme, metrics)
+    fn with_memory(&self, bytes: u64) -> Self {
+        Self { setting: self.setting.with_memory(bytes), ..*self }
     }
 }

@@ -11,8 +11,10 @@ use crate::{
         model::{Costs, Cuts, Totals, Traffic, picos},
         steps::Store,
     },
-    exact::{Picos, whole},
-    metrics::Claim,
+    base::{
+        exact::{Picos, whole},
+        metrics::Claim,
+    },
 };
 
 pub struct Model<'a> {

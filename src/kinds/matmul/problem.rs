@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::axes::{Axes, Axis, Matrix};
 use crate::{
     arrays::{Array, ArrayField, Dtype, Goal, Layout, Number, Setting, Target, Values, Wanted, steps::Store},
-    error::Result,
+    base::{error::Result, format},
     input::{Bytes, Count, Decimal, Document},
-    words,
 };
 
 /// Enough for square matrices of 2 PiB each.
@@ -78,7 +77,7 @@ impl Problem {
         if inner != right_rows {
             let message = format!(
                 "a {rows} × {inner} matrix cannot be multiplied by a {right_rows} × {columns} one: `right` must have {}",
-                words::plural(inner, "row")
+                format::plural(inner, "row")
             );
             return Err(document.error("right", message));
         }
@@ -149,7 +148,7 @@ fn read_matrix(document: &Document, key: &str, field: &ArrayField) -> Result<(Ar
         [rows, columns] => [rows, columns],
         [length] => {
             let shape = if key == "left" { [1, length] } else { [length, 1] };
-            return refuse(format!("a matrix has 2 axes, and this has 1: store it as {}", words::shape(&shape)));
+            return refuse(format!("a matrix has 2 axes, and this has 1: store it as {}", format::shape(&shape)));
         }
         ref shape => return refuse(format!("a matrix has 2 axes, and this has {}", shape.len())),
     };

@@ -20,8 +20,7 @@ use crate::{
         replay::{Ledger, Tally},
         steps::Step,
     },
-    exact::whole,
-    metrics::Metrics,
+    base::{exact::whole, metrics::Metrics},
     sim::{Halt, Log},
 };
 

@@ -14,9 +14,12 @@ use super::{
 };
 use crate::{
     arrays::model::{Cuts, Totals, Traffic, picos, too_little_memory},
-    engine::{Answer, Budget},
-    exact::{PICOS_PER_SECOND, seconds},
-    kinds::Caps,
+    base::{
+        budget::Budget,
+        exact::{PICOS_PER_SECOND, seconds},
+    },
+    engine::Answer,
+    kind::Caps,
 };
 
 /// With the inner loop in the middle, a scheme moves no less than with that loop outermost, in the

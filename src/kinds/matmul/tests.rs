@@ -12,11 +12,14 @@ use super::{
     search::ORDERS,
 };
 use crate::{
-    engine::{Answer, Budget},
-    exact::{Exact, ratio, whole},
+    base::{
+        budget::Budget,
+        exact::{Exact, ratio, whole},
+        metrics::Metrics,
+    },
+    engine::Answer,
     input::Document,
-    kinds::{Caps, Kind},
-    metrics::Metrics,
+    kind::{Caps, Kind, MemoryCapped},
     sim::Log,
 };
 
@@ -59,7 +62,7 @@ fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
         pick(&["0", "1 ms"]),
     ));
     let Caps::Between { least, most } = unlimited.caps().unwrap() else { panic!("some cap is enough") };
-    unlimited.with_memory(random.u64(least..=most + (most - least) / 4)).unwrap()
+    unlimited.with_memory(random.u64(least..=most + (most - least) / 4))
 }
 
 /// What the replay counts of a scheme that breaks no rule.
@@ -104,12 +107,12 @@ fn the_search_finds_the_best_of_all_schemes_scored_by_the_replay() {
         let times = schemes(&problem, sides, orders.clone()).into_iter().filter_map(|scheme| {
             let counted = replayed(&problem, &scheme)?;
             if ORDERS.contains(&scheme.order) {
-                assert_eq!(problem.claim(&scheme).metrics, counted, "{scheme:?} on {}", problem.understood());
+                assert_eq!(problem.claim(&scheme).metrics, counted, "{scheme:?} on {}", problem.resolved());
             }
             Some(time(&counted))
         });
         let found = best(&problem);
-        assert_eq!(replayed(&problem, &found).as_ref().map(time), times.min(), "{}", problem.understood());
+        assert_eq!(replayed(&problem, &found).as_ref().map(time), times.min(), "{}", problem.resolved());
         winners.push((found.order[2], found.buffers));
     }
     let (innermost, buffers): (Vec<_>, Vec<_>) = winners.into_iter().unzip();
@@ -136,7 +139,7 @@ fn the_least_cap_is_enough_and_more_never_hurts() {
     let mut random = Rng::with_seed(9);
     for _ in 0..20 {
         let problem = random_problem(&mut random, 6, 10);
-        let under = |cap| problem.with_memory(cap).unwrap();
+        let under = |cap| problem.with_memory(cap);
         let Caps::Between { least, most } = problem.caps().unwrap() else { panic!("some cap is enough") };
         let Answer::Infeasible(reasons) = under(least - 1).search(&Budget::default()).unwrap() else {
             panic!("it fits")

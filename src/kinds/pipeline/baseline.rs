@@ -5,8 +5,8 @@ use super::{
     problem::{Buffers, MAX_NODES, Mode, Problem},
     recurrence::{Spent, settle_while},
 };
-use crate::{
-    engine::Budget,
+use crate::base::{
+    budget::Budget,
     exact::{Exact, json},
 };
 

@@ -8,11 +8,13 @@ use super::{
     problem::{Buffers, Mode, Problem, Scheme},
 };
 use crate::{
-    engine::Budget,
-    exact::{self, approx},
-    metrics::Metrics,
+    base::{
+        budget::Budget,
+        exact::{self, approx},
+        format::{self, percent, plural},
+        metrics::Metrics,
+    },
     report::{Figure, Line, Plot, Table},
-    words::{self, percent, plural},
 };
 
 /// Past this many nodes, a picture shows only the first.
@@ -33,13 +35,13 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
 
     let get = |name| metrics.approx(name);
     let memory = get("peak_memory_bytes").zip(get("buffer_bytes")).map(|(peak, all)| {
-        let [peak, limit, all] = [peak, problem.memory as f64, all].map(words::bytes);
+        let [peak, limit, all] = [peak, problem.memory as f64, all].map(format::bytes);
         Line::new("memory", format!("{peak} of {limit} on the fullest node, and {all} in all"))
     });
     let delay = get("worst_delay_seconds").map(|delay| {
-        let limit = problem.max_delay.map(|limit| words::duration(approx(&exact::seconds(limit))));
+        let limit = problem.max_delay.map(|limit| format::duration(approx(&exact::seconds(limit))));
         let limit = limit.map_or(String::new(), |limit| format!("; the limit is {limit}"));
-        Line::new("delay", format!("{} at worst{limit}", words::duration(delay)))
+        Line::new("delay", format!("{} at worst{limit}", format::duration(delay)))
     });
     let busy = get("least_busy_share").zip(get("most_busy_share")).map(|(least, most)| {
         let share = if least == most { percent(most) } else { format!("{} to {}", percent(least), percent(most)) };

@@ -9,9 +9,11 @@ use super::{
     search::{Search, is_hopeless},
 };
 use crate::{
+    base::{
+        exact::{Picos, approx, ratio, seconds, whole},
+        format::{self, plural},
+    },
     engine::Reason,
-    exact::{Picos, approx, ratio, seconds, whole},
-    words::{self, plural},
 };
 
 /// The largest `memory` that a problem can state.
@@ -168,14 +170,14 @@ fn nodes_reason(problem: &Problem, nodes: u64) -> Reason {
 }
 
 fn memory_reason(problem: &Problem, bytes: u64) -> Reason {
-    let (need, limit) = (words::bytes_needed(bytes.into()), words::bytes(problem.memory as f64));
+    let (need, limit) = (format::bytes_needed(bytes.into()), format::bytes(problem.memory as f64));
     Reason::new("memory", format!("needs {need} on a node; the limit is {limit}"))
         .needing(&whole(bytes), &whole(problem.memory))
 }
 
 fn delay_reason(problem: &Problem, delay: Picos) -> Reason {
     let limit = seconds(problem.max_delay.unwrap_or(0));
-    let message = format!("needs {}; the limit is {}", time_needed(delay), words::duration(approx(&limit)));
+    let message = format!("needs {}; the limit is {}", time_needed(delay), format::duration(approx(&limit)));
     Reason::new("max-delay", message).needing(&seconds(delay), &limit)
 }
 
@@ -204,5 +206,5 @@ fn rate_reason(problem: &Problem, slower: &Problem) -> Reason {
 fn time_needed(time: Picos) -> String {
     let step = 10u128.pow(time.max(1).ilog10().saturating_sub(5));
     let rounded = approx(&seconds(time.next_multiple_of(step)));
-    if rounded < 100.0 { words::duration(rounded) } else { format!("{rounded} s") }
+    if rounded < 100.0 { format::duration(rounded) } else { format!("{rounded} s") }
 }

@@ -25,14 +25,16 @@ pub use problem::Problem;
 use problem::{Mode, Scheme};
 use search::Search;
 
-use super::{Caps, Kind, Objective};
 use crate::{
-    cluster::Cluster,
-    engine::{Answer, Budget},
-    error::Result,
-    exact::{seconds, whole},
-    input::Document,
-    metrics::{Claim, Metrics},
+    base::{
+        budget::Budget,
+        error::Result,
+        exact::{seconds, whole},
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
+    input::{Document, cluster::Cluster},
+    kind::{Caps, Kind, MemoryCapped, Objective},
     report::{Figure, Line, Table},
     sim::{Halt, Log},
 };
@@ -49,7 +51,7 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         let mut fields = serde_json::json!(self.fields());
         fields["machine"] = serde_json::json!(self.machine);
         fields
@@ -99,23 +101,6 @@ impl Kind for Problem {
         Vec::from_iter(baseline::Trial::new(self, budget).fault.map(|fault| ("mean-load", fault.into())))
     }
 
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        let (budget, unlimited) = (Budget::default(), Self { memory: diagnose::ANY_MEMORY, ..self.clone() });
-        let least = diagnose::least_memory(self, &mut Search::new(&budget)).ok().flatten();
-        Ok(match (unlimited.search(&budget)?, least) {
-            (Answer::Optimal(best), Some(least)) => Caps::Between {
-                least,
-                most: Stream::new(self).model(best.mode, best.nodes).peak_bytes(&best.buffers) as u64,
-            },
-            (Answer::Infeasible(reasons), _) => Caps::Infeasible(reasons),
-            _ => unreachable!("a search with no limit ends in a proof, and what is feasible has a least memory"),
-        })
-    }
-
-    fn with_memory(&self, memory: u64) -> Option<Self> {
-        Some(Self { memory, ..self.clone() })
-    }
-
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
         self.admit_scheme(scheme, document)
     }
@@ -134,5 +119,24 @@ impl Kind for Problem {
 
     fn figures(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Figure> {
         describe::figures(self, scheme, metrics)
+    }
+}
+
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        let (budget, unlimited) = (Budget::default(), Self { memory: diagnose::ANY_MEMORY, ..self.clone() });
+        let least = diagnose::least_memory(self, &mut Search::new(&budget)).ok().flatten();
+        Ok(match (unlimited.search(&budget)?, least) {
+            (Answer::Optimal(best), Some(least)) => Caps::Between {
+                least,
+                most: Stream::new(self).model(best.mode, best.nodes).peak_bytes(&best.buffers) as u64,
+            },
+            (Answer::Infeasible(reasons), _) => Caps::Infeasible(reasons),
+            _ => unreachable!("a search with no limit ends in a proof, and what is feasible has a least memory"),
+        })
+    }
+
+    fn with_memory(&self, memory: u64) -> Self {
+        Self { memory, ..self.clone() }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     maxplus::Time,
     problem::{Buffers, Mode, Problem, Scheme},
 };
-use crate::exact::{Exact, ratio};
+use crate::base::exact::{Exact, ratio};
 
 /// What is the same in every mode and on any number of nodes. It takes a pass over the period, and a [`Model`] does not.
 pub struct Stream<'a> {

@@ -5,10 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cluster::{Cluster, DEFAULT_MACHINE},
-    error::Result,
-    exact::{PICOS_PER_SECOND, Picos, seconds, whole},
-    input::{Bytes, Count, Document, Never, Seconds, Shaped},
+    base::{
+        error::Result,
+        exact::{PICOS_PER_SECOND, Picos, seconds, whole},
+    },
+    input::{
+        Bytes, Count, Document, Never, Seconds, Shaped,
+        cluster::{Cluster, DEFAULT_MACHINE},
+    },
 };
 
 pub const MAX_NODES: u64 = 16_384;

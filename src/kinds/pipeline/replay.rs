@@ -19,10 +19,12 @@ use setup::Setup;
 
 use super::problem::{Buffers, MAX_NODES, Problem, Scheme};
 use crate::{
-    exact::{approx, ratio, seconds, whole},
-    metrics::Metrics,
+    base::{
+        exact::{approx, ratio, seconds, whole},
+        format::{self, plural},
+        metrics::Metrics,
+    },
     sim::{Halt, Log, Tick},
-    words::{self, plural},
 };
 
 /// Most streams settle or fail within this many rounds, and are never leapt through.
@@ -106,7 +108,7 @@ fn count_memory(problem: &Problem, scheme: &Scheme, setup: &Setup, log: &mut Log
     ];
     for (holder, _, need) in holders {
         if !log.margin("memory", whole(need), whole(problem.memory), "bytes") {
-            let (need, limit) = (words::bytes_needed(need), words::bytes(problem.memory as f64));
+            let (need, limit) = (format::bytes_needed(need), format::bytes(problem.memory as f64));
             log.violation("memory", None, || format!("{holder} has {need} of buffers; the limit is {limit}"));
         }
     }
@@ -147,5 +149,5 @@ fn check_overload(machine: &Machine, log: &mut Log) -> bool {
 }
 
 fn time(picos: i128) -> String {
-    words::duration(approx(&seconds(picos as Tick)))
+    format::duration(approx(&seconds(picos as Tick)))
 }

@@ -11,8 +11,11 @@ use super::{
     recurrence::{Spent, Steady, settle_while},
 };
 use crate::{
-    engine::{Answer, Budget, Progress},
-    exact::whole,
+    base::{
+        budget::{Budget, Progress},
+        exact::whole,
+    },
+    engine::Answer,
 };
 
 /// More than any stream within the limits can fill, and few enough to keep every product in range.

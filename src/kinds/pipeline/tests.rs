@@ -13,8 +13,8 @@ use super::{
 use crate::{
     engine::Reason,
     input::Seconds,
-    solve::Options,
-    verify::{self, Verdict},
+    kind::{Options, verify},
+    report::Verdict,
 };
 
 pub fn problem(fields: &str) -> Problem {

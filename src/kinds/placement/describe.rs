@@ -7,9 +7,11 @@ use super::{
     replay::{self, Run},
 };
 use crate::{
-    exact::{PICOS_PER_SECOND, Picos},
+    base::{
+        exact::{PICOS_PER_SECOND, Picos},
+        format::{self, percent, plural},
+    },
     report::{Figure, Line, Plot},
-    words::{self, percent, plural},
 };
 
 const PROCESSORS_SHOWN: usize = 12;
@@ -78,14 +80,14 @@ fn chain_lines(problem: &Problem, run: &Run) -> Vec<Line> {
     let chain = critical_chain(run);
     let names = chain.iter().map(|&task| problem.graph.name(task)).collect_vec();
     let parts = chain_times(run, &chain).into_iter().filter(|&(_, time)| time > 0);
-    let parts = parts.map(|(part, time)| format!("{} of {part}", words::duration(in_seconds(time)))).join(", ");
+    let parts = parts.map(|(part, time)| format!("{} of {part}", format::duration(in_seconds(time)))).join(", ");
     let lines = [Line::new("critical chain", abridged(&names, " → ", CHAIN_WIDTH)), Line::new("", parts)];
     lines.into_iter().filter(|line| !line.text.is_empty()).collect()
 }
 
 /// As many of the first names as fit in about `width` characters, and the last.
 fn abridged(names: &[&str], separator: &str, width: usize) -> String {
-    let short = |name: &&str| if names.len() > 1 { words::shorten(name, NAME_WIDTH) } else { (*name).to_owned() };
+    let short = |name: &&str| if names.len() > 1 { format::shorten(name, NAME_WIDTH) } else { (*name).to_owned() };
     let mut used = 0;
     let fits = |name: &String| {
         used += name.chars().count() + separator.chars().count();

@@ -12,11 +12,11 @@ use super::{
     problem::{MAX_PROCESSORS, Problem},
 };
 use crate::{
-    cluster::{Cluster, DEFAULT_MACHINE},
-    error::Result,
-    exact::Picos,
-    input::{Bytes, Count, Document, OneOrMany, Seconds, Shaped},
-    words::plural,
+    base::{error::Result, exact::Picos, format::plural},
+    input::{
+        Bytes, Count, Document, OneOrMany, Seconds, Shaped,
+        cluster::{Cluster, DEFAULT_MACHINE},
+    },
 };
 
 #[derive(Deserialize, Serialize, JsonSchema)]

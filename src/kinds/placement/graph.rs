@@ -15,10 +15,12 @@ use itertools::Itertools;
 use self::attributes::Reader;
 pub use self::transfers::Transfers;
 use crate::{
-    error::{Error, Result},
-    exact::{PICOS_PER_SECOND, Picos},
+    base::{
+        error::{Error, Result},
+        exact::{PICOS_PER_SECOND, Picos},
+        format::shorten,
+    },
     input::{Seconds, alternatives, read_text_with},
-    words::shorten,
 };
 
 pub const MAX_TASKS: usize = 20_000;

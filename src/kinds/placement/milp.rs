@@ -12,12 +12,15 @@ use super::{
     search,
 };
 use crate::{
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+        exact::{Exact, approx, whole},
+    },
     engine::{
-        Answer, Budget,
+        Answer,
         program::{Expression, Outcome, Program, Solution, Variable},
     },
-    error::{Error, Result},
-    exact::{Exact, approx, whole},
 };
 
 /// The most tasks and processors that the engine takes, and that are exported.

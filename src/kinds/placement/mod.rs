@@ -27,14 +27,16 @@ use model::{Model, Schedule};
 pub use problem::Problem;
 use problem::Scheme;
 
-use super::{Kind, Objective};
 use crate::{
-    cluster::Cluster,
-    engine::{Answer, Budget, program::Program},
-    error::Result,
-    exact::{Exact, seconds},
-    input::Document,
-    metrics::{Claim, Metrics},
+    base::{
+        budget::Budget,
+        error::Result,
+        exact::{Exact, seconds},
+        metrics::{Claim, Metrics},
+    },
+    engine::{Answer, program::Program},
+    input::{Document, cluster::Cluster},
+    kind::{IntegerProgram, Kind, Objective},
     report::{Figure, Line},
     sim::{Halt, Log},
 };
@@ -52,7 +54,7 @@ impl Kind for Problem {
         fields::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         self.written.clone()
     }
 
@@ -80,18 +82,6 @@ impl Kind for Problem {
         Ok(model.answer(&best, bound))
     }
 
-    fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
-        milp::solve(&Model::new(self), budget)
-    }
-
-    fn milp_tolerance(&self) -> Exact {
-        milp::tolerance(&Model::new(self))
-    }
-
-    fn program(&self) -> Result<Program> {
-        milp::program(&Model::new(self))
-    }
-
     fn claim(&self, scheme: &Scheme) -> Claim {
         Model::new(self).claim(scheme)
     }
@@ -117,6 +107,20 @@ impl Kind for Problem {
 
     fn figures(&self, scheme: &Scheme, _: &Metrics) -> Vec<Figure> {
         describe::figures(self, scheme)
+    }
+}
+
+impl IntegerProgram for Problem {
+    fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
+        milp::solve(&Model::new(self), budget)
+    }
+
+    fn milp_tolerance(&self) -> Exact {
+        milp::tolerance(&Model::new(self))
+    }
+
+    fn program(&self) -> Result<Program> {
+        milp::program(&Model::new(self))
     }
 }
 

@@ -12,10 +12,12 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
+    base::{
+        exact::{Exact, PICOS_PER_SECOND, Picos, seconds, whole},
+        metrics::Claim,
+    },
     engine::Answer,
-    exact::{Exact, PICOS_PER_SECOND, Picos, seconds, whole},
     input::Seconds,
-    metrics::Claim,
 };
 
 /// A time in ticks. A tick divides every time of the problem, so a better makespan is a whole tick better.

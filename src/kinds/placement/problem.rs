@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use crate::{
-    error::Result,
+    base::{error::Result, format::plural, metrics::Metrics},
     input::{Document, Seconds},
-    metrics::Metrics,
-    words::plural,
 };
 
 pub const MAX_PROCESSORS: u64 = 1024;

@@ -12,10 +12,12 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
-    exact::{approx, seconds, whole},
-    metrics::Metrics,
+    base::{
+        exact::{approx, seconds, whole},
+        format::{duration, shorten},
+        metrics::Metrics,
+    },
     sim::{Activity, Halt, Log, Mark, Queue, Tick},
-    words::{duration, shorten},
 };
 
 const WAITS_SHOWN: usize = 6;

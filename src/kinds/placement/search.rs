@@ -16,8 +16,8 @@ use super::{
     bound,
     model::{Model, Schedule, Time},
 };
-use crate::{
-    engine::{Budget, Progress},
+use crate::base::{
+    budget::{Budget, Progress},
     exact::approx,
 };
 

@@ -6,9 +6,9 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
-    exact::{Picos, ratio, whole},
-    solve::Options,
-    verify::{self, Verdict},
+    base::exact::{Picos, ratio, whole},
+    kind::{Options, verify},
+    report::{Verdict, Verification},
 };
 
 const HEFT: &str = include_str!("../../../problems/placement/heft.yaml");
@@ -200,7 +200,7 @@ fn spare_processors_do_not_stand_in_the_way_of_a_proof() {
 const DIAMOND: &str = "{processors: [2, 1], tasks: {a: 1, b: [2, 2, 5], c: 3, d: {time: 1, pin: [0, 1]}}, edges: [\
     {from: a, to: b, time: 4}, {from: a, to: c, time: 2}, {from: b, to: d}, {from: c, to: d, time: 1}]}";
 
-fn verify_diamond(scheme: &str) -> verify::Verification {
+fn verify_diamond(scheme: &str) -> Verification {
     let scheme = Document::from_text("test", &format!("scheme: {{{scheme}}}")).unwrap().field("scheme").unwrap();
     let problem = problem(DIAMOND);
     assert!(!problem.describe(&scheme, &Metrics::default()).is_empty());

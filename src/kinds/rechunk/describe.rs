@@ -4,9 +4,11 @@ use itertools::Itertools;
 
 use super::problem::{Problem, Scheme, Side, Stage};
 use crate::{
-    metrics::Metrics,
+    base::{
+        format::{self, plural},
+        metrics::Metrics,
+    },
     report::{Figure, Grid, Line, Plot},
-    words::{self, plural},
 };
 
 pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
@@ -17,8 +19,8 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     let in_pieces = stages.len() > 1 || problem.transposes();
     let pass = |(index, stage): (usize, &Stage)| {
-        let size = |elements: u64| words::bytes((elements * problem.item) as f64);
-        let (volume, shape) = (problem.volume(&stage.block), words::shape(&stage.block));
+        let size = |elements: u64| format::bytes((elements * problem.item) as f64);
+        let (volume, shape) = (problem.volume(&stage.block), format::shape(&stage.block));
         let blocks = if shape.is_empty() { "one element".into() } else { format!("blocks of {shape}") };
         let pieces = format!(" in pieces of {}", size(problem.piece(stage).min(volume)));
         let buffering = if stage.buffers > 1 { "double-buffered" } else { "single-buffered" };

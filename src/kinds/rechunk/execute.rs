@@ -12,9 +12,8 @@ use super::{
 };
 use crate::{
     arrays::{Buffer, copy_box, execute},
-    engine::Budget,
-    error::Result,
-    kinds::{Execution, RunOptions},
+    base::{budget::Budget, error::Result},
+    kind::{Execution, RunOptions},
 };
 
 /// A copy smaller than this is not worth handing to another thread.

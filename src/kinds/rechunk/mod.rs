@@ -26,16 +26,18 @@ mod tests;
 pub use problem::Problem;
 use problem::{MAX_PASSES, Scheme};
 
-use super::{Caps, Execution, Kind, Objective, RunOptions};
 use crate::{
-    arrays::{self, Machine},
-    engine::{Answer, Budget},
-    error::Result,
+    arrays::{self, ArrayKind, Machine},
+    base::{
+        budget::Budget,
+        error::Result,
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
     input::Document,
-    metrics::{Claim, Metrics},
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
     report::{Figure, Line},
     sim::{Halt, Log},
-    verify::Verified,
 };
 
 impl Kind for Problem {
@@ -50,11 +52,11 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         let mut fields = serde_json::Map::new();
         fields.insert("input".into(), serde_json::json!(self.input));
         fields.insert("axes".into(), serde_json::json!(self.axes));
-        fields.extend(self.setting.understood());
+        fields.extend(self.setting.resolved());
         fields.into()
     }
 
@@ -87,14 +89,6 @@ impl Kind for Problem {
         model::Model::new(self).baselines()
     }
 
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        Ok(search::caps(self))
-    }
-
-    fn with_memory(&self, bytes: u64) -> Option<Self> {
-        Some(self.under(bytes))
-    }
-
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
         scheme.admit(self, document)
     }
@@ -103,6 +97,16 @@ impl Kind for Problem {
         replay::replay(self, scheme, log)
     }
 
+    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
+        describe::summary(self, scheme, metrics)
+    }
+
+    fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
+        vec![describe::blocks(self, scheme)]
+    }
+}
+
+impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         self.setting.check_runnable(options, budget)
     }
@@ -111,12 +115,14 @@ impl Kind for Problem {
         let (problem, scheme) = verified.into_parts();
         execute::execute(problem, scheme, options, budget)
     }
+}
 
-    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
-        describe::summary(self, scheme, metrics)
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        Ok(search::caps(self))
     }
 
-    fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
-        vec![describe::blocks(self, scheme)]
+    fn with_memory(&self, bytes: u64) -> Self {
+        self.under(bytes)
     }
 }

@@ -15,8 +15,10 @@ use crate::{
         per_second,
         steps::Store,
     },
-    exact::{Picos, seconds},
-    metrics::Metrics,
+    base::{
+        exact::{Picos, seconds},
+        metrics::Metrics,
+    },
 };
 
 /// Where a pass stands in its scheme.

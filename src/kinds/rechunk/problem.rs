@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::scratch::Scratch;
 use crate::{
     arrays::{Array, ArrayField, Goal, Layout, REQUEST_BYTES, Setting, Target, Values, Wanted},
-    error::Result,
+    base::{error::Result, format::plural},
     input::{Bytes, Count, Decimal, Document},
-    words::plural,
 };
 
 /// Each pass but the last needs scratch of the array's size.

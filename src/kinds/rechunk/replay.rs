@@ -24,9 +24,8 @@ use crate::{
         replay::Ledger,
         steps::{Step, Store},
     },
-    metrics::Metrics,
+    base::{format::plural, metrics::Metrics},
     sim::{Halt, Log},
-    words::plural,
 };
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {

@@ -13,10 +13,13 @@ use super::{
 };
 use crate::{
     arrays::model::too_little_memory,
-    engine::{Answer, Budget, Reason},
-    exact::{Picos, seconds},
-    kinds::Caps,
-    words,
+    base::{
+        budget::Budget,
+        exact::{Picos, seconds},
+        format,
+    },
+    engine::{Answer, Reason},
+    kind::Caps,
 };
 
 /// A block, with the ways to do its pass that fit the cap.
@@ -182,7 +185,7 @@ fn least_buffer_bytes(problem: &Problem) -> u128 {
 pub fn shortage(problem: &Problem) -> Reason {
     let chunk = problem.volume(&problem.target.grain) * problem.item;
     let what = if problem.target.chunked {
-        format!("one chunk of the output ({})", words::bytes(chunk as f64))
+        format!("one chunk of the output ({})", format::bytes(chunk as f64))
     } else {
         "the smallest block".into()
     };

@@ -18,9 +18,9 @@ use crate::{
         steps::{Step, Store},
         tiles,
     },
-    exact::{Exact, ratio, whole},
-    solve::Options,
-    verify::{self, Verdict},
+    base::exact::{Exact, ratio, whole},
+    kind::{Options, verify},
+    report::Verdict,
 };
 
 /// Round figures: a byte takes a nanosecond each way, and two to copy on the one core.
@@ -52,7 +52,7 @@ fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
         return None;
     }
     verify::confirm(scheme, &problem.claim(scheme), &verification)
-        .unwrap_or_else(|error| panic!("{}\n{error}", problem.understood()));
+        .unwrap_or_else(|error| panic!("{}\n{error}", problem.resolved()));
     assert_eq!(verification.verdict, Verdict::Passed);
     Some(verification.metrics)
 }
@@ -170,11 +170,7 @@ fn any_scheme_puts_every_element_in_its_place() {
         let input = indices(&shape).iter().map(|index| element(index)).concat();
         let turned = |index: &Vec<u64>| izip!(&problem.axes, index).sorted().map(|(_, &at)| at).collect_vec();
         let expected = indices(&problem.shape).iter().map(|index| element(&turned(index))).concat();
-        assert!(
-            done_in_memory(&Plan::new(&problem, &scheme), input) == expected,
-            "{} {scheme:?}",
-            problem.understood()
-        );
+        assert!(done_in_memory(&Plan::new(&problem, &scheme), input) == expected, "{} {scheme:?}", problem.resolved());
     }
 }
 
@@ -217,7 +213,7 @@ fn the_search_equals_the_best_of_all_schemes_replayed() {
     for problem in problems {
         let found = search::best(&problem).map(|scheme| (problem.claimed_objective(&scheme), scheme.passes.len()));
         let passes = found.as_ref().map_or(0, |found| found.1);
-        assert_eq!(found, best_replayed(&problem, passes.max(2)), "{}", problem.understood());
+        assert_eq!(found, best_replayed(&problem, passes.max(2)), "{}", problem.resolved());
         *winners.entry(passes).or_insert(0) += 1;
     }
     assert!((0..=2).all(|passes| winners.contains_key(&passes)), "{winners:?}");
@@ -292,12 +288,12 @@ fn the_least_cap_is_enough_and_more_never_hurts() {
         let shape = random_shape(&mut random, 0..300);
         let problem = random_problem(&mut random, &shape, "float64");
         let least = search::shortage(&problem.under(1)).need.unwrap().as_u64().unwrap();
-        assert_eq!(optimum(&problem.under(least - 1)), None, "{}", problem.understood());
+        assert_eq!(optimum(&problem.under(least - 1)), None, "{}", problem.resolved());
 
         let Caps::Between { least: lowest, most } = search::caps(&problem) else { panic!("every array has a scheme") };
         let caps = [least, least + 5000, least + 200_000, least + 3_000_000, most].map(|cap| cap.min(most));
         let times = caps.map(|cap| optimum(&problem.under(cap)).unwrap());
-        assert!(times.is_sorted_by(|less, more| less >= more), "{}", problem.understood());
+        assert!(times.is_sorted_by(|less, more| less >= more), "{}", problem.resolved());
         assert_eq!((lowest, Some(&times[4])), (least, optimum(&problem).as_ref()));
         assert!(Some(&times[4]) >= problem.baselines().get("floor"));
     }

@@ -5,9 +5,11 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
-    metrics::Metrics,
+    base::{
+        format::{self, plural},
+        metrics::Metrics,
+    },
     report::{Figure, Grid, Line, Plot},
-    words::{self, plural},
 };
 
 pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
@@ -31,7 +33,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
         buffers => format!("{buffers} buffers each way keep the disk and the kernel both at work"),
     };
     let mut lines = vec![
-        Line::new("scheme", format!("stream {what} along axis {stream}, in slabs of {}", words::shape(&slab))),
+        Line::new("scheme", format!("stream {what} along axis {stream}, in slabs of {}", format::shape(&slab))),
         Line::new("", format!("{} in {passes}; {buffering}", plural(problem.steps, "step"))),
     ];
     lines.extend(costs(problem, metrics).into_iter().flatten());
@@ -39,13 +41,13 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
 }
 
 fn costs(problem: &Problem, metrics: &Metrics) -> Option<[Line; 3]> {
-    let bytes = |name| metrics.approx(name).map(words::bytes);
+    let bytes = |name| metrics.approx(name).map(format::bytes);
     let scratch = metrics.approx("scratch_bytes").filter(|&size| size > 0.0);
-    let scratch = scratch.map_or(String::new(), |size| format!(", with {} of scratch", words::bytes(size)));
-    let requests = words::quantity(metrics.approx("requests")?, "requests");
-    let [cap, reserve] = [problem.setting.memory, problem.setting.reserve()].map(|size| words::bytes(size as f64));
+    let scratch = scratch.map_or(String::new(), |size| format!(", with {} of scratch", format::bytes(size)));
+    let requests = format::quantity(metrics.approx("requests")?, "requests");
+    let [cap, reserve] = [problem.setting.memory, problem.setting.reserve()].map(|size| format::bytes(size as f64));
     Some([
-        Line::new("time", words::quantity(metrics.approx("time_seconds")?, "seconds")),
+        Line::new("time", format::quantity(metrics.approx("time_seconds")?, "seconds")),
         Line::new(
             "disk",
             format!("{} read and {} written in {requests}{scratch}", bytes("bytes_read")?, bytes("bytes_written")?),

@@ -24,9 +24,8 @@ use super::{
 };
 use crate::{
     arrays::{Buffer, Number, Region, execute::run},
-    engine::Budget,
-    error::Result,
-    kinds::{Execution, RunOptions},
+    base::{budget::Budget, error::Result},
+    kind::{Execution, RunOptions},
     storage::interrupted,
 };
 

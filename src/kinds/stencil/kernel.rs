@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    error::Result,
+    base::error::Result,
     input::{Count, Document, Never, OneOrMany, Shaped},
 };
 

@@ -26,17 +26,19 @@ pub use execute::kernel_rate;
 pub use problem::Problem;
 use problem::Scheme;
 
-use super::{Caps, Execution, Kind, Objective, RunOptions};
 use crate::{
-    arrays::{Machine, OBJECTIVE},
-    engine::{Answer, Budget},
-    error::{Error, Result},
-    exact::seconds,
+    arrays::{ArrayKind, Machine, OBJECTIVE},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+        exact::seconds,
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
     input::Document,
-    metrics::{Claim, Metrics},
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
     report::{Figure, Line},
     sim::{Halt, Log},
-    verify::Verified,
 };
 
 impl Kind for Problem {
@@ -51,7 +53,7 @@ impl Kind for Problem {
         Self::read(document)
     }
 
-    fn understood(&self) -> serde_json::Value {
+    fn resolved(&self) -> serde_json::Value {
         self.fields()
     }
 
@@ -81,22 +83,6 @@ impl Kind for Problem {
         Metrics::default().with("floor", seconds(model.costs.floor())).with("per-chunk", seconds(per_chunk))
     }
 
-    fn caps(&self) -> Result<Caps<Scheme>> {
-        let unlimited = Self { setting: self.setting.with_memory(u64::MAX), ..self.clone() };
-        let cap = |buffer_bytes| self.setting.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX);
-        Ok(match search::search(&unlimited, &Budget::default()) {
-            Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
-            answer => {
-                let most = answer.scheme().map_or(0, |best| model::Model::new(&unlimited).totals(best).buffer_bytes);
-                Caps::Between { least: cap(search::least_buffer_bytes(self)), most: cap(most) }
-            }
-        })
-    }
-
-    fn with_memory(&self, bytes: u64) -> Option<Self> {
-        Some(Self { setting: self.setting.with_memory(bytes), ..self.clone() })
-    }
-
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
         scheme.admit(self, document)
     }
@@ -105,6 +91,16 @@ impl Kind for Problem {
         replay::replay(self, scheme, log)
     }
 
+    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
+        describe::summary(self, scheme, metrics)
+    }
+
+    fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
+        describe::figures(self, scheme)
+    }
+}
+
+impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         if self.kernel.own_rate().is_some() {
             let why =
@@ -118,12 +114,22 @@ impl Kind for Problem {
         let (problem, scheme) = verified.into_parts();
         execute::execute(problem, scheme, options, budget)
     }
+}
 
-    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
-        describe::summary(self, scheme, metrics)
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        let unlimited = Self { setting: self.setting.with_memory(u64::MAX), ..self.clone() };
+        let cap = |buffer_bytes| self.setting.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX);
+        Ok(match search::search(&unlimited, &Budget::default()) {
+            Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
+            answer => {
+                let most = answer.scheme().map_or(0, |best| model::Model::new(&unlimited).totals(best).buffer_bytes);
+                Caps::Between { least: cap(search::least_buffer_bytes(self)), most: cap(most) }
+            }
+        })
     }
 
-    fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
-        describe::figures(self, scheme)
+    fn with_memory(&self, bytes: u64) -> Self {
+        Self { setting: self.setting.with_memory(bytes), ..self.clone() }
     }
 }

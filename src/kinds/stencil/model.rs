@@ -16,7 +16,7 @@ use crate::{
         model::{Costs, Cuts, Totals, Traffic, picos},
         steps::Store,
     },
-    exact::Picos,
+    base::exact::Picos,
 };
 
 pub struct Model<'a> {

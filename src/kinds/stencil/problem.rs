@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::kernel::{Boundary, Kernel, MAX_AXES, Written, count_axes};
 use crate::{
     arrays::{Array, ArrayField, Dtype, Goal, Layout, Number, Packing, Setting, Target, Values, Wanted},
-    error::Result,
+    base::error::Result,
     input::{Bytes, Count, Decimal, Document},
 };
 
@@ -125,7 +125,7 @@ impl Problem {
             // JSON has no NaN or infinity, and their names read back.
             fields["fill"] = if self.fill.is_finite() { self.fill.into() } else { self.fill.to_string().into() };
         }
-        self.setting.understood().into_iter().for_each(|(key, value)| fields[key] = value);
+        self.setting.resolved().into_iter().for_each(|(key, value)| fields[key] = value);
         fields
     }
 

@@ -27,7 +27,7 @@ use crate::{
         replay::Ledger,
         steps::{Step, Store},
     },
-    metrics::Metrics,
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 

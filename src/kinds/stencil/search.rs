@@ -12,8 +12,11 @@ use super::{
 };
 use crate::{
     arrays::{REQUEST_BYTES, model::too_little_memory, steps::Store},
-    engine::{Answer, Budget},
-    exact::{Picos, seconds},
+    base::{
+        budget::Budget,
+        exact::{Picos, seconds},
+    },
+    engine::Answer,
 };
 
 /// A tiling that may fit, and the least that its passes can take.

@@ -10,11 +10,14 @@ use super::{
     search,
 };
 use crate::{
-    engine::{Answer, Budget},
-    exact::{Exact, ratio, whole},
+    base::{
+        budget::Budget,
+        exact::{Exact, ratio, whole},
+        metrics::Metrics,
+    },
+    engine::Answer,
     input::Document,
-    kinds::{Caps, Kind},
-    metrics::Metrics,
+    kind::{Caps, Kind, MemoryCapped},
     sim::Log,
 };
 
@@ -94,7 +97,7 @@ fn claims_equal_counts_and_the_search_finds_the_best_that_the_replay_scores() {
         }
         let (least, most) = caps(&problem);
         for cap in [least, least.midpoint(most), most, 1 << 30] {
-            let capped = problem.with_memory(cap).unwrap();
+            let capped = problem.with_memory(cap);
             let bytes =
                 |metrics: &Metrics| metrics.get("peak_memory_bytes").unwrap() - whole(problem.setting.reserve());
             let best = counts.iter().filter(|metrics| bytes(metrics) <= whole(capped.setting.room())).map(time).min();
@@ -107,11 +110,11 @@ fn claims_equal_counts_and_the_search_finds_the_best_that_the_replay_scores() {
 fn a_refusal_names_a_cap_that_is_enough_and_one_byte_less_is_not() {
     for seed in 0..60 {
         let problem = random_problem(seed);
-        let answer = |cap| search::search(&problem.with_memory(cap).unwrap(), &Budget::default());
+        let answer = |cap| search::search(&problem.with_memory(cap), &Budget::default());
         let Answer::Infeasible(reasons) = answer(1) else { panic!("one byte is enough") };
         let need = reasons[0].need.as_ref().unwrap().as_u64().unwrap();
         assert_eq!((reasons[0].rule, need), ("memory", caps(&problem).0));
-        assert!(count(&problem.with_memory(need).unwrap(), answer(need).scheme().unwrap()).is_some(), "seed {seed}");
+        assert!(count(&problem.with_memory(need), answer(need).scheme().unwrap()).is_some(), "seed {seed}");
         assert!(matches!(answer(need - 1), Answer::Infeasible(_)), "seed {seed}");
     }
 }
@@ -128,7 +131,7 @@ fn a_refusal_names_a_cap_that_is_enough_and_one_byte_less_is_not() {
 fn more_memory_never_hurts_a_petabyte(#[case] fields: &str) {
     let problem = problem(fields);
     let times = [0, 4, 12].map(|shift| {
-        let capped = problem.with_memory(caps(&problem).0 << shift).unwrap();
+        let capped = problem.with_memory(caps(&problem).0 << shift);
         capped.claimed_objective(&solve(&capped))
     });
     assert!(times.is_sorted_by(|less, more| less >= more), "{times:?}");
@@ -190,7 +193,7 @@ fn a_search_heeds_an_interrupt_and_a_deadline() {
 fn a_tie_goes_to_less_memory_and_tiles_without_halos_do_not_overlap() {
     let problem =
         problem("input: {shape: [5000, 50000], dtype: float64, chunks: [5000, 100]}, kernel: {mean: {size: [3, 1]}}");
-    let [tight, roomy] = [128 << 20, 1 << 30].map(|cap| problem.with_memory(cap).unwrap());
+    let [tight, roomy] = [128 << 20, 1 << 30].map(|cap| problem.with_memory(cap));
     let claims = [&tight, &roomy].map(|problem| problem.claim(&solve(problem)).metrics);
     assert_eq!(time(&claims[0]), time(&claims[1]));
     assert!(*claims[1].get("peak_memory_bytes").unwrap() <= whole(128u64 << 20));

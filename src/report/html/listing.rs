@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::{report::clip, words::printable};
+use crate::{base::format::printable, report::clip};
 
 const LISTING_BYTES: usize = 200_000;
 /// A list stays on one line up to this length.

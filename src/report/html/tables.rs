@@ -3,11 +3,12 @@
 use itertools::Itertools;
 
 use crate::{
-    exact::{Exact, approx, ratio, whole},
-    report::{Outcome, clip, text},
+    base::{
+        exact::{Exact, approx, ratio, whole},
+        format,
+    },
+    report::{Outcome, Verdict, Verification, clip, text},
     sim::Margin,
-    verify::{Verdict, Verification},
-    words,
 };
 
 /// A rule binds when no more than this much of its limit is spare.
@@ -41,7 +42,7 @@ impl Cell {
 
     fn amount(value: &Exact, unit: &str) -> Self {
         let prefixed = if PREFIXED_UNITS.contains(&unit) { unit } else { "" };
-        Self::new("number", words::quantity(approx(value), prefixed))
+        Self::new("number", format::quantity(approx(value), prefixed))
     }
 
     /// Names some amounts, with the unit if they do not carry it themselves.
@@ -143,7 +144,7 @@ fn used(Margin { need, limit, .. }: &Margin) -> f64 {
 
 fn spare(margin: &Margin) -> Cell {
     let spare = &margin.limit - &margin.need;
-    let share = words::percent((approx(&spare) / approx(&margin.limit)).abs());
+    let share = format::percent((approx(&spare) / approx(&margin.limit)).abs());
     let cell = if spare < whole(0) {
         Cell::new("bad", if margin.limit > whole(0) { format!("broken, {share} over") } else { "broken".into() })
     } else if spare == whole(0) {
@@ -162,7 +163,7 @@ pub fn baselines(outcome: &Outcome) -> Option<Table> {
     let largest = outcome.baselines.iter().map(|(_, value)| value).max()?.max(ours);
     let row = |(name, value): (&str, &Exact)| {
         let times = approx(value) / approx(ours);
-        let against = if times.is_finite() { format!("{} ×", words::number(times, 4)) } else { "–".into() };
+        let against = if times.is_finite() { format!("{} ×", format::number(times, 4)) } else { "–".into() };
         let against =
             outcome.baseline_fault(name).map_or(Cell::new("number", against), |fault| Cell::new("bad", fault));
         let name = Cell::new("", name).metered(approx(value) / approx(largest));

@@ -7,13 +7,12 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    exact::whole,
-    metrics::Metrics,
-    problem::Problem,
-    report::{self, Figure, Grid, Plot, RingSlot, trace},
+    Problem,
+    base::{exact::whole, metrics::Metrics},
+    engine::Engine,
+    kind::Options,
+    report::{self, Figure, Grid, Plot, RingSlot, Verdict, Verification, trace},
     sim::{Activity, Log, Mark, Tick, Timeline},
-    solve::{Engine, Options},
-    verify::{Verdict, Verification},
 };
 
 const MICROSECOND: Tick = 1_000_000;
@@ -91,7 +90,7 @@ fn the_largest_page_is_under_two_megabytes_and_names_stay_text(#[values(16, 5000
     let row = |name| json!({"name": name}).as_object().unwrap().clone();
     outcome.tables = vec![report::Table { key: "scaling", rows: names().map(row).collect() }];
     outcome.subject.name = Some(name(0));
-    outcome.subject.understood = json!({"tasks": names().take(320).collect_vec()});
+    outcome.subject.resolved = json!({"tasks": names().take(320).collect_vec()});
     outcome.scheme = json!(names().take(320).collect_vec());
 
     let html = super::outcome(&outcome);

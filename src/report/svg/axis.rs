@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::element::{Element, X::Share, line, text};
-use crate::words;
+use crate::base::format;
 
 /// An axis has about this many intervals, or fewer.
 const INTERVALS: f64 = 7.0;
@@ -118,7 +118,7 @@ impl Axis {
 /// A round number with its sign, in exponent form if it would be long.
 fn short(value: f64) -> String {
     if value == 0.0 || (1e-4..1e7).contains(&value.abs()) {
-        return words::number(value, 12);
+        return format::number(value, 12);
     }
     format!("{:e}", format!("{value:.11e}").parse().unwrap_or(value))
 }

@@ -5,7 +5,7 @@ use super::element::{
     X::{Pixels, Share},
     chart, line, rect, text,
 };
-use crate::{report::clip, words};
+use crate::{base::format, report::clip};
 
 const MOST_BARS: usize = 40;
 const ROW: f64 = 42.0;
@@ -17,7 +17,7 @@ pub fn draw(title: &str, unit: &str, bars: &[(String, f64)]) -> Element {
     let mut y = 18.0;
     for (name, value) in shown {
         let share = if value.is_nan() { 0.0 } else { (value / longest).clamp(0.0, 1.0) };
-        let amount = if unit == "share" { words::percent(*value) } else { words::quantity(*value, unit) };
+        let amount = if unit == "share" { format::percent(*value) } else { format::quantity(*value, unit) };
         parts.extend([
             text("", Pixels(0.0), y, &clip::to_width(name, 32)).tip(name),
             text("end", Share(1.0), y, &amount),

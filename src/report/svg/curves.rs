@@ -11,8 +11,8 @@ use super::{
     },
 };
 use crate::{
+    base::format,
     report::{Scale, clip},
-    words,
 };
 
 const HUES: usize = 8;
@@ -65,7 +65,7 @@ pub fn draw(title: &str, [x, y]: [&Scale; 2], all: &[(String, Vec<Point>)], join
         let dot = style("dot", index);
         for &(at, value) in points.iter().filter(|_| few || !joined) {
             let dot = circle(&dot, Share(across.share(at)), height(up.share(value)), if few { 3.0 } else { 1.5 });
-            let tip = || format!("{name}: {} at {}", words::quantity(value, y.unit), words::quantity(at, x.unit));
+            let tip = || format!("{name}: {} at {}", format::quantity(value, y.unit), format::quantity(at, x.unit));
             parts.push(if few { dot.tip(tip().trim_start_matches(": ")) } else { dot });
         }
     }

@@ -2,8 +2,8 @@
 
 use super::element::{Element, X::Pixels, path, picture, rect, round, text};
 use crate::{
+    base::format,
     report::{Grid, Split, clip},
-    words,
 };
 
 const MOST_GRIDS: usize = 24;
@@ -52,9 +52,9 @@ fn one(grid: &Grid, [down, across]: [Side; 2], qualifier: &str) -> Element {
         area("cut", across.length, down.length),
     ];
     let notes = [
-        Some(format!("{} in all", words::shape(&grid.shape))),
-        Some(format!("{qualifier}{} a block", words::shape(&grid.block))),
-        Some(format!("{} blocks", words::shape(&[down.blocks, across.blocks]))),
+        Some(format!("{} in all", format::shape(&grid.shape))),
+        Some(format!("{qualifier}{} a block", format::shape(&grid.block))),
+        Some(format!("{} blocks", format::shape(&[down.blocks, across.blocks]))),
         (down.coarsened || across.coarsened).then(|| "finer than drawn".into()),
     ];
     let mut y = TOP + down.length + 2.0;

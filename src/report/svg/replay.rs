@@ -7,7 +7,7 @@ mod window;
 
 use self::window::Window;
 use super::View;
-use crate::{sim::Violation, verify::Verification};
+use crate::{report::Verification, sim::Violation};
 
 pub fn replay(verification: &Verification) -> Vec<View> {
     let Some(timeline) = verification.timeline.as_ref().filter(|timeline| !timeline.marks.is_empty()) else {

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use itertools::Itertools;
 
 use super::element::{Element, X::Pixels, key, path, picture, round, text};
-use crate::{report::RingSlot, words};
+use crate::{base::format, report::RingSlot};
 
 const SIZE: f64 = 340.0;
 const CENTRE: f64 = SIZE / 2.0;
@@ -40,8 +40,8 @@ pub fn draw(title: &str, slots: u64, dead: f64, used: &[RingSlot]) -> Element {
         let (x, y) = place(turn(slot) + turn(1) / 2.0, OUTER + 11.0);
         parts.push(text("quiet middle", Pixels(x), y + 4.0, &slot.to_string()));
     }
-    parts.push(text("large middle", Pixels(CENTRE), CENTRE, &words::plural(slots, "slot")));
-    parts.push(text("quiet middle", Pixels(CENTRE), CENTRE + 20.0, &format!("{} dead area", words::percent(dead))));
+    parts.push(text("large middle", Pixels(CENTRE), CENTRE, &format::plural(slots, "slot")));
+    parts.push(text("quiet middle", Pixels(CENTRE), CENTRE + 20.0, &format!("{} dead area", format::percent(dead))));
 
     let activities = used.iter().map(|used| used.activity).sorted().dedup().map(|activity| activity.name());
     parts.extend(key(activities.chain(["free", "dead"]), 55.0, SIZE + 16.0));

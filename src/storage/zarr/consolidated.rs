@@ -13,7 +13,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Version, json, outline::Members, v2, v3};
-use crate::{
+use crate::base::{
     error::{Error, Result},
     output::write_whole,
 };

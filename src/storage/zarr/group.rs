@@ -16,7 +16,7 @@ use super::{
     outline::{Members, look_up},
     v2, v3,
 };
-use crate::{
+use crate::base::{
     error::{Error, Result},
     output::write_whole,
 };

@@ -17,7 +17,7 @@ use super::{
     json::{field, named},
 };
 use crate::{
-    error::{Error, Result},
+    base::error::{Error, Result},
     storage::{corrupt, file::DiskFile, unreadable},
 };
 

@@ -14,7 +14,7 @@ use super::{
     },
     track::Track,
 };
-use crate::exact::approx;
+use crate::base::exact::approx;
 
 /// The solver's tolerances are 1e-7 and finer. A comparison in floats decides nothing within this.
 const DOUBT: f64 = 1e-6;

@@ -20,8 +20,8 @@ use super::{
     track::Track,
 };
 use crate::{
+    base::exact::approx,
     engine::program::{Expression, Program, Solution},
-    exact::approx,
 };
 
 const SIZE: [&str; 2] = ["p", "q"];

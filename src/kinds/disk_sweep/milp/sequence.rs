@@ -13,9 +13,12 @@ use super::{
     track::Track,
 };
 use crate::{
-    engine::{Answer, Budget, Progress, program::Outcome},
-    error::Result,
-    exact::{Exact, approx},
+    base::{
+        budget::{Budget, Progress},
+        error::Result,
+        exact::{Exact, approx},
+    },
+    engine::{Answer, program::Outcome},
 };
 
 /// The most tracks that wait their turn at once, so that wide ranges take no more memory.

@@ -8,8 +8,8 @@ use rstest::rstest;
 
 use super::{super::search::search, bounds::Case, *};
 use crate::{
+    base::exact::{Exact, approx, ratio},
     engine::program::Outcome,
-    exact::{Exact, approx, ratio},
     input::Document,
 };
 

@@ -8,13 +8,15 @@ use super::{
     progress::{KERNEL, Progress, edge_read},
 };
 use crate::{
-    exact::{Exact, whole},
+    base::{
+        exact::{Exact, whole},
+        format,
+    },
     kinds::disk_sweep::{
         problem::Scheme,
         steps::{Action, Side, Step, Sweep},
     },
     sim::{Halt, Log, Mark, Pool, Tick},
-    words,
 };
 
 const SIDES: [Side; 2] = [Side::Upper, Side::Lower];
@@ -149,7 +151,7 @@ impl Buffers {
         if !log.margin("memory", whole(peak), whole(limit), "bytes")
             && let Some(step) = &self.fullest
         {
-            let (need, limit) = (words::bytes_needed(peak), words::bytes(limit as f64));
+            let (need, limit) = (format::bytes_needed(peak), format::bytes(limit as f64));
             blame(log, "memory", step, || format!("brings the buffers to {need}; the limit is {limit}"));
         }
         whole(peak)

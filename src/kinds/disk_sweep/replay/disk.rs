@@ -6,13 +6,15 @@ use itertools::iproduct;
 
 use super::{blame, groups::Grouping, table};
 use crate::{
-    exact::{Exact, whole},
+    base::{
+        exact::{Exact, whole},
+        format::plural,
+    },
     kinds::disk_sweep::{
         problem::Scheme,
         steps::{Action, Side, Step, Sweep, lap_slots, orient},
     },
     sim::{Halt, Log, Tick},
-    words::plural,
 };
 
 /// A block or a group, named as the sweep that wrote it sees the mesh.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::{
-    exact::whole,
+    base::exact::whole,
     kinds::disk_sweep::{
         problem::{Direction, Problem, Scheme},
         steps::{Sweep, lap_slots},

@@ -2,14 +2,16 @@
 
 use super::{blame, fit::Sizes};
 use crate::{
-    exact::{Exact, approx, ratio, whole},
+    base::{
+        exact::{Exact, approx, ratio, whole},
+        format::number,
+        metrics::Metrics,
+    },
     kinds::disk_sweep::{
         problem::{Problem, Scheme},
         steps::{Action, Side, Step, Sweep, lap_slots, orient},
     },
-    metrics::Metrics,
     sim::{Log, Tick},
-    words::number,
 };
 
 /// What was seen of one sweep.

@@ -5,7 +5,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
-    exact::{Exact, whole},
+    base::exact::{Exact, whole},
     input::Document,
     kinds::disk_sweep::steps::{Side, orient, ring},
     report::Plot,

@@ -4,7 +4,7 @@ use itertools::iproduct;
 use num_integer::Integer;
 
 use crate::{
-    exact::Picos,
+    base::exact::Picos,
     kinds::pipeline::problem::{Buffers, Mode, Problem, Scheme},
 };
 

@@ -4,11 +4,11 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
+    kind::DEFAULT_MAX_EVENTS,
     kinds::pipeline::{
         problem::Mode::{self, Distributed, Local},
         tests::{problem, random_problem, scheme, shortest_gap},
     },
-    solve::DEFAULT_MAX_EVENTS,
 };
 
 /// At 1 byte a millisecond, a unit takes 4 ms to send and its result 2 ms.

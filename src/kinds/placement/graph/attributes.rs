@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 
 use super::{Fault, Transfers, quantity, weight};
-use crate::{exact::Picos, input::Bytes};
+use crate::{base::exact::Picos, input::Bytes};
 
 /// An attribute as a file gives it.
 pub struct Attribute<'a> {

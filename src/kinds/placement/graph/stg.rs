@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{Edge, Fault, Graph, MAX_EDGES, MAX_TASKS, Task, assemble, quoted, too_many, weight};
-use crate::exact::Picos;
+use crate::base::exact::Picos;
 
 const DUMMY_TASKS: usize = 2;
 

@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::{super::tests::seeds, *};
-use crate::cluster::Network;
+use crate::input::cluster::Network;
 
 /// The graph and the notes of a file, on a network with a latency of 1 s and 1 kB/s.
 fn read(text: &str) -> Result<(Graph, Vec<Fault>), Fault> {
@@ -128,7 +128,7 @@ fn a_transfer_takes_its_exact_time_to_the_nearest_picosecond() {
         let latency = format!("{}e-13", random.u32(..100)).parse().unwrap();
         let network = Network { latency, bandwidth: format!("{}e9", random.u32(1..5000)).parse().unwrap() };
         let size = random.u64(..1000);
-        let exact = Seconds(&network.latency.0 + crate::exact::whole(size) / &network.bandwidth.0);
+        let exact = Seconds(&network.latency.0 + crate::base::exact::whole(size) / &network.bandwidth.0);
         assert_eq!(Transfers::new(&network).time(size), Ok(exact.picos()));
     }
 }

@@ -5,8 +5,8 @@ use num_traits::ToPrimitive;
 
 use super::MAX_SECONDS;
 use crate::{
-    cluster::Network,
-    exact::{PICOS_PER_SECOND, Picos, whole},
+    base::exact::{PICOS_PER_SECOND, Picos, whole},
+    input::cluster::Network,
 };
 
 /// A network's latency and time per byte, in picoseconds over one denominator. Reducing a ratio for each

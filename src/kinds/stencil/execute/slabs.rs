@@ -9,7 +9,7 @@ use super::{
     strip::{Ends, Extent, Pipeline},
     sum::Real,
 };
-use crate::{arrays::Region, engine::Budget};
+use crate::{arrays::Region, base::budget::Budget};
 
 /// A box of the array, dense and in C order.
 pub struct Frame {

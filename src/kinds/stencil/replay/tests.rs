@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::{super::tests::problem, *};
-use crate::kinds::Kind;
+use crate::kind::Kind;
 
 type Steps = Vec<Step<Task>>;
 

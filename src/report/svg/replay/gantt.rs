@@ -7,16 +7,15 @@ use super::{
     window::Window,
 };
 use crate::{
+    base::format,
     report::{
-        clip, lanes,
+        Verdict, Verification, clip, lanes,
         svg::{
             View,
             element::{Element, X::Share, circle, line, rect, text, width},
         },
     },
     sim::{Mark, Timeline},
-    verify::{Verdict, Verification},
-    words,
 };
 
 const TITLE: &str = "Timeline";
@@ -143,7 +142,7 @@ fn extent(verification: &Verification, timeline: &Timeline, window: &Window) -> 
     let untimed = untimed.unique().join(", ");
     let instants = window.spans.iter().any(|(_, span)| span.during().is_empty());
     let left_out = |count: usize, noun| {
-        (count > 0).then(|| format!("There is no room for {}.", words::plural(count as u64, &format!("more {noun}"))))
+        (count > 0).then(|| format!("There is no room for {}.", format::plural(count as u64, &format!("more {noun}"))))
     };
     [
         Some(part),

@@ -5,9 +5,12 @@ use std::{cmp::Reverse, ops::Range};
 use itertools::Itertools;
 
 use crate::{
-    exact::{PICOS_PER_SECOND, approx, whole},
+    base::{
+        exact::{PICOS_PER_SECOND, approx, whole},
+        format,
+    },
     report::{
-        clip,
+        Verification, clip,
         svg::{
             axis::Axis,
             element::{
@@ -18,8 +21,6 @@ use crate::{
         },
     },
     sim::{Activity, Clock, Margin, Tick, Timeline, Violation},
-    verify::Verification,
-    words,
 };
 
 const MOST_GAUGES: usize = 6;
@@ -94,7 +95,7 @@ impl<'a> Sheet<'a> {
 
         self.parts.push(rect("ground", Share(0.0), top, Share(1.0), GAUGE_HEIGHT));
         self.name("", top + 10.0, name);
-        self.name("quiet", top + 10.0 + TEXT_ROW, &format!("peak {}", words::quantity(peak as f64, unit)));
+        self.name("quiet", top + 10.0 + TEXT_ROW, &format!("peak {}", format::quantity(peak as f64, unit)));
         let held = changes.partition_point(|&(at, _)| at <= self.during.start).saturating_sub(1);
         let changes = &changes[held..changes.partition_point(|&(at, _)| at <= self.during.end).max(held)];
         if let Some(&(first, _)) = changes.first() {
@@ -110,7 +111,7 @@ impl<'a> Sheet<'a> {
         }
         if let Some(limit) = limit {
             self.parts.push(line("limit", (Share(0.0), y(limit)), (Share(1.0), y(limit))));
-            self.name("quiet", top + 10.0 + 2.0 * TEXT_ROW, &format!("limit {}", words::quantity(limit, unit)));
+            self.name("quiet", top + 10.0 + 2.0 * TEXT_ROW, &format!("limit {}", format::quantity(limit, unit)));
         }
         self.y = bottom;
     }
@@ -124,7 +125,7 @@ impl<'a> Sheet<'a> {
         let axis = Axis::between((start - origin) as f64 * size, (end - origin).max(1) as f64 * size, unit);
         let label = match clock {
             _ if origin > 0 => axis.title(&format!("time after {}", moment(clock, origin))),
-            Clock::Slots { seconds: Some(seconds) } => format!("time, in slots of {}", words::duration(seconds)),
+            Clock::Slots { seconds: Some(seconds) } => format!("time, in slots of {}", format::duration(seconds)),
             _ => axis.title("time"),
         };
 
@@ -160,16 +161,16 @@ pub fn length(clock: Clock, ticks: Tick) -> String {
     let amount = ticks as f64 * size;
     // The axis counts in seconds too, where a summary would say minutes.
     if unit == "seconds" && amount >= 1.0 {
-        format!("{} s", words::number(amount, 6))
+        format!("{} s", format::number(amount, 6))
     } else {
-        words::quantity(amount, unit)
+        format::quantity(amount, unit)
     }
 }
 
 /// A moment in words, with the digits to tell it from its neighbours.
 pub fn moment(clock: Clock, at: Tick) -> String {
     match clock {
-        Clock::Picoseconds if at >= PICOS_PER_SECOND => format!("{} s", words::number(at as f64 * tick(clock).0, 10)),
+        Clock::Picoseconds if at >= PICOS_PER_SECOND => format!("{} s", format::number(at as f64 * tick(clock).0, 10)),
         Clock::Picoseconds => length(clock, at),
         Clock::Slots { .. } => format!("slot {at}"),
     }

@@ -7,16 +7,15 @@ use super::{
     window::Window,
 };
 use crate::{
+    base::format,
     report::{
-        lanes,
+        Verification, lanes,
         svg::{
             View,
             element::{STRETCH, X::Share, path, rect, round, stretched, text},
         },
     },
     sim::{Activity, Clock, Timeline},
-    verify::Verification,
-    words,
 };
 
 const TITLE: &str = "The whole replay";
@@ -56,7 +55,7 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
         let present = Activity::ALL.into_iter().filter(|&activity| busy(activity) > 0.0).collect_vec();
         let areas = stretched(present.iter().rev().copied().map(area));
         let share = present.iter().copied().map(busy).sum::<f64>() / overview.end.max(1) as f64 / lanes.len() as f64;
-        let note = text("quiet", Share(1.0), bottom - 9.0, &format!("{} {whole}", words::percent(share.min(1.0))))
+        let note = text("quiet", Share(1.0), bottom - 9.0, &format!("{} {whole}", format::percent(share.min(1.0))))
             .set("dx", 8);
         sheet.parts.extend([rect("ground", Share(0.0), sheet.y, Share(1.0), ROW_HEIGHT), areas, note]);
         sheet.name("", bottom - ROW_HEIGHT / 2.0, &row_name(names));

@@ -1,52 +1,23 @@
 //! What more memory buys: the best objective at each cap, with its scheme, replayed.
 
 use itertools::Itertools;
-use serde::Serialize;
 
 use crate::{
-    engine::{Answer, Reason},
-    error::Result,
-    exact::Exact,
+    base::{error::Result, exact::Exact},
+    engine::Answer,
     input::FORMAT_VERSION,
-    kinds::{Caps, Kind},
-    metrics::Metrics,
-    report::{Score, Subject},
-    solve::Options,
-    verify::{self, Verification},
+    kind::{Caps, MemoryCapped, Options, verify},
+    report::{Frontier, Point, Score, Subject},
 };
 
-#[derive(Debug, Serialize)]
-pub struct Frontier {
-    version: u64,
-    #[serde(rename = "kind")]
-    pub subject: Subject,
-    pub family: String,
-    /// Whether these are all the steps, and not a sample of them.
-    pub exact: bool,
-    /// Memory rises and the objective falls from each point to the next.
-    pub points: Vec<Point>,
-    /// Why there are no points.
-    pub reasons: Vec<Reason>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Point {
-    pub memory_bytes: u64,
-    pub objective: Score,
-    pub scheme: serde_json::Value,
-    pub metrics: Metrics,
-    pub verification: Verification,
-}
-
-pub fn trace<K: Kind>(subject: Subject, problem: &K, samples: usize, options: &Options) -> Result<Frontier> {
-    let under = |cap| problem.with_memory(cap).expect("a kind with caps takes another cap");
+pub fn trace<K: MemoryCapped>(subject: Subject, problem: &K, samples: usize, options: &Options) -> Result<Frontier> {
     let (exact, steps, reasons) = match problem.caps()? {
         Caps::Steps(steps) => (true, steps, Vec::new()),
         Caps::Infeasible(reasons) => (true, Vec::new(), reasons),
         Caps::Between { least, most } => {
             let mut steps = Vec::new();
             for cap in spaced_by_ratio(least, most, samples) {
-                if let Answer::Optimal(scheme) = under(cap).search(&options.budget(problem))? {
+                if let Answer::Optimal(scheme) = problem.with_memory(cap).search(&options.budget(problem))? {
                     steps.push((cap, scheme));
                 }
                 options.check_interrupt()?;
@@ -57,7 +28,7 @@ pub fn trace<K: Kind>(subject: Subject, problem: &K, samples: usize, options: &O
 
     let (mut points, mut best) = (Vec::new(), None::<Exact>);
     for (memory_bytes, scheme) in steps {
-        let problem = under(memory_bytes);
+        let problem = problem.with_memory(memory_bytes);
         let value = problem.claimed_objective(&scheme);
         if best.as_ref().is_some_and(|best| *best <= value) {
             continue;

@@ -13,11 +13,13 @@ use super::{
     study::{Axis, Case, Source, Study},
 };
 use crate::{
-    error::Result,
-    exact::approx,
+    base::{
+        error::Result,
+        exact::approx,
+        format::{self, printable},
+    },
     input::{Bytes, Decimal, Rate, Seconds},
     report::{Figure, Plot, Scale, svg},
-    words::{self, printable},
 };
 
 /// A browser slows on longer tables; `summary.csv` has every row.
@@ -90,7 +92,7 @@ impl Index<'_> {
         cells.extend(settings.map(|text| Cell::new(&text, amount(&text).map(|(amount, _)| amount))));
         cells.extend([
             Cell { class, ..Cell::new(&row.status, None) },
-            Cell::new(&value.map(|value| words::quantity(value, &row.unit)).unwrap_or_default(), value),
+            Cell::new(&value.map(|value| format::quantity(value, &row.unit)).unwrap_or_default(), value),
             Cell::new(&row.verdict, None),
             Cell::new(&format!("{:.3} s", row.seconds), Some((1e6 * row.seconds).round())),
             Cell::new(&row.message, None),

@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::median;
-use crate::{arrays::copy_box, error::Result, threads};
+use crate::{
+    arrays::copy_box,
+    base::{error::Result, threads},
+};
 
 const ROUNDS: usize = 2;
 const ROUND: Duration = Duration::from_millis(400);

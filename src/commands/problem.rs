@@ -1,18 +1,16 @@
 //! The commands, for a problem of any kind: file to scheme, scheme to replay, replay to outcome.
 
+use super::kinds::Commands;
 use crate::{
-    engine::{Answer, Progress, program::Program},
-    error::Result,
-    frontier::{self, Frontier},
+    base::{budget::Progress, error::Result, metrics::Metrics},
+    engine::{Answer, program::Program},
     input::{Document, FORMAT_VERSION},
-    kinds::{Kind, RunOptions},
-    report::{Outcome, RESULT_KEYS, Status, Subject},
-    solve::{self, Options},
-    verify::{self, Verdict, Verified},
+    kind::{Kind, Options, RunOptions, Verified, verify},
+    report::{Frontier, Outcome, RESULT_KEYS, Status, Subject, Verdict},
 };
 
 /// A problem whose kind is known only at run time.
-pub trait Job: Send + Sync {
+pub trait AnyProblem: Send + Sync {
     fn subject(&self) -> Subject;
     fn solve(&self, options: &Options) -> Result<Outcome>;
     fn verify(&self, scheme: &Document, options: &Options) -> Result<Outcome>;
@@ -22,19 +20,34 @@ pub trait Job: Send + Sync {
     fn program(&self) -> Result<Program>;
 }
 
-pub struct Loaded<K> {
+pub struct Loaded<K: Kind> {
     name: Option<String>,
     problem: K,
+    commands: &'static Commands<K>,
 }
 
 impl<K: Kind> Loaded<K> {
-    pub fn boxed(document: &Document) -> Result<Box<dyn Job>> {
-        Ok(Box::new(Self { name: document.field("name")?, problem: K::load(document)? }))
+    pub fn read(document: &Document, commands: &'static Commands<K>) -> Result<Self> {
+        Ok(Self { name: document.field("name")?, problem: K::load(document)?, commands })
+    }
+
+    fn blank_outcome(&self) -> Outcome {
+        let problem = &self.problem;
+        Outcome { notes: problem.notes(), ..Outcome::new(self.subject(), problem.objective(), problem.family()) }
+    }
+
+    /// Adds a scheme to an outcome, with the metrics to describe it by.
+    fn present(&self, outcome: &mut Outcome, status: Status, scheme: &K::Scheme, metrics: &Metrics) {
+        outcome.status = status;
+        outcome.objective.value = metrics.get(self.problem.objective().metric).cloned();
+        outcome.scheme = serde_json::json!(scheme);
+        outcome.summary = self.problem.describe(scheme, metrics);
+        outcome.figures = self.problem.figures(scheme, metrics);
     }
 
     fn solved(&self, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
         let problem = &self.problem;
-        let (answer, proved_by) = solve::solve(problem, options)?;
+        let (answer, proved_by) = (self.commands.solve)(problem, options)?;
         let gives_best_so_far = options.best_so_far && options.is_interrupted();
         let check_interrupt = || if gives_best_so_far { Ok(()) } else { options.check_interrupt() };
         check_interrupt()?;
@@ -42,7 +55,7 @@ impl<K: Kind> Loaded<K> {
             Some(_) => "outcore run problem.yaml".into(),
             None => format!("outcore solve problem.yaml{}{}", options.search_flags::<K>(), options.replay_flags()),
         };
-        let mut outcome = Outcome { proved_by, command, ..Outcome::new(self.subject(), problem) };
+        let mut outcome = Outcome { proved_by, command, ..self.blank_outcome() };
         let (status, scheme, bound) = match answer {
             Answer::Optimal(scheme) => (Status::Optimal, scheme, None),
             Answer::Feasible { scheme, bound } => (Status::Feasible, scheme, Some(bound)),
@@ -53,7 +66,7 @@ impl<K: Kind> Loaded<K> {
         let (verification, verified) = verify::replay(problem, &scheme, options)?;
         verify::confirm(&scheme, &claim, &verification)?;
 
-        outcome.present(status, problem, &scheme, &claim.metrics);
+        self.present(&mut outcome, status, &scheme, &claim.metrics);
         outcome.objective.bound = bound.or_else(|| outcome.objective.value.clone());
         let budget = options.budget(problem);
         let (tables, figures) = problem.tables(&scheme, &budget);
@@ -82,8 +95,8 @@ impl<K: Kind> Loaded<K> {
             Some(_) => "outcore run problem.yaml --scheme scheme.yaml".into(),
             None => format!("outcore verify problem.yaml scheme.yaml{}", options.replay_flags()),
         };
-        let mut outcome = Outcome { command, ..Outcome::new(self.subject(), problem) };
-        outcome.present(status, problem, &scheme, &verification.metrics);
+        let mut outcome = Outcome { command, ..self.blank_outcome() };
+        self.present(&mut outcome, status, &scheme, &verification.metrics);
         self.executed(Outcome { verification: Some(verification), ..outcome }, verified, options, run)
     }
 
@@ -97,7 +110,7 @@ impl<K: Kind> Loaded<K> {
         if let Some((verified, run)) = verified.zip(run) {
             let budget = options.budget(&self.problem);
             budget.report(Progress::Run { done: 0.0 });
-            let execution = K::execute(verified, run, &budget)?;
+            let execution = (self.commands.execute)(verified, run, &budget)?;
             outcome.measured = Some(execution.measured);
             outcome.notes.extend(execution.notes);
         }
@@ -105,15 +118,15 @@ impl<K: Kind> Loaded<K> {
     }
 }
 
-impl<K: Kind> Job for Loaded<K> {
+impl<K: Kind> AnyProblem for Loaded<K> {
     fn subject(&self) -> Subject {
-        let mut understood = serde_json::Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
-        understood.extend(self.name.clone().map(|name| ("name".into(), name.into())));
-        understood.insert("kind".into(), K::NAME.into());
-        if let serde_json::Value::Object(fields) = self.problem.understood() {
-            understood.extend(fields);
+        let mut resolved = serde_json::Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
+        resolved.extend(self.name.clone().map(|name| ("name".into(), name.into())));
+        resolved.insert("kind".into(), K::NAME.into());
+        if let serde_json::Value::Object(fields) = self.problem.resolved() {
+            resolved.extend(fields);
         }
-        Subject { name: self.name.clone(), kind: K::NAME, understood: understood.into() }
+        Subject { name: self.name.clone(), kind: K::NAME, resolved: resolved.into() }
     }
 
     fn solve(&self, options: &Options) -> Result<Outcome> {
@@ -125,7 +138,7 @@ impl<K: Kind> Job for Loaded<K> {
     }
 
     fn run(&self, scheme: Option<&Document>, options: &Options, run: &RunOptions) -> Result<Outcome> {
-        self.problem.check_runnable(run, &options.budget(&self.problem))?;
+        (self.commands.check_runnable)(&self.problem, run, &options.budget(&self.problem))?;
         let options = &Options { max_events: u64::MAX, ..options.clone() };
         match scheme {
             Some(scheme) => self.replayed(scheme, options, Some(run)),
@@ -134,10 +147,10 @@ impl<K: Kind> Job for Loaded<K> {
     }
 
     fn frontier(&self, points: usize, options: &Options) -> Result<Frontier> {
-        frontier::trace(self.subject(), &self.problem, points, options)
+        (self.commands.frontier)(self.subject(), &self.problem, points, options)
     }
 
     fn program(&self) -> Result<Program> {
-        self.problem.program()
+        (self.commands.program)(&self.problem)
     }
 }

@@ -6,13 +6,15 @@ mod disk;
 use std::path::Path;
 
 use crate::{
-    engine::{Budget, Progress},
-    error::{Error, Result},
+    base::{
+        budget::{Budget, Progress},
+        error::{Error, Result},
+        format::number,
+        threads,
+    },
     input::FORMAT_VERSION,
     kinds::{matmul, stencil},
     storage::{Draft, interrupted},
-    threads,
-    words::number,
 };
 
 /// The share of the time that the disk takes.

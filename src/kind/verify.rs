@@ -6,45 +6,19 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
-    engine::Progress,
-    error::{Error, Result},
-    exact::json,
-    kinds::Kind,
-    metrics::{Claim, Metrics},
-    sim::{Halt, Log, Margin, Stop, Timeline, Violation},
-    solve::Options,
+    base::{
+        budget::Progress,
+        error::{Error, Result},
+        exact::json,
+        metrics::Claim,
+    },
+    kind::{Kind, Options},
+    report::{Verdict, Verification},
+    sim::{Halt, Log, Stop, Timeline},
 };
 
 /// How long the best scheme of an interrupted search may be replayed.
 const BRIEF_REPLAY: Duration = Duration::from_millis(300);
-
-/// What the replay made of a scheme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It ran to the end and broke no rule.
-    Passed,
-    /// It broke a rule.
-    Failed,
-    /// It would have passed the limit on events, or there was no time left for it.
-    Skipped,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Verification {
-    pub verdict: Verdict,
-    /// Why the replay was skipped.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    pub events: u64,
-    pub metrics: Metrics,
-    pub violations: Vec<Violation>,
-    #[serde(skip)]
-    pub margins: Vec<Margin>,
-    #[serde(skip)]
-    pub timeline: Option<Timeline>,
-}
 
 /// A scheme that has passed its replay. Only this module makes one, and only one of these can run.
 pub struct Verified<'a, K: Kind> {
@@ -118,7 +92,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::exact::whole;
+    use crate::base::{exact::whole, metrics::Metrics};
 
     #[rstest]
     #[case::equal(5, 9, None)]
@@ -128,9 +102,15 @@ mod tests {
     fn a_claim_is_exact_or_a_bound(#[case] time: u64, #[case] memory: u64, #[case] conflict: Option<&str>) {
         let claim = Claim::default().exactly("time", whole(5)).at_most("memory", whole(9));
         let metrics = Metrics::default().with("time", whole(time)).with("memory", whole(memory));
-        let (reason, events, violations, margins, timeline) = Default::default();
-        let verification =
-            Verification { verdict: Verdict::Passed, reason, events, metrics, violations, margins, timeline };
+        let verification = Verification {
+            verdict: Verdict::Passed,
+            reason: None,
+            events: 0,
+            metrics,
+            violations: Vec::new(),
+            margins: Vec::new(),
+            timeline: None,
+        };
         let error = confirm(&(), &claim, &verification).err().map(|error| error.to_string());
         assert_eq!(error.as_deref().and_then(|error| error.lines().nth(1)), conflict);
     }

@@ -10,7 +10,7 @@ use super::{
     folder::digest,
 };
 use crate::{
-    error::{Error, Result},
+    base::error::{Error, Result},
     input::Document,
 };
 

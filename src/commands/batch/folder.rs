@@ -23,7 +23,7 @@ use std::{
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::{
+use crate::base::{
     error::{Error, Result},
     output,
 };

@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Builds the file beside its place, then renames it there.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {

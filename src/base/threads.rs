@@ -8,7 +8,7 @@ use std::{
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// How many threads can compute at once on this host.
 pub fn host_cores() -> usize {

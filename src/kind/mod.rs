@@ -1,21 +1,31 @@
 //! What a kind of problem provides. Solving, verifying, batches, reports and traces are written
 //! once, against this trait.
 
+mod options;
+pub mod schema;
+pub mod verify;
+
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
+pub use self::{
+    options::{DEFAULT_MAX_EVENTS, Options, RunOptions},
+    verify::Verified,
+};
+pub use crate::report::Objective;
 use crate::{
-    engine::{Answer, Budget, Reason, program::Program},
-    error::{Error, Result},
-    exact::{Exact, whole},
+    base::{
+        budget::Budget,
+        error::Result,
+        exact::{Exact, whole},
+        metrics::{Claim, Metrics},
+    },
+    engine::{Answer, Engine, Reason, program::Program},
     input::Document,
-    metrics::{Claim, Metrics},
     report::{Figure, Line, Table},
     sim::{Halt, Log},
-    solve::Engine,
-    verify::Verified,
 };
 
 /// A validated problem of one kind.
@@ -38,7 +48,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
     fn load(document: &Document) -> Result<Self>;
 
     /// The kind's own fields and `machine`, with every default filled in. Loading them gives the same problem.
-    fn understood(&self) -> serde_json::Value;
+    fn resolved(&self) -> serde_json::Value;
 
     fn objective(&self) -> Objective;
 
@@ -71,30 +81,6 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Vec::new()
     }
 
-    fn milp(&self, _budget: &Budget) -> Result<Answer<Self::Scheme>> {
-        Err(lacks::<Self>("integer program: its one engine is `search`"))
-    }
-
-    /// By how much `milp` may miss the optimum and still be right.
-    fn milp_tolerance(&self) -> Exact {
-        whole(0)
-    }
-
-    /// The whole problem as one integer program, whose optimum is the objective in its own unit.
-    fn program(&self) -> Result<Program> {
-        Err(lacks::<Self>("integer program to export"))
-    }
-
-    /// The memory caps at which to look for the frontier.
-    fn caps(&self) -> Result<Caps<Self::Scheme>> {
-        Err(lacks::<Self>("memory limit, and so no frontier"))
-    }
-
-    /// The same problem under another cap. A kind with [`Kind::caps`] has this too.
-    fn with_memory(&self, _bytes: u64) -> Option<Self> {
-        None
-    }
-
     // The verifier's side, which counts.
 
     /// Refuses a written scheme that makes no sense for this problem, such as one with too few axes.
@@ -105,16 +91,6 @@ pub trait Kind: Sized + Send + Sync + 'static {
 
     /// Runs any admitted scheme event by event, logs what it breaks and returns what it counted.
     fn replay(&self, scheme: &Self::Scheme, log: &mut Log) -> Result<Metrics, Halt>;
-
-    /// Refuses, before any planning, a job that could not be run.
-    fn check_runnable(&self, _options: &RunOptions, _budget: &Budget) -> Result<()> {
-        Err(lacks::<Self>("`run`: it is planned and replayed only"))
-    }
-
-    /// Does the job on real files.
-    fn execute(_verified: Verified<'_, Self>, _options: &RunOptions, _budget: &Budget) -> Result<Execution> {
-        Err(lacks::<Self>("`run`: it is planned and replayed only"))
-    }
 
     // For people. `metrics` is the claim, or for a written scheme the count, which a rejected one may lack.
 
@@ -133,17 +109,26 @@ pub trait Kind: Sized + Send + Sync + 'static {
     }
 }
 
-fn lacks<K: Kind>(what: &str) -> Error {
-    Error::Input(format!("`{}` has no {what}", K::NAME))
+/// A kind whose problems are also integer programs, for the engine `milp` and for `export`.
+pub trait IntegerProgram: Kind {
+    fn milp(&self, budget: &Budget) -> Result<Answer<Self::Scheme>>;
+
+    /// By how much `milp` may miss the optimum and still be right.
+    fn milp_tolerance(&self) -> Exact {
+        whole(0)
+    }
+
+    /// The whole problem as one integer program, whose optimum is the objective in its own unit.
+    fn program(&self) -> Result<Program>;
 }
 
-/// The quantity to make least.
-#[derive(Clone, Copy, Debug)]
-pub struct Objective {
-    pub name: &'static str,
-    pub unit: &'static str,
-    /// The metric that holds its value, in the claim and in the count.
-    pub metric: &'static str,
+/// A kind with a `memory` field, for `frontier`.
+pub trait MemoryCapped: Kind {
+    /// The memory caps at which to look for the frontier.
+    fn caps(&self) -> Result<Caps<Self::Scheme>>;
+
+    /// The same problem under another cap.
+    fn with_memory(&self, bytes: u64) -> Self;
 }
 
 /// Where more memory may buy a better objective, whatever the problem's own `memory`.
@@ -154,14 +139,6 @@ pub enum Caps<S> {
     Between { least: u64, most: u64 },
     /// No amount of memory helps.
     Infeasible(Vec<Reason>),
-}
-
-/// The flags of `run`.
-#[derive(Clone, Debug, Default)]
-pub struct RunOptions {
-    pub scratch: Option<std::path::PathBuf>,
-    /// Whether an output array that exists may be replaced.
-    pub force: bool,
 }
 
 /// What a run found out by doing the job.

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use crate::{error::Result, input::Document, job::Job, kinds, report::Outcome, solve::Options};
+use super::{AnyProblem, kinds};
+use crate::{base::error::Result, input::Document, kind::Options, report::Outcome};
 
 /// A validated problem of any kind.
-pub struct Problem(Box<dyn Job>);
+pub struct Problem(Box<dyn AnyProblem>);
 
 impl Problem {
     /// Reads a problem file. Paths in it are relative to the file.

@@ -17,12 +17,14 @@ use super::{
     study::Case,
 };
 use crate::{
-    error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        output,
+    },
+    commands::{AnyProblem, kinds},
     input::{Document, FORMAT_VERSION},
-    job::Job,
-    kinds, output,
+    kind::Options,
     report::{Outcome, html, text},
-    solve::Options,
 };
 
 /// The status of a case that has no result.
@@ -103,7 +105,7 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
 
     let options = Options { timeline_marks: reports.then_some(html::TIMELINE_MARKS), ..options.clone() };
     let (inputs, row, result, page) =
-        match loaded.and_then(|(job, inputs)| Ok((guarded(|| job.solve(&options))?, inputs))) {
+        match loaded.and_then(|(problem, inputs)| Ok((guarded(|| problem.solve(&options))?, inputs))) {
             Ok((outcome, inputs)) => {
                 (Some(inputs), Row::of(&outcome), output::json(&outcome), reports.then(|| html::outcome(&outcome)))
             }
@@ -136,14 +138,14 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// The problem, and the digest of all that its result depends on.
-fn load(document: &Document, options: &Options) -> Result<(Box<dyn Job>, String)> {
-    let job = kinds::load(document)?;
+fn load(document: &Document, options: &Options) -> Result<(Box<dyn AnyProblem>, String)> {
+    let problem = kinds::load(document)?;
     let files: Vec<_> =
         document.named_files().iter().flat_map(|path| parts(path)).map(|path| fingerprint(&path)).try_collect()?;
     let Options { engine, time_limit, max_steps, seed, max_events, .. } = options;
     let flags = json!([engine, time_limit, max_steps, seed, max_events]);
-    let inputs = json!([env!("CARGO_PKG_VERSION"), job.subject().understood, files, flags]);
-    Ok((job, digest(inputs.to_string().as_bytes())))
+    let inputs = json!([env!("CARGO_PKG_VERSION"), problem.subject().resolved, files, flags]);
+    Ok((problem, digest(inputs.to_string().as_bytes())))
 }
 
 /// A file, or the metadata of a Zarr array: planning never looks at its chunks.
@@ -183,7 +185,7 @@ impl Row {
                 .objective
                 .value
                 .as_ref()
-                .and_then(|value| crate::exact::json(value).as_number().cloned()),
+                .and_then(|value| crate::base::exact::json(value).as_number().cloned()),
             unit: outcome.objective.unit.into(),
             verdict: verification.map(|verification| text::name(&verification.verdict)).unwrap_or_default(),
             seconds: 0.0,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Bytes, Rate, Seconds};
+use super::{Bytes, Rate, Seconds};
 
 pub const DEFAULT_MACHINE: &str = "cluster";
 

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use crate::exact::{self, Exact};
+use crate::base::exact::{self, Exact};
 
 /// Quantities in the order in which they are shown. A name ends in its unit, where it has one.
 #[derive(Clone, Debug, Default, PartialEq)]

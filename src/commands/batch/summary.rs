@@ -7,7 +7,7 @@ use super::{
     folder::{Folder, SUMMARY},
     study::Study,
 };
-use crate::{error::Result, words::printable};
+use crate::base::{error::Result, format::printable};
 
 const COLUMNS: [&str; 10] =
     ["case", "file", "name", "kind", "status", "objective", "unit", "verdict", "seconds", "message"];

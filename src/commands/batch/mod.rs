@@ -17,8 +17,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    error::{Error, Result},
-    solve::Options,
+    base::error::{Error, Result},
+    kind::Options,
 };
 use case::Row;
 use folder::Folder;
@@ -121,7 +121,7 @@ impl Counts {
             (self.errors, "with errors"),
         ];
         let endings = endings.iter().filter(|(count, _)| *count > 0).map(|(count, ending)| format!("{count} {ending}"));
-        let cases = crate::words::plural(self.cases as u64, "case");
+        let cases = crate::base::format::plural(self.cases as u64, "case");
         if self.cases == 0 { cases } else { format!("{cases}: {}", itertools::join(endings, ", ")) }
     }
 }

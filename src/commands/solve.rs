@@ -1,123 +1,37 @@
 //! Runs the engines, and holds them to the same answer.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::atomic::Ordering, thread};
 
 use serde::Serialize;
 
 use crate::{
-    engine::{Answer, Budget, Listener},
-    error::{Error, Result},
-    exact::{Exact, json},
-    kinds::Kind,
-    threads,
+    base::{
+        error::{Error, Result},
+        exact::{Exact, json},
+        threads,
+    },
+    engine::{Answer, Engine},
+    kind::{IntegerProgram, Kind, Options},
 };
 
-/// How to look for the best scheme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Engine {
-    /// Exact enumeration with pruning.
-    Search,
-    /// Integer programming.
-    Milp,
-    /// Both, which must reach the same value.
-    Both,
+/// An answer, and the engines that proved it.
+pub type Solved<S> = (Answer<S>, Vec<Engine>);
+
+fn alone<S>(engine: Engine, answer: Answer<S>) -> Solved<S> {
+    let proved_by = Vec::from_iter(answer.is_proved().then_some(engine));
+    (answer, proved_by)
 }
 
-/// The settings of a solve and its replay. Start from the default and set fields.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// By default `Both` for `disk-sweep`, and `Search` elsewhere.
-    pub engine: Option<Engine>,
-    /// By default 10 s for `placement`, and none elsewhere.
-    pub time_limit: Option<Duration>,
-    /// A limit on the search that stops at the same place every time.
-    pub max_steps: Option<u64>,
-    /// Seeds the local search of `placement`.
-    pub seed: u64,
-    /// A replay that would take more events is skipped.
-    pub max_events: u64,
-    /// How much of the replay to keep for a report or a trace.
-    pub(crate) timeline_marks: Option<usize>,
-    pub(crate) interrupt: Arc<AtomicBool>,
-    /// Whether an interrupted search gives its best scheme, in place of an error.
-    pub(crate) best_so_far: bool,
-    pub(crate) listener: Option<Listener>,
-}
-
-pub const DEFAULT_MAX_EVENTS: u64 = 10_000_000;
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            engine: None,
-            time_limit: None,
-            max_steps: None,
-            seed: 0,
-            max_events: DEFAULT_MAX_EVENTS,
-            timeline_marks: None,
-            interrupt: Arc::default(),
-            best_so_far: false,
-            listener: None,
-        }
+/// Solves a problem of a kind that has no integer program.
+pub fn by_search<K: Kind>(problem: &K, options: &Options) -> Result<Solved<K::Scheme>> {
+    match options.engine {
+        None | Some(Engine::Search) => Ok(alone(Engine::Search, problem.search(&options.budget(problem))?)),
+        Some(_) => Err(Error::Input(format!("`{}` has no integer program: its one engine is `search`", K::NAME))),
     }
 }
 
-impl Options {
-    /// A budget that starts now.
-    pub(crate) fn budget<K: Kind>(&self, problem: &K) -> Budget {
-        Budget {
-            deadline: self.time_limit.or(K::DEFAULT_TIME_LIMIT).and_then(|limit| Instant::now().checked_add(limit)),
-            max_steps: self.max_steps,
-            seed: self.seed,
-            interrupt: self.interrupt.clone(),
-            abandoned: Arc::default(),
-            listener: self.listener.clone(),
-            unit: problem.objective().unit,
-        }
-    }
-
-    pub(crate) fn is_interrupted(&self) -> bool {
-        self.interrupt.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.is_interrupted() { Err(Error::interrupted()) } else { Ok(()) }
-    }
-
-    /// The flags that ask for this search, each after a space.
-    pub(crate) fn search_flags<K: Kind>(&self) -> String {
-        let flags = [
-            Some(format!(" --engine {}", crate::report::text::name(&self.engine.unwrap_or(K::DEFAULT_ENGINE)))),
-            self.time_limit.or(K::DEFAULT_TIME_LIMIT).map(|limit| format!(" --time-limit {}s", limit.as_secs_f64())),
-            self.max_steps.map(|steps| format!(" --max-steps {steps}")),
-            (self.seed != 0).then(|| format!(" --seed {}", self.seed)),
-        ];
-        flags.into_iter().flatten().collect()
-    }
-
-    /// The flags that ask for this replay, each after a space.
-    pub(crate) fn replay_flags(&self) -> String {
-        if self.max_events == DEFAULT_MAX_EVENTS { String::new() } else { format!(" --max-events {}", self.max_events) }
-    }
-}
-
-/// The answer, and the engines that proved it.
-pub fn solve<K: Kind>(problem: &K, options: &Options) -> Result<(Answer<K::Scheme>, Vec<Engine>)> {
+pub fn by_chosen_engine<K: IntegerProgram>(problem: &K, options: &Options) -> Result<Solved<K::Scheme>> {
     let budget = options.budget(problem);
-    let alone = |engine, answer: Answer<K::Scheme>| {
-        let proved_by = Vec::from_iter(answer.is_proved().then_some(engine));
-        (answer, proved_by)
-    };
     match options.engine.unwrap_or(K::DEFAULT_ENGINE) {
         Engine::Search => Ok(alone(Engine::Search, problem.search(&budget)?)),
         Engine::Milp => Ok(alone(Engine::Milp, problem.milp(&budget)?)),
@@ -141,7 +55,7 @@ fn reconcile<S: Serialize>(
     milp: Answer<S>,
     value: impl Fn(&S) -> Exact,
     tolerance: &Exact,
-) -> Result<(Answer<S>, Vec<Engine>)> {
+) -> Result<Solved<S>> {
     let refutes = |finder: &Answer<S>, prover: &Answer<S>, slack: &Exact| {
         finder.scheme().map(&value).is_some_and(|found| match prover {
             Answer::Optimal(best) => found + slack < value(best),
@@ -179,7 +93,7 @@ mod tests {
     use rstest::rstest;
 
     use super::{Answer::*, Engine::*, *};
-    use crate::exact::whole;
+    use crate::base::exact::whole;
 
     fn stopped(scheme: u64, bound: u64) -> Answer<u64> {
         Feasible { scheme, bound: whole(bound) }

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::folder::holds_results;
 use crate::{
-    error::{Error, Result},
+    base::error::{Error, Result},
     input::Document,
 };
 

@@ -12,10 +12,8 @@ use std::{
 use super::median;
 use crate::{
     arrays::{Buffer, Dtype, Layout, Number, REQUEST_BYTES, Region, Values},
-    engine::Budget,
-    error::Result,
+    base::{budget::Budget, error::Result, threads},
     storage::{Crew, Draft, OpenArray, Place, Workspaces, Zarr},
-    threads,
 };
 
 /// The test files are rows of one large request each. A slow disk fills fewer.

@@ -1,0 +1,9 @@
+//! What every other layer uses: errors, exact numbers, metrics, formatting, budgets, threads and small files.
+
+pub mod budget;
+pub mod error;
+pub mod exact;
+pub mod format;
+pub mod metrics;
+pub mod output;
+pub mod threads;

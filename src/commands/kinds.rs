@@ -1,0 +1,112 @@
+//! The list of kinds, with the commands that each one has.
+
+use super::{
+    AnyProblem, frontier,
+    problem::Loaded,
+    solve::{self, Solved},
+};
+#[cfg(feature = "arrays")]
+use crate::arrays::ArrayKind;
+use crate::{
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+    },
+    engine::program::Program,
+    input::Document,
+    kind::{Execution, IntegerProgram, Kind, MemoryCapped, Options, RunOptions, Verified, schema},
+    kinds,
+    report::{Frontier, Subject},
+};
+
+pub const KINDS: &[&dyn Entry] = &[
+    &Commands::<kinds::disk_sweep::Problem>::BASIC.with_milp().with_frontier(),
+    &Commands::<kinds::placement::Problem>::BASIC.with_milp(),
+    #[cfg(feature = "arrays")]
+    &Commands::<kinds::stencil::Problem>::BASIC.with_frontier().with_run(),
+    #[cfg(feature = "arrays")]
+    &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run(),
+    #[cfg(feature = "arrays")]
+    &Commands::<kinds::matmul::Problem>::BASIC.with_frontier().with_run(),
+    &Commands::<kinds::pipeline::Problem>::BASIC.with_frontier(),
+    &Commands::<kinds::halo::Problem>::BASIC.with_frontier(),
+];
+
+/// Reads a problem of the kind that it names.
+pub fn load(document: &Document) -> Result<Box<dyn AnyProblem>> {
+    document.choice("kind", KINDS, |kind| kind.name())?.load(document)
+}
+
+/// A kind, as found by its name.
+pub trait Entry {
+    fn name(&self) -> &'static str;
+    fn starter(&self) -> &'static str;
+    fn schema(&self) -> serde_json::Value;
+    fn load(&'static self, document: &Document) -> Result<Box<dyn AnyProblem>>;
+}
+
+impl<K: Kind> Entry for Commands<K> {
+    fn name(&self) -> &'static str {
+        K::NAME
+    }
+
+    fn starter(&self) -> &'static str {
+        K::STARTER
+    }
+
+    fn schema(&self) -> serde_json::Value {
+        schema::of::<K>()
+    }
+
+    fn load(&'static self, document: &Document) -> Result<Box<dyn AnyProblem>> {
+        Ok(Box::new(Loaded::read(document, self)?))
+    }
+}
+
+/// The parts of the commands that need more of a kind than [`Kind`] has.
+pub struct Commands<K: Kind> {
+    pub solve: fn(&K, &Options) -> Result<Solved<K::Scheme>>,
+    pub program: fn(&K) -> Result<Program>,
+    pub frontier: fn(Subject, &K, usize, &Options) -> Result<Frontier>,
+    pub check_runnable: fn(&K, &RunOptions, &Budget) -> Result<()>,
+    pub execute: fn(Verified<K>, &RunOptions, &Budget) -> Result<Execution>,
+}
+
+impl<K: Kind> Commands<K> {
+    /// `solve` by search, and `verify`. The other commands are refused.
+    const BASIC: Self = Self {
+        solve: solve::by_search,
+        program: |_| Self::lacks("integer program to export"),
+        frontier: |_, _, _, _| Self::lacks("memory limit, and so no frontier"),
+        check_runnable: |_, _, _| Self::lacks(NO_RUN),
+        execute: |_, _, _| Self::lacks(NO_RUN),
+    };
+
+    fn lacks<T>(what: &str) -> Result<T> {
+        Err(Error::Input(format!("`{}` has no {what}", K::NAME)))
+    }
+
+    const fn with_milp(self) -> Self
+    where
+        K: IntegerProgram,
+    {
+        Self { solve: solve::by_chosen_engine, program: K::program, ..self }
+    }
+
+    const fn with_frontier(self) -> Self
+    where
+        K: MemoryCapped,
+    {
+        Self { frontier: frontier::trace, ..self }
+    }
+
+    #[cfg(feature = "arrays")]
+    const fn with_run(self) -> Self
+    where
+        K: ArrayKind,
+    {
+        Self { check_runnable: K::check_runnable, execute: K::execute, ..self }
+    }
+}
+
+const NO_RUN: &str = "`run`: it is planned and replayed only";

@@ -1,0 +1,13 @@
+//! The commands, each written once for every kind.
+
+pub mod batch;
+#[cfg(feature = "arrays")]
+pub mod calibrate;
+mod frontier;
+pub mod kinds;
+mod library;
+mod problem;
+mod solve;
+
+pub use library::Problem;
+pub use problem::AnyProblem;

@@ -1,0 +1,105 @@
+//! What the caller decides about a solve, a replay and a run.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use super::Kind;
+use crate::{
+    base::{
+        budget::{Budget, Listener},
+        error::{Error, Result},
+    },
+    engine::Engine,
+};
+
+/// The settings of a solve and its replay. Start from the default and set fields.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// By default `Both` for `disk-sweep`, and `Search` elsewhere.
+    pub engine: Option<Engine>,
+    /// By default 10 s for `placement`, and none elsewhere.
+    pub time_limit: Option<Duration>,
+    /// A limit on the search that stops at the same place every time.
+    pub max_steps: Option<u64>,
+    /// Seeds the local search of `placement`.
+    pub seed: u64,
+    /// A replay that would take more events is skipped.
+    pub max_events: u64,
+    /// How much of the replay to keep for a report or a trace.
+    pub(crate) timeline_marks: Option<usize>,
+    pub(crate) interrupt: Arc<AtomicBool>,
+    /// Whether an interrupted search gives its best scheme, in place of an error.
+    pub(crate) best_so_far: bool,
+    pub(crate) listener: Option<Listener>,
+}
+
+pub const DEFAULT_MAX_EVENTS: u64 = 10_000_000;
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            engine: None,
+            time_limit: None,
+            max_steps: None,
+            seed: 0,
+            max_events: DEFAULT_MAX_EVENTS,
+            timeline_marks: None,
+            interrupt: Arc::default(),
+            best_so_far: false,
+            listener: None,
+        }
+    }
+}
+
+impl Options {
+    /// A budget that starts now.
+    pub(crate) fn budget<K: Kind>(&self, problem: &K) -> Budget {
+        Budget {
+            deadline: self.time_limit.or(K::DEFAULT_TIME_LIMIT).and_then(|limit| Instant::now().checked_add(limit)),
+            max_steps: self.max_steps,
+            seed: self.seed,
+            interrupt: self.interrupt.clone(),
+            abandoned: Arc::default(),
+            listener: self.listener.clone(),
+            unit: problem.objective().unit,
+        }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    /// The flags that ask for this search, each after a space.
+    pub(crate) fn search_flags<K: Kind>(&self) -> String {
+        let flags = [
+            Some(format!(" --engine {}", crate::report::text::name(&self.engine.unwrap_or(K::DEFAULT_ENGINE)))),
+            self.time_limit.or(K::DEFAULT_TIME_LIMIT).map(|limit| format!(" --time-limit {}s", limit.as_secs_f64())),
+            self.max_steps.map(|steps| format!(" --max-steps {steps}")),
+            (self.seed != 0).then(|| format!(" --seed {}", self.seed)),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+
+    /// The flags that ask for this replay, each after a space.
+    pub(crate) fn replay_flags(&self) -> String {
+        if self.max_events == DEFAULT_MAX_EVENTS { String::new() } else { format!(" --max-events {}", self.max_events) }
+    }
+}
+
+/// The flags of `run`.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub scratch: Option<std::path::PathBuf>,
+    /// Whether an output array that exists may be replaced.
+    pub force: bool,
+}
