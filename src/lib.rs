@@ -1,8 +1,11 @@
 //! Finds the best way to move data when a job does not fit one memory or one processor.
 //!
 //! A [`Problem`] is work, a machine and an objective, written in YAML. Solving it finds the best
-//! *scheme* of a named family and proves it so. Then a discrete-event *replay*, which shares no
-//! formula with the solver, runs the scheme and counts what it costs.
+//! *scheme* of a named family and proves it so. Then a discrete-event *replay*, which works out
+//! no amount as the solver does, runs the scheme and counts what it costs. For arrays,
+//! [`Problem::run`] then does the job on real files.
+//!
+//! The library changes no state of the process, and leaves no thread behind.
 //!
 //! ```
 //! use outcore::{Options, Problem, Status, Verdict};
@@ -39,11 +42,11 @@ mod sim;
 #[cfg(feature = "arrays")]
 mod storage;
 
-pub use base::error::Error;
+pub use base::{budget::Progress, error::Error};
 #[doc(hidden)]
 pub use cli::command_line;
 pub use commands::Problem;
 pub use engine::{Engine, Reason};
-pub use kind::Options;
+pub use kind::{Options, RunOptions};
 pub use report::{Outcome, Status, Verdict};
 pub use sim::Violation;

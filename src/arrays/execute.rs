@@ -20,12 +20,15 @@ use crate::{
         budget::{Budget, Progress},
         error::{Error, Result},
         exact::{ratio, whole},
+        memory::PeakMemory,
         metrics::Metrics,
         threads,
     },
     kind::{Execution, RunOptions},
-    storage::{Crew, Draft, OpenArray, Workspaces, interrupted, system},
+    storage::{Crew, Draft, OpenArray, Workspaces, interrupted},
 };
+
+const MEMORY_SAMPLES: u64 = 256;
 
 /// Runs the steps, which are made twice: once to be counted.
 ///
@@ -39,9 +42,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     budget: &Budget,
 ) -> Result<Execution> {
     let started = Instant::now();
-    // A limit on the size of files is then an error to clean up after, like a full disk.
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    let peak = PeakMemory::above(budget.memory_in_use);
 
     setting.inputs.iter().try_for_each(|input| input.watch(budget))?;
     let place = setting.place(options)?;
@@ -52,7 +53,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     setting.check_files_fit(place.folder(), scratch_folder, scratch_bytes, plan.peak)?;
 
     let built = Disk::open_all(setting, scratch, &draft, &plan, options, budget).and_then(|disk| {
-        disk.carry_out(steps(), &plan, kernel, budget)?;
+        disk.carry_out(steps(), &plan, kernel, &peak, budget)?;
         disk.finish(setting)
     });
     // These come first, since either explains a failure better than the failure does.
@@ -75,7 +76,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     draft.publish(&setting.place(options)?)?;
 
     let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
-    if let Some(peak) = system::peak_resident_bytes() {
+    if let Some(peak) = peak.bytes() {
         measured = measured.with("peak_memory_bytes", whole(peak));
     }
     let measured = measured.with("bytes_read", whole(finished.bytes_read));
@@ -167,11 +168,15 @@ impl<'a> Disk<'a> {
         steps: impl Iterator<Item = Step<T>>,
         plan: &Plan,
         mut kernel: impl FnMut(T, &mut [Buffer]) -> Result<()> + Send,
+        peak: &PeakMemory,
         budget: &Budget,
     ) -> Result<()> {
         let done = AtomicU64::new(0);
         let advance = || {
             let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            if done.is_multiple_of(plan.steps.div_ceil(MEMORY_SAMPLES)) {
+                peak.sample();
+            }
             budget.report(Progress::Run { done: done as f64 / plan.steps as f64 });
         };
         let lanes = Lanes { disk: self, cores: &threads::pool(plan.cores)?, budget, advance: &advance };

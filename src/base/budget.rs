@@ -1,4 +1,4 @@
-//! How long an engine may go on, and whom it tells how it is doing.
+//! What the caller gives a piece of work: its limits, a way to cancel it, and a listener for its progress.
 
 use std::{
     sync::{
@@ -10,13 +10,24 @@ use std::{
 
 /// News from work that takes a while.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Progress {
-    /// An anytime search's best objective so far, and its proved lower bound.
-    Search { best: f64, bound: f64 },
+    /// A search has a scheme. Both figures are in the objective's unit.
+    #[non_exhaustive]
+    Search {
+        /// The best objective so far.
+        best: f64,
+        /// The proved lower bound.
+        bound: f64,
+    },
     /// A replay has begun.
     Replay,
-    /// A run's share of the work done, from 0 to 1.
-    Run { done: f64 },
+    /// A run has got further.
+    #[non_exhaustive]
+    Run {
+        /// The share of its steps that are done, from 0 to 1.
+        done: f64,
+    },
 }
 
 /// Hears the news, and the unit of the objective.
@@ -29,13 +40,15 @@ pub struct Budget {
     /// A limit that, unlike the deadline, stops at the same place every time. Each engine says what a step is.
     pub max_steps: Option<u64>,
     pub seed: u64,
-    /// Set by Ctrl-C.
+    /// The caller's cancel flag, which the library only reads.
     pub interrupt: Arc<AtomicBool>,
     /// Set when one of two engines has failed, so that the other stops too.
     pub abandoned: Arc<AtomicBool>,
     pub listener: Option<Listener>,
     /// The objective's unit, for the listener.
     pub unit: &'static str,
+    /// Resident bytes that are the caller's own, and so no part of a run's peak.
+    pub memory_in_use: u64,
 }
 
 impl Budget {

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod error;
 pub mod exact;
 pub mod format;
+pub mod memory;
 pub mod metrics;
 pub mod output;
 pub mod threads;

@@ -236,7 +236,7 @@ struct UntilSignal<W>(W);
 
 impl<W: Write> Write for UntilSignal<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if signals::is_interrupted() { Err(io::Error::other(Error::interrupted())) } else { self.0.write(bytes) }
+        if signals::is_interrupted() { Err(io::Error::other(Error::Cancelled)) } else { self.0.write(bytes) }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -8,6 +8,8 @@ mod catalogue;
 mod commands;
 mod disk_sweep;
 mod flags;
+#[cfg(feature = "arrays")]
+mod process;
 mod progress;
 mod signals;
 mod terminal;
@@ -23,9 +25,7 @@ use crate::base::error::Result;
 pub fn command_line() -> ExitCode {
     let cli = Cli::parse();
     #[cfg(feature = "arrays")]
-    if crate::storage::limits::address_space().is_some() {
-        crate::storage::system::share_one_heap();
-    }
+    process::prepare();
     // The panic's own message is already on standard error.
     let code = std::panic::catch_unwind(|| {
         dispatch(cli.command).unwrap_or_else(|error| {

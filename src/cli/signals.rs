@@ -70,7 +70,7 @@ fn exit_when_overdue() {
         match *grace() {
             None => return,
             Some(time) if signalled.elapsed() >= time => {
-                let error = Error::interrupted();
+                let error = Error::Cancelled;
                 terminal::complain(&error);
                 signal_hook::low_level::exit(error.exit_code().into());
             }

@@ -5,25 +5,20 @@
 
 use std::{
     collections::HashMap,
-    panic::resume_unwind,
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 pub use good_lp::{Expression, Variable};
-use good_lp::{
-    IntoAffineExpression, ProblemVariables, ResolutionError, Solution as _, SolutionStatus, SolverModel,
-    VariableDefinition, WithTimeLimit, microlp, variable,
-};
+use good_lp::{IntoAffineExpression, ProblemVariables, SolverModel, VariableDefinition, variable};
+use microlp::{ResumeOptions, SolveOptions, SolveOutcome, TerminationReason};
 
 use crate::base::{
     budget::Budget,
     error::{Error, Result},
 };
 
-/// How often a solve looks for Ctrl-C.
-const GLANCE: Duration = Duration::from_millis(50);
+/// How long the solver should work between two looks at the budget.
+const SLICE: Duration = Duration::from_millis(20);
 
 /// Variables, linear rows, and a linear objective to make least.
 ///
@@ -55,10 +50,10 @@ pub(super) enum Relation {
 pub enum Outcome {
     /// Nothing is better, within the solver's tolerance.
     Optimal(Solution),
-    /// Time ran out, and this is the best found.
+    /// The budget ran out, and this is the best found.
     Feasible(Solution),
     Infeasible,
-    /// Time ran out before anything was found, or Ctrl-C was pressed.
+    /// The budget ran out before anything was found.
     Stopped,
 }
 
@@ -119,54 +114,52 @@ impl Program {
         self.variables.iter_variables_with_def()
     }
 
-    /// The solver cannot be interrupted, so it has a thread of its own, which Ctrl-C leaves to end with the process.
     pub fn solve(&self, budget: &Budget) -> Result<Outcome> {
-        let (program, time_limit, (sender, receiver)) = (self.clone(), budget.time_left(), mpsc::channel());
-        let solver = thread::Builder::new().spawn(move || drop(sender.send(program.solve_within(time_limit))));
-        let solver = solver.map_err(crate::base::threads::cannot_start)?;
-        loop {
-            match receiver.recv_timeout(GLANCE) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Timeout) if budget.is_interrupted() => return Ok(Outcome::Stopped),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => resume_unwind(solver.join().expect_err("it sent nothing")),
-            }
+        if budget.is_interrupted() {
+            return Ok(Outcome::Stopped);
         }
-    }
-
-    fn solve_within(self, time_limit: Option<Duration>) -> Result<Outcome> {
-        let variables: Vec<_> = self.variables().map(|(variable, _)| variable).collect();
-        let mut model = self.variables.minimise(self.objective).using(microlp);
-        for Row { excess, relation, .. } in self.rows {
+        let mut model = self.variables.clone().minimise(&self.objective).using(good_lp::microlp);
+        for Row { excess, relation, .. } in &self.rows {
             model.add_constraint(match relation {
-                Relation::AtMost => excess.leq(0),
-                Relation::AtLeast => excess.geq(0),
-                Relation::Equal => excess.eq(0),
+                Relation::AtMost => excess.clone().leq(0),
+                Relation::AtLeast => excess.clone().geq(0),
+                Relation::Equal => excess.clone().eq(0),
             });
         }
-        if let Some(limit) = time_limit {
-            model = model.with_time_limit(limit.as_secs_f64());
-        }
-        match model.solve() {
-            Ok(found) => {
-                let solution =
-                    Solution(variables.into_iter().map(|variable| (variable, found.value(variable))).collect());
-                Ok(match found.status() {
-                    SolutionStatus::Optimal => Outcome::Optimal(solution),
-                    SolutionStatus::TimeLimit | SolutionStatus::GapLimit => Outcome::Feasible(solution),
-                })
-            }
-            Err(ResolutionError::Infeasible) => Ok(Outcome::Infeasible),
-            // good_lp uses this variant for a time-out with no solution, and for nothing else of microlp's.
-            Err(ResolutionError::Other(_)) => Ok(Outcome::Stopped),
-            Err(fault) => Err(Error::Bug(format!("the integer programming solver failed: {fault}"))),
-        }
+        let ending = match solve_in_slices(model.as_inner(), budget) {
+            Ok(ending) => ending,
+            Err(microlp::Error::Infeasible) => return Ok(Outcome::Infeasible),
+            Err(fault) => return Err(Error::Bug(format!("the integer programming solver failed: {fault}"))),
+        };
+        let Some(found) = ending.solution() else { return Ok(Outcome::Stopped) };
+        let values = self.variables().zip(found.iter()).map(|((variable, _), (_, value))| (variable, value));
+        let solution = Solution(values.collect());
+        Ok(if ending.is_optimal() { Outcome::Optimal(solution) } else { Outcome::Feasible(solution) })
     }
+}
+
+/// The solver cannot be interrupted, but it can be resumed. A slice is a number of nodes, since a search
+/// that is cut by nodes takes the path of an uncut one, and one that is cut by time may not.
+fn solve_in_slices(problem: &microlp::Problem, budget: &Budget) -> Result<SolveOutcome, microlp::Error> {
+    let mut nodes = 1;
+    let mut first = SolveOptions::default();
+    first.node_limit = Some(nodes);
+    first.time_limit = budget.time_left();
+    let mut ending = problem.solve_with(first)?;
+    while ending.termination_reason() == TerminationReason::NodeLimit && !budget.is_interrupted() {
+        let mut next = ResumeOptions::default();
+        next.node_limit = Some(nodes);
+        next.time_limit = budget.time_left();
+        let started = Instant::now();
+        ending = ending.resume_with(next)?;
+        nodes = if started.elapsed() < SLICE { 2 * nodes } else { nodes.div_ceil(2) };
+    }
+    Ok(ending)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::{sync::Arc, time::Instant};
+    use std::{sync::atomic::Ordering, thread};
 
     use super::*;
 
@@ -188,7 +181,7 @@ mod tests {
         assert_eq!(solution.value(&program.objective).round(), 21.0);
     }
 
-    /// A market split is easy to satisfy and takes branch and bound years to prove, so a time-out has a solution.
+    /// A market split is easy to satisfy and takes branch and bound years to prove.
     #[test]
     fn ctrl_c_does_not_wait_for_the_solver() {
         let (mut program, mut random) = (Program::default(), fastrand::Rng::with_seed(1));
@@ -199,8 +192,14 @@ mod tests {
             program.equal("half", taken + miss, 1500);
         }
         program.minimise(misses.iter().sum::<Expression>());
-        let (deadline, interrupt) = (Some(Instant::now() + Duration::from_secs(3)), Arc::new(true.into()));
-        assert!(matches!(program.solve(&Budget { deadline, interrupt, ..Budget::default() }), Ok(Outcome::Stopped)));
+        let budget = Budget::default();
+        let outcome = thread::scope(|scope| {
+            let solver = scope.spawn(|| program.solve(&budget));
+            thread::sleep(Duration::from_millis(100));
+            budget.interrupt.store(true, Ordering::Relaxed);
+            solver.join().unwrap()
+        });
+        assert!(matches!(outcome, Ok(Outcome::Feasible(_) | Outcome::Stopped)));
     }
 
     #[test]

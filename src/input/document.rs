@@ -7,7 +7,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use serde::de::{Deserialize, DeserializeOwned, value::MapAccessDeserializer};
+use serde::{
+    Serialize,
+    de::{Deserialize, DeserializeOwned, value::MapAccessDeserializer},
+};
 use serde_json::{Map, Value};
 
 use super::{
@@ -27,7 +30,7 @@ const COMMON_KEYS: [&str; 5] = ["version", "name", "kind", "machine", "vary"];
 pub struct Document {
     name: String,
     text_bytes: u64,
-    outline: Arc<Outline>,
+    outline: Option<Arc<Outline>>,
     folder: PathBuf,
     pub(super) tree: Map<String, Value>,
     /// The keys that were overridden, and by what.
@@ -57,7 +60,7 @@ impl Document {
         let document = Self {
             name: name.into(),
             text_bytes: text.len() as u64,
-            outline: outline.into(),
+            outline: Some(outline.into()),
             folder: PathBuf::new(),
             tree,
             overrides: Vec::new(),
@@ -69,6 +72,15 @@ impl Document {
                 Err(document.error("version", format!("this release reads version {FORMAT_VERSION}, not {other}")))
             }
         }
+    }
+
+    /// The same from a value, within the limits of a file. Messages name no line.
+    pub fn from_value(name: &str, value: &impl Serialize) -> Result<Self> {
+        let text = serde_yaml::to_string(value).map_err(|cause| Error::Input(format!("{name}: {cause}")))?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error::Input(format!("{name}: as text it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        Ok(Self { outline: None, ..Self::from_text(name, &text)? })
     }
 
     /// Applies `--set key=value`, with a dotted key and a YAML value.
@@ -239,8 +251,10 @@ impl Document {
             return Error::Input(format!("{}: {message}", self.name));
         }
         let overridden = self.overrides.iter().rev().find(|(key, _)| path.starts_with(key) || key.starts_with(&path));
-        let place =
-            overridden.map_or_else(|| place(&self.name, self.outline.line_of(&path)), |(_, origin)| origin.clone());
+        let place = overridden.map_or_else(
+            || place(&self.name, self.outline.as_ref().and_then(|outline| outline.line_of(&path))),
+            |(_, origin)| origin.clone(),
+        );
         Error::Input(format!("{place}: {}: {message}", path.join(".")))
     }
 

@@ -1,6 +1,7 @@
 //! What the caller decides about a solve, a replay and a run.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,7 +12,7 @@ use std::{
 use super::Kind;
 use crate::{
     base::{
-        budget::{Budget, Listener},
+        budget::{Budget, Listener, Progress},
         error::{Error, Result},
     },
     engine::Engine,
@@ -37,6 +38,7 @@ pub struct Options {
     /// Whether an interrupted search gives its best scheme, in place of an error.
     pub(crate) best_so_far: bool,
     pub(crate) listener: Option<Listener>,
+    pub(crate) memory_in_use: u64,
 }
 
 pub const DEFAULT_MAX_EVENTS: u64 = 10_000_000;
@@ -53,11 +55,22 @@ impl Default for Options {
             interrupt: Arc::default(),
             best_so_far: false,
             listener: None,
+            memory_in_use: 0,
         }
     }
 }
 
 impl Options {
+    /// Makes a call end with [`Error::Cancelled`], and leave no file, soon after `flag` is set. outcore never sets it.
+    pub fn cancel_on(&mut self, flag: Arc<AtomicBool>) {
+        self.interrupt = flag;
+    }
+
+    /// Has `listener` told of progress, from any thread and up to thousands of times a second.
+    pub fn on_progress(&mut self, listener: impl Fn(Progress) + Send + Sync + 'static) {
+        self.listener = Some(Arc::new(move |progress, _| listener(progress)));
+    }
+
     /// A budget that starts now.
     pub(crate) fn budget<K: Kind>(&self, problem: &K) -> Budget {
         Budget {
@@ -68,6 +81,7 @@ impl Options {
             abandoned: Arc::default(),
             listener: self.listener.clone(),
             unit: problem.objective().unit,
+            memory_in_use: self.memory_in_use,
         }
     }
 
@@ -76,7 +90,7 @@ impl Options {
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.is_interrupted() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     /// The flags that ask for this search, each after a space.
@@ -96,10 +110,12 @@ impl Options {
     }
 }
 
-/// The flags of `run`.
+/// The settings of a run. Start from the default and set fields.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct RunOptions {
-    pub scratch: Option<std::path::PathBuf>,
-    /// Whether an output array that exists may be replaced.
+    /// The folder for scratch files. By default they go beside the output.
+    pub scratch: Option<PathBuf>,
+    /// Whether an output that exists may be replaced.
     pub force: bool,
 }

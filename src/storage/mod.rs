@@ -96,5 +96,5 @@ fn unreadable(path: &Path, cause: io::Error) -> Error {
 }
 
 pub fn interrupted() -> Error {
-    Error::interrupted()
+    Error::Cancelled
 }

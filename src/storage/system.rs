@@ -71,20 +71,6 @@ mod this {
         rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).ok();
     }
 
-    /// Keeps glibc to one heap for the whole process. Each further heap takes 64 MiB of address space.
-    pub fn share_one_heap() {
-        // SAFETY: `mallopt` only sets a parameter, under the allocator's own lock.
-        #[cfg(target_env = "gnu")]
-        unsafe {
-            libc::mallopt(libc::M_ARENA_MAX, 1);
-        }
-    }
-
-    /// This program's peak resident size. `getrusage` would count the process that started it too.
-    pub fn peak_resident_bytes() -> Option<u64> {
-        own_status("VmHWM:")
-    }
-
     /// The address space that this process has taken.
     pub fn mapped_bytes() -> Option<u64> {
         own_status("VmSize:")
@@ -133,8 +119,6 @@ mod this {
 
     pub fn evict(_: &File) {}
 
-    pub fn share_one_heap() {}
-
     pub fn mapped_bytes() -> Option<u64> {
         None
     }
@@ -145,12 +129,5 @@ mod this {
 
     pub fn lock_domain() -> Option<String> {
         sysinfo::System::host_name()
-    }
-
-    pub fn peak_resident_bytes() -> Option<u64> {
-        // SAFETY: all zeros are a valid `rusage`, and the call only fills it in.
-        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
-        let found = unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut usage) } == 0;
-        found.then_some(usage.ru_maxrss as u64 * if cfg!(target_vendor = "apple") { 1 } else { 1024 })
     }
 }

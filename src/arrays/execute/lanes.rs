@@ -116,8 +116,7 @@ impl Lanes<'_> {
             let Ok(mut buffers) = from.iter().map(Receiver::recv).collect::<Result<Vec<_>, _>>() else { continue };
             let attempt =
                 || if self.budget.is_interrupted() { Err(interrupted()) } else { perform(step, &mut buffers) };
-            match catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(Error::Bug("a step panicked".into())))
-            {
+            match catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
                 Ok(()) => {
                     to.iter().zip(buffers).for_each(|(next, buffer)| drop(next.send(buffer)));
                     (self.advance)();

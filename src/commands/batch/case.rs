@@ -134,7 +134,7 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
 
 /// A bug in one case costs that case alone.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Bug("outcore panicked on this case".into())))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
 /// The problem, and the digest of all that its result depends on.
