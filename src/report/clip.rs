@@ -1,4 +1,4 @@
-//! Users' text cut to a size, so that no name can swell a page.
+//! Users' text cut to a size, so that a page stays small whatever the names are.
 
 use crate::base::format::{printable, shorten};
 

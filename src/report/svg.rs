@@ -26,7 +26,7 @@ pub fn figure(Figure { title, plot }: &Figure) -> String {
     }
 }
 
-/// Points each of which holds until the next.
+/// A step chart: each point's value holds until the next point.
 pub fn staircase(title: &str, scales: [&Scale; 2], points: Vec<(f64, f64)>) -> String {
     curves::draw(title, scales, &[(String::new(), points)], Join::Steps).to_string()
 }

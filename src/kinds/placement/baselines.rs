@@ -37,7 +37,7 @@ fn response_time(model: &Model) -> Schedule {
     let mut ready: BinaryHeap<_> =
         awaited.iter().positions(|&count| count == 0).map(|task| Reverse((0, task))).collect();
     while let Some(Reverse((now, task))) = ready.pop() {
-        // Counting what a machine saves by holding an input ranks them as counting what the others cost.
+        // The cost of the remote inputs is that of all inputs, which is the same everywhere, less the local ones'.
         saved.fill(0);
         for link in &model.inputs[FORWARD][task] {
             saved[model.machine_of[processor[link.task]]] += link.cost;

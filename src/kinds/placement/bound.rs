@@ -41,10 +41,10 @@ pub fn heads(model: &Model, direction: Direction) -> Vec<Time> {
     head
 }
 
-/// The best bound from the tasks with a head of at least h, over every h.
+/// A bound from the load of the tasks whose head is at least h, with the best h.
 ///
-/// If they use k processors, those are idle for k different heads and k different tails, and share
-/// the work. The bound is the least over k.
+/// If those tasks use k processors, k of them come first on one and k come last. So k times the makespan is at least
+/// their work, plus the k least heads, plus the k least tails. The bound is the least over k.
 fn load(processors: usize, tasks: &[usize], time: &[Time], head: &[Time], tail: &[Time]) -> Time {
     let tasks = tasks.iter().copied().sorted_by_key(|&task| Reverse(head[task])).collect_vec();
     let (mut bound, mut work, mut least_tails) = (0, 0, BinaryHeap::new());

@@ -59,7 +59,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme) -> Vec<Line> {
 /// The task that ends last, the task that held it back, and so on, from the first to the last.
 fn critical_chain(run: &Run) -> Vec<usize> {
     let mut holds_back = vec![false; run.tasks.len()];
-    run.tasks.iter().filter_map(|visit| visit.held_by).for_each(|task| holds_back[task] = true);
+    run.tasks.iter().filter_map(|ran| ran.held_by).for_each(|task| holds_back[task] = true);
     let last = (0..run.tasks.len()).max_by_key(|&task| (run.tasks[task].during.end, !holds_back[task]));
     let mut chain = std::iter::successors(last, |&task| run.tasks[task].held_by).collect_vec();
     chain.reverse();
@@ -121,7 +121,7 @@ pub fn figures(problem: &Problem, scheme: &Scheme) -> Vec<Figure> {
 
 fn busy_times(problem: &Problem, run: &Run) -> Vec<Picos> {
     let mut busy = vec![0; problem.processors()];
-    run.tasks.iter().for_each(|visit| busy[visit.processor] += visit.during.end - visit.during.start);
+    run.tasks.iter().for_each(|ran| busy[ran.processor] += ran.during.end - ran.during.start);
     busy
 }
 

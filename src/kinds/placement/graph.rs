@@ -129,7 +129,7 @@ impl Graph {
         Ok(())
     }
 
-    /// Every task that `order` left out has an input that it left out, so walking back meets a cycle.
+    /// Names a cycle. Each task missing from `order` has an input that is missing too, so following inputs finds one.
     fn cycle(&self) -> EdgeFault {
         let mut stuck = vec![true; self.tasks.len()];
         self.order.iter().for_each(|&task| stuck[task] = false);
@@ -224,7 +224,7 @@ fn quantity<T: FromStr<Err = String>>(text: &str) -> Result<T, String> {
     if text.len() > MAX_NAME_BYTES { Err(format!("expected a number, found {}", quoted(text))) } else { text.parse() }
 }
 
-/// A weight with no unit, in machine words. Exact ratios would take seconds over a large file.
+/// Parses a weight with no unit in plain integers, since exact ratios would take seconds over a large file.
 fn plain_weight(text: &str) -> Option<Picos> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (units, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

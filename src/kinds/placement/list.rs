@@ -41,16 +41,16 @@ impl Arrivals {
 
 /// A processor's idle time.
 #[derive(Clone, Default)]
-pub struct Lane {
+pub struct IdleTime {
     /// In order of time.
     gaps: Vec<Range<Time>>,
-    /// No gap is longer.
+    /// An upper bound on the gaps' lengths.
     longest_gap: Time,
     pub free_from: Time,
 }
 
-impl Lane {
-    /// The earliest start from `ready` on.
+impl IdleTime {
+    /// The earliest start, from `ready` on, of an idle time of this length.
     pub fn fit(&self, ready: Time, length: Time) -> Time {
         if ready >= self.free_from || length > self.longest_gap {
             return ready.max(self.free_from);
@@ -59,8 +59,8 @@ impl Lane {
         late_enough.iter().find(|gap| gap.end - gap.start >= length).map_or(self.free_from, |gap| gap.start.max(ready))
     }
 
-    /// Takes a time that [`Self::fit`] offered.
-    fn book(&mut self, Range { start, end }: Range<Time>) {
+    /// Marks as busy a time that [`Self::fit`] found.
+    fn reserve(&mut self, Range { start, end }: Range<Time>) {
         if start >= self.free_from {
             self.gaps.extend((start > self.free_from).then_some(self.free_from..start));
             self.longest_gap = self.longest_gap.max(start - self.free_from);
@@ -73,23 +73,23 @@ impl Lane {
     }
 }
 
-/// A schedule in the making. Backward, its time runs from the end of the job.
-pub struct Board<'a> {
+/// A schedule that is built task by task. Going backward, its time is counted from the end of the job.
+pub struct PartialSchedule<'a> {
     model: &'a Model<'a>,
     direction: Direction,
-    pub lanes: Vec<Lane>,
+    pub idle: Vec<IdleTime>,
     pub processor: Vec<usize>,
     pub end: Vec<Time>,
     placed: Vec<usize>,
     arrivals: Arrivals,
 }
 
-impl<'a> Board<'a> {
+impl<'a> PartialSchedule<'a> {
     pub fn new(model: &'a Model, direction: Direction) -> Self {
         Self {
             model,
             direction,
-            lanes: vec![Lane::default(); model.processors()],
+            idle: vec![IdleTime::default(); model.processors()],
             processor: vec![0; model.tasks()],
             end: vec![0; model.tasks()],
             placed: Vec::with_capacity(model.tasks()),
@@ -97,17 +97,23 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Puts a task whose inputs are placed on the choice of least `cost`, which is never below the task's end.
-    pub fn place(&mut self, task: usize, choices: &[usize], mut cost: impl FnMut(usize, &Lane, Range<Time>) -> Time) {
+    /// Places a task on the processor of least `cost` among `choices`. Its inputs must be placed already, and
+    /// `cost` must be at least the task's end there.
+    pub fn place(
+        &mut self,
+        task: usize,
+        choices: &[usize],
+        mut cost: impl FnMut(usize, &IdleTime, Range<Time>) -> Time,
+    ) {
         let model = self.model;
         self.arrivals.gather(model, &model.inputs[self.direction][task], &self.processor, &self.end);
         let mut best = (Time::MAX, 0, 0..0);
         for &processor in choices {
             let (ready, length) = (self.arrivals.on(model.machine_of[processor]), model.time(task, processor));
             if ready + length < best.0 {
-                let lane = &self.lanes[processor];
-                let start = lane.fit(ready, length);
-                let cost = cost(processor, lane, start..start + length);
+                let idle = &self.idle[processor];
+                let start = idle.fit(ready, length);
+                let cost = cost(processor, idle, start..start + length);
                 if cost < best.0 {
                     best = (cost, processor, start..start + length);
                 }
@@ -115,7 +121,7 @@ impl<'a> Board<'a> {
         }
         let (_, processor, span) = best;
         (self.processor[task], self.end[task]) = (processor, span.end);
-        self.lanes[processor].book(span);
+        self.idle[processor].reserve(span);
         self.placed.push(task);
     }
 
@@ -133,7 +139,7 @@ impl<'a> Board<'a> {
 
 /// Takes the tasks in this sequence, and gives each the processor on which it ends soonest.
 pub fn earliest_finish(model: &Model, direction: Direction, sequence: &[usize]) -> Schedule {
-    let mut board = Board::new(model, direction);
-    sequence.iter().for_each(|&task| board.place(task, model.allowed(task), |_, _, span| span.end));
-    board.finish()
+    let mut partial = PartialSchedule::new(model, direction);
+    sequence.iter().for_each(|&task| partial.place(task, model.allowed(task), |_, _, span| span.end));
+    partial.finish()
 }

@@ -113,12 +113,12 @@ impl<'a> Formulation<'a> {
         let runs = runs.collect_vec().chunks(model.processors()).map(<[_]>::to_vec).collect();
         let mut formulation = Self { model, program, unit, makespan, start, runs };
         formulation.assign();
-        // An edge that costs more than this rules out a crossing just as well at this cost.
+        // An edge of this cost already cannot cross machines, so dearer edges are capped at it.
         let forbidding = 2.0 * horizon;
         formulation.wait_for_inputs(forbidding);
         formulation.keep_apart(horizon);
         formulation.bound_loads();
-        // These rows outgrow all the others, and no solver is saved by them on a large graph.
+        // On a large graph these rows would outnumber all the others, and still not make it solvable.
         if model.tasks() <= SOLVED[0] {
             formulation.bound_queues(FORWARD, forbidding);
             formulation.bound_queues(BACKWARD, forbidding);
@@ -247,7 +247,7 @@ impl<'a> Formulation<'a> {
         ancestors
     }
 
-    /// Of two neighbours that could swap all their tasks, the first gets the lowest-numbered task.
+    /// Of two adjacent, interchangeable processors, the first gets the lowest-numbered of their tasks.
     fn break_symmetry(&mut self) {
         let model = self.model;
         let is_alone =

@@ -4,8 +4,8 @@
 //! between machines and nothing inside one, and transfers overlap work and each other.
 //! `docs/placement.md` has the formats and the rules.
 //!
-//! [`model`] holds the solver's formulas, on which [`baselines`], [`search`] and [`milp`] stand.
-//! [`replay`] runs tasks and messages as events, and finds the same times again on purpose.
+//! [`model`] holds the solver's formulas, which [`baselines`], [`search`] and [`milp`] use.
+//! [`replay`] runs tasks and messages as events, and works out the same times independently.
 
 mod baselines;
 mod bound;

@@ -20,7 +20,7 @@ use crate::{
     input::Seconds,
 };
 
-/// A time in ticks. A tick divides every time of the problem, so a better makespan is a whole tick better.
+/// A time in ticks. A tick is the greatest common divisor of the problem's times, so makespans differ by whole ticks.
 pub type Time = i128;
 
 /// An index into whatever is kept for both directions.

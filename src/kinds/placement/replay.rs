@@ -26,14 +26,14 @@ const MESSAGE_NAME_WIDTH: usize = 34;
 
 /// What happened in a replay that broke no rule.
 pub struct Run {
-    pub tasks: Vec<Visit>,
+    pub tasks: Vec<TaskRun>,
     /// Edges that crossed from one machine to another.
     pub messages: u64,
 }
 
 /// One task's time on its processor.
 #[derive(Clone, Default)]
-pub struct Visit {
+pub struct TaskRun {
     pub processor: usize,
     pub during: Range<Tick>,
     /// The task whose message or whose end it waited for last, unless it waited for its stated start.
@@ -42,11 +42,11 @@ pub struct Visit {
 
 impl Run {
     pub fn makespan(&self) -> Tick {
-        self.tasks.iter().map(|visit| visit.during.end).max().unwrap_or(0)
+        self.tasks.iter().map(|ran| ran.during.end).max().unwrap_or(0)
     }
 
     pub fn metrics(&self) -> Metrics {
-        let busy = self.tasks.iter().map(|visit| visit.during.end - visit.during.start).sum();
+        let busy = self.tasks.iter().map(|ran| ran.during.end - ran.during.start).sum();
         Metrics::default()
             .with("makespan_seconds", seconds(self.makespan()))
             .with("busy_seconds", seconds(busy))
@@ -102,9 +102,9 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Run, 
         inputs_awaited: graph.inputs.iter().map(Vec::len).collect(),
         last_input: vec![None; count],
         ended: vec![false; count],
-        run: Run { tasks: vec![Visit::default(); count], messages: 0 },
+        run: Run { tasks: vec![TaskRun::default(); count], messages: 0 },
     };
-    replay.hand_out(scheme)?;
+    replay.assign(scheme)?;
     replay.log.expect((count + graph.edges.len()) as u128)?;
     (0..replay.processors.len()).for_each(|processor| replay.try_next(processor));
     while let Some((now, event)) = replay.queue.pop() {
@@ -119,14 +119,14 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Run, 
 }
 
 impl Replay<'_> {
-    /// Gives each processor its list. Unless each task is on exactly one, there is nothing to run.
-    fn hand_out(&mut self, scheme: &Scheme) -> Result<(), Halt> {
-        let mut homes = vec![None; self.graph.tasks.len()];
+    /// Gives each processor its list. Halts if a task is missing or repeated.
+    fn assign(&mut self, scheme: &Scheme) -> Result<(), Halt> {
+        let mut processor_of = vec![None; self.graph.tasks.len()];
         let mut each_once = true;
         for (processor, names) in scheme.order.iter().enumerate() {
             let list = names.iter().map(|name| self.graph.find(name).expect("the scheme was admitted")).collect_vec();
             for (&task, name) in list.iter().zip(names) {
-                if let Some(first) = homes[task].replace(processor) {
+                if let Some(first) = processor_of[task].replace(processor) {
                     each_once = false;
                     self.log.violation("repeated-task", None, || {
                         if first == processor {
@@ -146,7 +146,7 @@ impl Replay<'_> {
             }
             self.processors.push(Processor { list, ..Processor::default() });
         }
-        for task in homes.iter().positions(Option::is_none) {
+        for task in processor_of.iter().positions(Option::is_none) {
             each_once = false;
             self.log.violation("missing-task", None, || format!("`{}` is on no processor", self.graph.name(task)));
         }
@@ -186,7 +186,7 @@ impl Replay<'_> {
             during: during.clone(),
         });
         let held_by = release.filter(|&(at, _)| at == start).map(|(_, other)| other);
-        self.run.tasks[task] = Visit { processor, during, held_by };
+        self.run.tasks[task] = TaskRun { processor, during, held_by };
     }
 
     fn end(&mut self, task: usize, now: Tick) {
@@ -220,7 +220,7 @@ impl Replay<'_> {
         self.try_next(self.run.tasks[edge.to].processor);
     }
 
-    /// With no event left, each unfinished processor waits for a task on another, or on itself.
+    /// Reports a deadlock if tasks remain when no event does.
     fn check_all_ended(&mut self) {
         let Some(task) = self.ended.iter().position(|ended| !ended) else { return };
         let next_of = |task: usize| {
@@ -231,7 +231,7 @@ impl Replay<'_> {
             let mut senders = self.graph.inputs[task].iter().map(|&edge| self.graph.edges[edge].from);
             senders.find(|&sender| !self.ended[sender]).expect("a task that has not begun lacks an input")
         };
-        // After as many waits as there are processors, the walk is inside the circle.
+        // Following one wait for each processor is sure to end inside the cycle of waits.
         let walk = std::iter::successors(Some(next_of(task)), |&task| Some(next_of(awaited_by(task))));
         let circle = walk.skip(self.processors.len()).take(WAITS_SHOWN).unique().map(|task| {
             let awaited = awaited_by(task);

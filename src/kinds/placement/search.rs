@@ -51,7 +51,7 @@ impl State<'_> {
         goes_on
     }
 
-    /// Taking an equal schedule too lets the local search drift along a plateau.
+    /// Keeps a schedule that is at least as good as the best. Accepting ties lets the local search cross plateaus.
     fn offer(&mut self, schedule: &Schedule) {
         if schedule.makespan <= self.best.makespan {
             self.best.clone_from(schedule);

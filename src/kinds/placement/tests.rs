@@ -24,7 +24,7 @@ pub fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("OUTCORE_CASES").map_or(1, |factor| factor.parse().unwrap())
 }
 
-/// The makespan that the replay counts, which must bear out the claim.
+/// The makespan that the replay counts, which must match the claim.
 fn replayed(problem: &Problem, scheme: &Scheme) -> Exact {
     let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     verify::confirm(scheme, &problem.claim(scheme), &verification).unwrap();

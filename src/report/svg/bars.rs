@@ -30,5 +30,5 @@ pub fn draw(title: &str, unit: &str, bars: &[(String, f64)]) -> Element {
         parts.push(text("quiet", Pixels(0.0), y, &format!("and {} more, not drawn", bars.len() - shown.len())));
         y += ROW / 2.0;
     }
-    chart(title, y - 14.0, [0.0, 0.0]).holding(parts)
+    chart(title, y - 14.0, [0.0, 0.0]).with_children(parts)
 }

@@ -75,7 +75,7 @@ pub fn draw(title: &str, [x, y]: [&Scale; 2], all: &[(String, Vec<Point>)], join
         names.clear();
     }
     let (legend, end) = legend(&names, all.len() - shown.len(), BOTTOM + 42.0);
-    chart(title, end, [left, 20.0]).holding(parts).holding(legend)
+    chart(title, end, [left, 20.0]).with_children(parts).with_children(legend)
 }
 
 fn in_order(points: &[Point]) -> Vec<Point> {
@@ -110,7 +110,7 @@ fn legend(names: &[&str], left_out: usize, top: f64) -> (Vec<Element>, f64) {
     let entry = |(index, name): (usize, &&str)| {
         let y = top + LEGEND_ROW * (index / columns + 1) as f64;
         let place = Element::new("svg", "").set("x", Share((index % columns) as f64 / 2.0));
-        place.holding([
+        place.with_children([
             line(&style("curve", index), (Pixels(0.0), y - 4.0), (Pixels(22.0), y - 4.0)),
             circle(&style("dot", index), Pixels(11.0), y - 4.0, 3.0),
             text("", Pixels(28.0), y, &clip::to_width(name, 70)).tip(name),

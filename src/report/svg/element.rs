@@ -8,7 +8,7 @@ use askama::Template;
 
 use crate::report::clip;
 
-/// The most that a label or a tooltip may weigh.
+/// The most bytes that a label or a tooltip may take, once escaped.
 const TEXT_BYTES: usize = 160;
 /// The width of a character, on the generous side, in pixels.
 pub const CHARACTER: f64 = 6.8;
@@ -39,17 +39,17 @@ impl Element {
         self
     }
 
-    pub fn holding(mut self, children: impl IntoIterator<Item = Self>) -> Self {
+    pub fn with_children(mut self, children: impl IntoIterator<Item = Self>) -> Self {
         self.children.extend(children);
         self
     }
 
-    /// Adds what the pointer reveals.
+    /// Adds a tooltip.
     pub fn tip(self, text: &str) -> Self {
-        self.holding([Self::new("title", "").saying(text)])
+        self.with_children([Self::new("title", "").with_text(text)])
     }
 
-    fn saying(self, text: &str) -> Self {
+    fn with_text(self, text: &str) -> Self {
         Self { text: clip::to_weight(text, TEXT_BYTES), ..self }
     }
 }
@@ -85,14 +85,14 @@ pub fn chart(title: &str, height: f64, [left, right]: [f64; 2]) -> Element {
     picture("chart", title, height).set("style", format!("padding:0 {right:.0}px 0 {left:.0}px"))
 }
 
-/// Room for paths, which cannot take shares: x runs from 0 to [`STRETCH`], and y is the chart's own.
+/// A frame for paths, whose coordinates cannot be percentages: x runs from 0 to [`STRETCH`], and y is the chart's own.
 pub fn stretched(paths: impl IntoIterator<Item = Element>) -> Element {
     let frame = Element::new("svg", "stretched").set("height", 100).set("viewBox", format!("0 0 {STRETCH} 100"));
-    frame.set("preserveAspectRatio", "none").holding(paths)
+    frame.set("preserveAspectRatio", "none").with_children(paths)
 }
 
 pub fn text(class: &str, x: X, y: f64, words: &str) -> Element {
-    Element::new("text", class).set("x", x).set("y", round(y)).saying(words)
+    Element::new("text", class).set("x", x).set("y", round(y)).with_text(words)
 }
 
 pub fn rect(class: &str, x: X, y: f64, width: X, height: f64) -> Element {

@@ -20,7 +20,7 @@ pub fn draw(all: &[Grid]) -> Vec<Element> {
     let sides = |grid: &Grid| [0, 1].map(|axis| Side::new(grid.shape[axis], grid.block[axis], scale));
     let rest = (all.len() > grids.len()).then(|| {
         let note = format!("and {} more, not drawn", all.len() - grids.len());
-        picture("array", &note, TOP).set("width", LONGEST_SIDE).holding([text("quiet", Pixels(0.0), 14.0, &note)])
+        picture("array", &note, TOP).set("width", LONGEST_SIDE).with_children([text("quiet", Pixels(0.0), 14.0, &note)])
     });
     grids.iter().map(|grid| one(grid, sides(grid), "")).chain(rest).collect()
 }
@@ -62,7 +62,7 @@ fn one(grid: &Grid, [down, across]: [Side; 2], qualifier: &str) -> Element {
         y += 16.0;
         parts.push(text("quiet", Pixels(0.0), y, &note));
     }
-    picture("array", &grid.label, y + 6.0).set("width", LONGEST_SIDE + 20.0).holding(parts)
+    picture("array", &grid.label, y + 6.0).set("width", LONGEST_SIDE + 20.0).with_children(parts)
 }
 
 /// One axis of a grid, in pixels.

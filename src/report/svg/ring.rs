@@ -46,7 +46,7 @@ pub fn draw(title: &str, slots: u64, dead: f64, used: &[RingSlot]) -> Element {
     let activities = used.iter().map(|used| used.activity).sorted().dedup().map(|activity| activity.name());
     parts.extend(key(activities.chain(["free", "dead"]), 55.0, SIZE + 16.0));
     let height = SIZE + 24.0;
-    picture("ring", title, height).set("viewBox", format!("0 0 {SIZE} {height}")).holding(parts)
+    picture("ring", title, height).set("viewBox", format!("0 0 {SIZE} {height}")).with_children(parts)
 }
 
 /// Clockwise from the top.

@@ -81,7 +81,7 @@ pub fn parse(text: &str) -> Result<Graph, Fault> {
         }
     }
 
-    // Short of its dummy exit, a file that counts from 0 may have been cut off.
+    // A file that counts from 0 must have both dummy tasks: without the last, it may have been cut off.
     let least = if tasks.keys().min() == Some(&1) { stated } else { stated + DUMMY_TASKS };
     if !(least..=stated + DUMMY_TASKS).contains(&tasks.len()) {
         let found = tasks.len();

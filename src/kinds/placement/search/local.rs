@@ -1,4 +1,4 @@
-//! Local search: disturb the best schedule, then mend it with sweeps that let every task move.
+//! Local search: perturb the best schedule, then improve it with sweeps in which every task may move.
 //!
 //! A sweep rebuilds a schedule task by task. The part ahead is still the old schedule, so the longest
 //! path through a task on any processor is known exactly, and the task takes the shortest. Without
@@ -12,16 +12,16 @@ use itertools::Itertools;
 use super::{
     super::{
         baselines,
-        list::{self, Arrivals, Board},
+        list::{self, Arrivals, PartialSchedule},
         model::{BACKWARD, Direction, FORWARD, Model, Schedule, Time, opposite},
     },
     State,
 };
 
-/// Shares are counted in parts of this.
-const WHOLE: Time = 256;
-/// One round in this many anneals all tasks, and the others regroup a few.
-const CYCLE: u64 = 8;
+/// The denominator of the fractions here, which keeps the arithmetic in integers.
+const SCALE: Time = 256;
+/// One round in this many anneals all tasks, and the others move a few.
+const ANNEAL_EVERY: u64 = 8;
 
 pub struct Local<'a> {
     model: &'a Model<'a>,
@@ -51,45 +51,52 @@ impl<'a> Local<'a> {
     fn round(&mut self, state: &mut State) {
         self.rounds += 1;
         let (best, direction) = (&state.best, self.random.usize(..2));
-        let (start, sweeps, heat) = match self.rounds {
+        let (start, sweeps, temperature) = match self.rounds {
             1 => (baselines::heft(self.model, BACKWARD), 6, 0.0),
             2 => (best.clone(), 6, 0.0),
-            round if round.is_multiple_of(CYCLE) => {
+            round if round.is_multiple_of(ANNEAL_EVERY) => {
                 let start = if self.random.u8(..4) == 0 {
                     list::earliest_finish(self.model, direction, &self.by_level(best, direction, 4.0))
                 } else {
                     best.clone()
                 };
-                // Each length is half as common as the one before, and the heat spans seven octaves.
+                // Each doubling of the length is half as common. The temperature is from 1/16 to 8 times `scale`.
                 let scale = self.mean_time + self.mean_cost * self.random.f64().powi(2);
-                (start, 4 << (round / CYCLE).trailing_zeros(), scale * 8.0 / f64::from(1 << self.random.u8(..8)))
+                (start, 4 << (round / ANNEAL_EVERY).trailing_zeros(), scale * 8.0 / f64::from(1 << self.random.u8(..8)))
             }
-            _ => (self.regrouped(best, direction), 2, 0.0),
+            _ => (self.with_group_moved(best, direction), 2, 0.0),
         };
-        self.anneal(state, start, direction, sweeps, heat);
+        self.anneal(state, start, direction, sweeps, temperature);
     }
 
-    /// Sweeps with noise that falls from `heat` to nothing, a little before the end. So does a charge on
+    /// Sweeps with noise that falls from `temperature` to nothing, a little before the end. So does a penalty on
     /// each task's own time, which keeps tasks from taking a slow processor only because it is free.
-    fn anneal(&mut self, state: &mut State, mut current: Schedule, mut direction: Direction, sweeps: u64, heat: f64) {
+    fn anneal(
+        &mut self,
+        state: &mut State,
+        mut current: Schedule,
+        mut direction: Direction,
+        sweeps: u64,
+        temperature: f64,
+    ) {
         state.offer(&current);
-        let thrift = f64::from((1u8 << self.random.u8(..5)) / 2) * WHOLE as f64;
+        let time_penalty = f64::from((1u8 << self.random.u8(..5)) / 2) * SCALE as f64;
         for sweep in 0..sweeps {
             if !state.step() {
                 return;
             }
             let left = (1.0 - 1.2 * sweep as f64 / sweeps as f64).max(0.0);
             direction = opposite(direction);
-            current = self.sweep(&current, direction, (heat * left) as Time, (thrift * left) as Time);
+            current = self.sweep(&current, direction, (temperature * left) as Time, (time_penalty * left) as Time);
             state.offer(&current);
         }
     }
 
     /// Moves a critical task and some that are joined to it to another processor, maybe in exchange for
-    /// others. No sweep would: a task that moves alone pays for every edge to those that it leaves.
-    fn regrouped(&mut self, old: &Schedule, direction: Direction) -> Schedule {
+    /// others. A sweep never finds this move, since a task that moves alone pays for all the edges that it cuts.
+    fn with_group_moved(&mut self, old: &Schedule, direction: Direction) -> Schedule {
         let model = self.model;
-        let [end, level] = [FORWARD, BACKWARD].map(|way| model.ends(way, &along(old, way), &old.processor));
+        let [end, level] = [FORWARD, BACKWARD].map(|way| model.ends(way, &sequence_in(old, way), &old.processor));
         let path = |task: usize| end[task] + level[task] - model.time(task, old.processor[task]);
         let critical = (0..model.tasks()).filter(|&task| path(task) == old.makespan).collect_vec();
         let task = self.random.choice(critical).expect("some task ends last");
@@ -105,11 +112,11 @@ impl<'a> Local<'a> {
             self.move_group(&mut processor, other, from);
         }
         let moved = model.schedule(old.sequence.clone(), processor);
-        let mut board = Board::new(model, direction);
+        let mut partial = PartialSchedule::new(model, direction);
         for task in self.by_level(&moved, direction, 0.25) {
-            board.place(task, &moved.processor[task..=task], |_, _, span| span.end);
+            partial.place(task, &moved.processor[task..=task], |_, _, span| span.end);
         }
-        board.finish()
+        partial.finish()
     }
 
     /// Moves a task with some of its ancestors, its descendants or both that share its processor.
@@ -126,31 +133,31 @@ impl<'a> Local<'a> {
         }
     }
 
-    /// The tasks by falling distance from the end of `schedule`, give or take `blur` tasks' time, each
+    /// The tasks by falling distance from the end of `schedule`, give or take `jitter` tasks' time, each
     /// after its inputs.
-    fn by_level(&mut self, schedule: &Schedule, direction: Direction, blur: f64) -> Vec<usize> {
-        let mut sequence = along(schedule, opposite(direction));
+    fn by_level(&mut self, schedule: &Schedule, direction: Direction, jitter: f64) -> Vec<usize> {
+        let mut sequence = sequence_in(schedule, opposite(direction));
         let mut level = self.model.ends(opposite(direction), &sequence, &schedule.processor);
-        let noise = (blur * self.mean_time * self.random.f64()) as Time;
+        let noise = (jitter * self.mean_time * self.random.f64()) as Time;
         for &task in &sequence {
             let onward = self.model.inputs[opposite(direction)][task].iter().map(|link| level[link.task]).max();
-            level[task] = onward.unwrap_or(0).max(level[task] + noise * Time::from(self.random.u8(..)) / WHOLE);
+            level[task] = onward.unwrap_or(0).max(level[task] + noise * Time::from(self.random.u8(..)) / SCALE);
         }
         sequence.reverse();
         sequence.sort_by_key(|&task| -level[task]);
         sequence
     }
 
-    fn sweep(&mut self, old: &Schedule, direction: Direction, noise: Time, thrift: Time) -> Schedule {
+    fn sweep(&mut self, old: &Schedule, direction: Direction, noise: Time, time_penalty: Time) -> Schedule {
         let (model, back) = (self.model, opposite(direction));
         // The longest path from each task's start to the end of the old schedule.
-        let level = model.ends(back, &along(old, back), &old.processor);
-        let mut sequence = along(old, direction);
+        let level = model.ends(back, &sequence_in(old, back), &old.processor);
+        let mut sequence = sequence_in(old, direction);
         // Any blend of earliest and latest starts keeps the old orders, and each blend offers other slots.
         let end = model.ends(direction, &sequence, &old.processor);
         let blend = Time::from(self.random.u8(..));
         sequence.sort_by_cached_key(|&task| {
-            blend * (end[task] - model.time(task, old.processor[task])) - (WHOLE - blend) * level[task]
+            blend * (end[task] - model.time(task, old.processor[task])) - (SCALE - blend) * level[task]
         });
 
         // The level of the next old task on each processor, and of the one after each task.
@@ -158,22 +165,22 @@ impl<'a> Local<'a> {
         for &task in sequence.iter().rev() {
             after[task] = std::mem::replace(&mut upcoming[old.processor[task]], level[task]);
         }
-        let (mut board, mut onward) = (Board::new(model, direction), Arrivals::new(model));
+        let (mut partial, mut onward) = (PartialSchedule::new(model, direction), Arrivals::new(model));
         for &task in &sequence {
             upcoming[old.processor[task]] = after[task];
             onward.gather(model, &model.inputs[back][task], &old.processor, &level);
-            board.place(task, model.allowed(task), |here, lane, span| {
+            partial.place(task, model.allowed(task), |here, idle, span| {
                 // In a gap, the task delays nothing on its processor.
-                let queued = if span.start >= lane.free_from { upcoming[here] } else { 0 };
+                let queued = if span.start >= idle.free_from { upcoming[here] } else { 0 };
                 let path = span.end + onward.on(model.machine_of[here]).max(queued);
                 let draw = Time::from(self.random.u8(..));
-                WHOLE * path + noise.max(1) * draw + thrift * (span.end - span.start)
+                SCALE * path + noise.max(1) * draw + time_penalty * (span.end - span.start)
             });
         }
-        board.finish()
+        partial.finish()
     }
 }
 
-fn along(schedule: &Schedule, direction: Direction) -> Vec<usize> {
+fn sequence_in(schedule: &Schedule, direction: Direction) -> Vec<usize> {
     if direction == FORWARD { schedule.sequence.clone() } else { schedule.sequence.iter().rev().copied().collect_vec() }
 }

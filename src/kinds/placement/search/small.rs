@@ -1,4 +1,4 @@
-//! A problem small enough for branch and bound: sets are words, and its symmetries are known.
+//! A problem small enough for branch and bound: its sets fit in machine words, and its symmetries are known.
 
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ pub struct Small<'a> {
     pub allowed: Vec<Set>,
     /// The processors of each processor's machine.
     pub machine: Vec<Set>,
-    /// The processors that treat every task as each one does, on its own machine or on one just like it.
+    /// For each processor, those with the same times and pins, on the same machine or on an identical one.
     alike: Vec<Set>,
     /// The tasks with the same times, pins, edges and costs as each one.
     pub twins: Vec<Set>,
@@ -84,7 +84,7 @@ fn equals<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<Set> {
     items.iter().map(|item| set_of(items.len(), |other| items[other] == *item)).collect()
 }
 
-/// Which processors treat every task alike, and which machines are made of like processors.
+/// Processors are of one class if they have the same times and pins, and machines if their processors are.
 struct Classes {
     processor: Vec<usize>,
     machine: Vec<usize>,

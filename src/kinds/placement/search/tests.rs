@@ -31,7 +31,7 @@ fn the_tree_finds_the_optimum_with_no_slack_to_spare() {
     }
 }
 
-/// Some rules need more tasks to bite than an exhaustive search can take.
+/// Some rules take effect only with more tasks than an exhaustive search can handle.
 #[test]
 fn no_bound_refutes_a_schedule_that_the_local_search_found() {
     for seed in seeds(40) {

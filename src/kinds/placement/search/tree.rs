@@ -9,10 +9,10 @@ use super::{
     super::model::{BACKWARD, FORWARD, Schedule, Time},
     State,
     small::{Set, Small, members},
-    windows::{Node, Rules},
+    windows::{Node, Propagator},
 };
 
-/// A tree that would keep more heads and tails than this, 128 MiB of them, stops for good.
+/// A tree stops for good once its stack holds this many pairs of head and tail, which is 128 MiB.
 const MAX_WINDOWS: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +30,8 @@ enum Decision {
 
 pub struct Tree<'a> {
     small: &'a Small<'a>,
-    rules: Rules<'a>,
-    /// The first `depth` are still to be explored, the last one first. The others are spare memory.
+    propagator: Propagator<'a>,
+    /// The first `depth` nodes are still to be explored, from the top. The rest are kept for their allocations.
     stack: Vec<Node>,
     depth: usize,
     /// How many nodes were refuted while each task was the last one placed.
@@ -43,7 +43,7 @@ impl<'a> Tree<'a> {
     pub fn new(small: &'a Small) -> Self {
         Self {
             small,
-            rules: Rules::new(small),
+            propagator: Propagator::new(small),
             stack: vec![Node::root(small)],
             depth: 1,
             failures: vec![0; small.tasks],
@@ -55,7 +55,7 @@ impl<'a> Tree<'a> {
         (self.stack[0], self.depth) = (Node::root(self.small), 1);
     }
 
-    /// Goes on for up to `nodes` steps. Until a restart, `deadline` must not rise from call to call.
+    /// Explores up to `nodes` more nodes. Until a restart, `deadline` must not rise from call to call.
     pub fn explore(&mut self, state: &mut State, deadline: Time, nodes: u64) -> Ending {
         for _ in 0..nodes {
             if self.depth == 0 || self.depth * self.small.times.len() > MAX_WINDOWS || !state.step() {
@@ -67,7 +67,7 @@ impl<'a> Tree<'a> {
     }
 
     fn visit(&mut self, state: &mut State, deadline: Time) {
-        if self.rules.tighten(&mut self.stack[self.depth - 1], deadline).is_err() {
+        if self.propagator.tighten(&mut self.stack[self.depth - 1], deadline).is_err() {
             self.failures[self.last_placed] += 1;
             self.depth -= 1;
             return;
@@ -129,15 +129,15 @@ impl<'a> Tree<'a> {
             let weight = |here| path(task, here) + self.window(node, task, here)[1];
             members(node.open[task]).map(weight).min().unwrap_or(0).saturating_mul(1 + self.failures[task])
         };
-        let task = (0..self.small.tasks).filter(|&task| node.home(task).is_none()).max_by_key(urgency)?;
+        let task = (0..self.small.tasks).filter(|&task| node.processor(task).is_none()).max_by_key(urgency)?;
         let here = members(node.open[task]).min_by_key(|&here| path(task, here))?;
         Some(Decision::Place { task, here })
     }
 
-    /// Of the pairs that share a processor in no known order, the one whose better order is worst.
+    /// Orders two tasks that share a processor. Picks the pair whose path is longest even in its better order.
     fn ordering(&self, node: &Node, must_overlap: bool) -> Option<Decision> {
         let pair = |(one, other): (usize, usize)| {
-            let here = node.home(one).filter(|_| node.open[one] == node.open[other])?;
+            let here = node.processor(one).filter(|_| node.open[one] == node.open[other])?;
             let is_ordered = (node.earlier[FORWARD][one] | node.earlier[BACKWARD][one]) >> other & 1 == 1;
             let [[head, time, tail], [other_head, other_time, other_tail]] =
                 [one, other].map(|task| self.window(node, task, here));
@@ -151,15 +151,15 @@ impl<'a> Tree<'a> {
         pairs.filter_map(pair).max_by_key(|&(path, _)| path).map(|(_, decision)| decision)
     }
 
-    /// The schedule that keeps a node's homes and orders, and otherwise goes by the heads.
+    /// The schedule that keeps a node's processors and orders, and otherwise goes by the heads.
     fn earliest_schedule(&self, node: &Node) -> Schedule {
-        let homes = (0..self.small.tasks).filter_map(|task| node.home(task)).collect_vec();
+        let processors = (0..self.small.tasks).filter_map(|task| node.processor(task)).collect_vec();
         let mut left = Set::MAX >> (Set::BITS as usize - self.small.tasks);
         let sequence = std::iter::from_fn(|| {
             let ready = members(left).filter(|&task| node.earlier[FORWARD][task] & left == 0);
-            ready.min_by_key(|&task| self.window(node, task, homes[task])).inspect(|task| left &= !(1 << task))
+            ready.min_by_key(|&task| self.window(node, task, processors[task])).inspect(|task| left &= !(1 << task))
         });
         let sequence = sequence.collect();
-        self.small.model.schedule(sequence, homes.iter().map(|&here| self.small.processors[here]).collect())
+        self.small.model.schedule(sequence, processors.iter().map(|&here| self.small.processors[here]).collect())
     }
 }

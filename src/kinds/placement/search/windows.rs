@@ -2,8 +2,8 @@
 //!
 //! For each task and each processor still open to it there is a *head*, the least time before its start
 //! there, and a *tail*, the least time after its end. A tail is a head going backward. A processor is
-//! closed to a task once head, time and tail pass the deadline. Each rule only draws consequences,
-//! and none prefers one schedule to another, so they hold in any combination and under any symmetry.
+//! closed to a task once head, time and tail pass the deadline. Each rule here holds for every such
+//! schedule, and none is a dominance rule, so they can be combined with each other and with symmetry breaking.
 
 use itertools::Itertools;
 
@@ -14,7 +14,7 @@ use super::{
 
 /// Later than any schedule, and safe to add to.
 const NEVER: Time = Time::MAX / 4;
-/// The rules can creep on in tiny steps, and stopping early only leaves more to the tree.
+/// The rules may converge slowly. Stopping early is safe: it only leaves more branching to do.
 const MAX_ROUNDS: usize = 6;
 
 /// No schedule meets the deadline.
@@ -24,7 +24,7 @@ pub struct Refuted;
 pub struct Node {
     /// The processors still open to each task.
     pub open: Vec<Set>,
-    /// The processors that a decision has named.
+    /// The processors on which a branching decision has placed a task.
     pub used: Set,
     /// The tasks that a decision has placed.
     pub placed: Set,
@@ -61,7 +61,7 @@ impl Node {
     }
 
     /// A task's processor, once only one is open to it.
-    pub fn home(&self, task: usize) -> Option<usize> {
+    pub fn processor(&self, task: usize) -> Option<usize> {
         self.open[task].is_power_of_two().then(|| self.open[task].trailing_zeros() as usize)
     }
 }
@@ -93,8 +93,8 @@ struct Ends {
     elsewhere: Time,
 }
 
-/// What some tasks can make of a processor: their least head and tail there, the idle time between
-/// those, and the work of the ones that it is open to.
+/// For a set of tasks and one processor: their least head and tail there, the processor's idle time between
+/// those two, and the total work of the tasks that may run on it.
 #[derive(Clone, Copy)]
 struct Reach {
     head: Time,
@@ -103,26 +103,26 @@ struct Reach {
     offered: Time,
 }
 
-pub struct Rules<'a> {
+pub struct Propagator<'a> {
     small: &'a Small<'a>,
     width: usize,
     deadline: Time,
     changed: bool,
-    /// The tasks at home on each processor, by rising head.
-    lanes: Vec<Vec<Job>>,
+    /// The tasks assigned to each processor, by rising head.
+    assigned: Vec<Vec<Job>>,
     ends: Vec<Ends>,
     // Scratch space.
     shared: Vec<Job>,
     arrivals: Vec<(Time, usize)>,
-    homeless: Vec<(Time, usize)>,
+    unplaced: Vec<(Time, usize)>,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> Propagator<'a> {
     pub fn new(small: &'a Small) -> Self {
         let width = small.processors.len();
-        let (lanes, ends) = (vec![Vec::new(); width], vec![Ends::default(); small.tasks]);
-        let (shared, arrivals, homeless) = Default::default();
-        Self { small, width, deadline: 0, changed: false, lanes, ends, shared, arrivals, homeless }
+        let (assigned, ends) = (vec![Vec::new(); width], vec![Ends::default(); small.tasks]);
+        let (shared, arrivals, unplaced) = Default::default();
+        Self { small, width, deadline: 0, changed: false, assigned, ends, shared, arrivals, unplaced }
     }
 
     pub fn tighten(&mut self, node: &mut Node, deadline: Time) -> Result<(), Refuted> {
@@ -130,7 +130,7 @@ impl<'a> Rules<'a> {
         for _ in 0..MAX_ROUNDS {
             self.changed = false;
             for direction in [FORWARD, BACKWARD] {
-                self.fill_lanes(node, direction);
+                self.list_assigned(node, direction);
                 self.follow_edges(node, direction)?;
                 self.find_last(node, direction)?;
             }
@@ -138,7 +138,7 @@ impl<'a> Rules<'a> {
                 break;
             }
         }
-        self.fill_lanes(node, FORWARD);
+        self.list_assigned(node, FORWARD);
         self.check_idle_time(node)?;
         [[1, 0], [0, 1], [1, 1]].into_iter().try_for_each(|weights| self.check_load(node, weights))
     }
@@ -153,12 +153,12 @@ impl<'a> Rules<'a> {
         }
     }
 
-    fn fill_lanes(&mut self, node: &Node, direction: Direction) {
-        self.lanes.iter_mut().for_each(Vec::clear);
+    fn list_assigned(&mut self, node: &Node, direction: Direction) {
+        self.assigned.iter_mut().for_each(Vec::clear);
         for task in 0..self.small.tasks {
-            if let Some(here) = node.home(task) {
+            if let Some(here) = node.processor(task) {
                 let job = self.job(node, direction, task, here);
-                insert(&mut self.lanes[here], job);
+                insert(&mut self.assigned[here], job);
             }
         }
     }
@@ -204,10 +204,10 @@ impl<'a> Rules<'a> {
                 }
             }
             self.ends[task] = ends;
-            if let Some(here) = node.home(task) {
+            if let Some(here) = node.processor(task) {
                 let job = self.job(node, direction, task, here);
-                self.lanes[here].retain(|other| other.task != task);
-                insert(&mut self.lanes[here], job);
+                self.assigned[here].retain(|other| other.task != task);
+                insert(&mut self.assigned[here], job);
             }
         }
         Ok(())
@@ -220,7 +220,7 @@ impl<'a> Rules<'a> {
         let comes_first = |other: &&Job| {
             earlier >> other.task & 1 == 1 || (other.time + other.tail > room_after && other.task != job.task)
         };
-        let mut head = job.head.max(completion(self.lanes[here].iter().filter(comes_first)));
+        let mut head = job.head.max(completion(self.assigned[here].iter().filter(comes_first)));
 
         self.arrivals.clear();
         for link in &self.small.model.inputs[direction][job.task] {
@@ -241,7 +241,7 @@ impl<'a> Rules<'a> {
 
         // Inputs that would arrive late can run here instead, but only one after another.
         self.shared.clear();
-        self.shared.extend(self.lanes[here].iter().filter(comes_first));
+        self.shared.extend(self.assigned[here].iter().filter(comes_first));
         let (mut least, mut shared) = (NEVER, head);
         while let Some(last) = (0..self.arrivals.len()).max_by_key(|&index| self.arrivals[index].0) {
             let (arrival, input) = self.arrivals.swap_remove(last);
@@ -256,18 +256,18 @@ impl<'a> Rules<'a> {
         least.min(shared)
     }
 
-    /// Edge finding: if a processor cannot finish some of its tasks and one more in time for their
-    /// tails, that one comes after them all.
+    /// Edge finding: if a set of a processor's tasks would miss its deadline with one more task before or among
+    /// them, that task comes after them all.
     fn find_last(&mut self, node: &mut Node, direction: Direction) -> Result<(), Refuted> {
         for here in 0..self.width {
-            if self.lanes[here].len() < 2 {
+            if self.assigned[here].len() < 2 {
                 continue;
             }
             let candidates = (0..self.small.tasks).fold(0, |set, task| set | (node.open[task] >> here & 1) << task);
-            for index in 0..self.lanes[here].len() {
-                let tail = self.lanes[here][index].tail;
+            for index in 0..self.assigned[here].len() {
+                let tail = self.assigned[here][index].tail;
                 self.shared.clear();
-                self.shared.extend(self.lanes[here].iter().filter(|job| job.tail >= tail));
+                self.shared.extend(self.assigned[here].iter().filter(|job| job.tail >= tail));
                 let (end, due) = (completion(&self.shared), self.deadline - tail);
                 if end > due {
                     return Err(Refuted);
@@ -293,11 +293,11 @@ impl<'a> Rules<'a> {
         let mut taken: Time = (0..self.small.tasks).filter_map(|task| times(task).min()).sum();
         for heads in &node.head {
             let head = |task: usize, here: usize| heads[task * self.width + here];
-            let own = |here: usize| self.lanes[here].iter().map(|job| head(job.task, here)).min();
+            let own = |here: usize| self.assigned[here].iter().map(|job| head(job.task, here)).min();
             let own = (0..self.width).map(own).collect_vec();
-            // A processor that stays empty is idle for half the time from each end.
+            // An empty processor is idle throughout, which counts as half the deadline in each direction.
             let mut firsts = own.iter().map(|own| own.unwrap_or(self.deadline / 2)).collect_vec();
-            for task in (0..self.small.tasks).filter(|&task| node.home(task).is_none()) {
+            for task in (0..self.small.tasks).filter(|&task| node.processor(task).is_none()) {
                 let leads = members(node.open[task]).filter(|&here| own[here].is_none_or(|own| head(task, here) < own));
                 firsts.extend(leads.map(|here| head(task, here)).min());
             }
@@ -307,20 +307,20 @@ impl<'a> Rules<'a> {
         if taken > self.width as Time * self.deadline { Err(Refuted) } else { Ok(()) }
     }
 
-    /// The tasks without a home must fit the idle time that their heads and tails let them reach.
+    /// The tasks not yet placed must fit the idle time that their heads and tails let them reach.
     /// Checks those with the greatest weighted sum of head and tail: the first, the first two, and so on.
     fn check_load(&mut self, node: &Node, [head_weight, tail_weight]: [Time; 2]) -> Result<(), Refuted> {
-        self.homeless.clear();
-        for task in (0..self.small.tasks).filter(|&task| node.home(task).is_none()) {
+        self.unplaced.clear();
+        for task in (0..self.small.tasks).filter(|&task| node.processor(task).is_none()) {
             let jobs = members(node.open[task]).map(|here| self.job(node, FORWARD, task, here));
             let key = jobs.map(|job| head_weight * job.head + tail_weight * job.tail).max();
-            self.homeless.push((key.unwrap_or(0), task));
+            self.unplaced.push((key.unwrap_or(0), task));
         }
-        self.homeless.sort_unstable();
+        self.unplaced.sort_unstable();
 
         let mut reach = vec![Reach { head: NEVER, tail: NEVER, room: 0, offered: 0 }; self.width];
         let (mut work, mut capacity) = (0, 0);
-        for &(_, task) in self.homeless.iter().rev() {
+        for &(_, task) in self.unplaced.iter().rev() {
             let least = members(node.open[task]).map(|here| self.small.times[task * self.width + here]).min();
             let least = least.unwrap_or(0);
             work += least;
@@ -343,16 +343,16 @@ impl<'a> Rules<'a> {
 
     /// The most work with at least this head and tail that a processor can add to its own.
     fn room(&self, here: usize, head: Time, tail: Time) -> Time {
-        let lane = &self.lanes[here];
+        let jobs = &self.assigned[here];
         let room_before = |tail: Time| {
             let (mut work, mut taken) = (0, head);
-            for job in lane.iter().rev().filter(|job| job.tail >= tail) {
+            for job in jobs.iter().rev().filter(|job| job.tail >= tail) {
                 work += job.time;
                 taken = taken.max(job.head.min(head) + work);
             }
             self.deadline - tail - taken
         };
-        let shorter_tails = lane.iter().map(|job| job.tail).filter(|&other| other < tail);
+        let shorter_tails = jobs.iter().map(|job| job.tail).filter(|&other| other < tail);
         shorter_tails.map(room_before).fold(room_before(tail), Time::min).max(0)
     }
 }

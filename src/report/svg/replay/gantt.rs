@@ -24,7 +24,7 @@ const MOST_MESSAGES: usize = 400;
 const MOST_TIERS: usize = 4;
 /// The least share of the width that a span takes, so that one of no length shows.
 const THINNEST: f64 = 0.0015;
-/// The width, in pixels, for which to choose the spans that hold their labels. On less, the labels are cropped.
+/// The chart's assumed width in pixels, which decides whether a label fits its span. A narrower page crops labels.
 const USUAL_WIDTH: f64 = 880.0;
 const LABEL_HEIGHT: f64 = 13.0;
 const MOST_LABELS: usize = 300;
@@ -81,7 +81,7 @@ fn spans(sheet: &mut Sheet, timeline: &Timeline, spans: &[&Mark], height: f64) -
         sheet.parts.push(rect(&class, Share(x), y, Share(share), height).tip(&tip(timeline, label, span)));
         if height >= LABEL_HEIGHT && share * USUAL_WIDTH > 0.85 * width(label) + 6.0 {
             let frame = Element::new("svg", "").set("x", Share(x)).set("width", Share(share));
-            labels.push(frame.holding([text("inside middle", Share(0.5), y + height / 2.0 + 4.0, label)]));
+            labels.push(frame.with_children([text("inside middle", Share(0.5), y + height / 2.0 + 4.0, label)]));
         }
     }
     labels
@@ -147,7 +147,7 @@ fn extent(verification: &Verification, timeline: &Timeline, window: &Window) -> 
     [
         Some(part),
         skipped.then(|| "It stopped there, at the limit on events.".into()),
-        (!untimed.is_empty()).then(|| format!("Broken at no one moment, and so not marked: {untimed}.")),
+        (!untimed.is_empty()).then(|| format!("These violations have no time, and are not marked: {untimed}.")),
         instants.then(|| "A tick is a span of no length.".into()),
         left_out(window.lanes_left_out, "lane"),
         left_out(window.spans_left_out, "span"),

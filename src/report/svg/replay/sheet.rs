@@ -142,8 +142,8 @@ impl<'a> Sheet<'a> {
             }
             foot.push(line("violation", (Share(share), top), (Share(share), bottom)).tip(&violation.message));
         }
-        let chart = chart(title, bottom + 46.0, [self.margin, right]).holding(axis.across(self.top, bottom));
-        chart.holding(self.parts).holding(foot).to_string()
+        let chart = chart(title, bottom + 46.0, [self.margin, right]).with_children(axis.across(self.top, bottom));
+        chart.with_children(self.parts).with_children(foot).to_string()
     }
 }
 
