@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// News from work that takes a while.
+/// A report from work that takes a while.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Progress {
@@ -30,10 +30,10 @@ pub enum Progress {
     },
 }
 
-/// Hears the news, and the unit of the objective.
+/// Called with each report of progress, and the unit of the objective.
 pub type Listener = Arc<dyn Fn(Progress, &'static str) + Send + Sync>;
 
-/// The default has no limit and tells no one.
+/// The default has no limit and no listener.
 #[derive(Clone, Default)]
 pub struct Budget {
     pub deadline: Option<Instant>,

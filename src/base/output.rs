@@ -54,7 +54,7 @@ pub fn json(value: &impl Serialize) -> String {
 }
 
 /// Refuses to write a result over a file that the command reads.
-pub fn spare_inputs(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
+pub fn check_not_an_input(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
     let Ok(target) = fs::canonicalize(output) else { return Ok(()) };
     if inputs.iter().filter_map(|input| fs::canonicalize(input).ok()).any(|input| target.starts_with(input)) {
         return Err(Error::Input(format!(

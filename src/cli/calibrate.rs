@@ -31,7 +31,7 @@ pub struct Calibrate {
 }
 
 pub fn run(args: &Calibrate) -> Result<u8> {
-    let Options { interrupt, listener, .. } = progress::attend(Options::default());
+    let Options { interrupt, listener, .. } = progress::interactive(Options::default());
     let budget = Budget { interrupt, listener, ..Budget::default() };
     budget.report(Progress::Run { done: 0.0 });
     let text = calibrate(&args.folder, &budget)?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        output::{json, spare_inputs, write_whole},
+        output::{check_not_an_input, json, write_whole},
     },
     commands::{AnyProblem, kinds},
     engine::lp,
@@ -119,7 +119,7 @@ impl Records {
         self.report.iter().chain(&self.trace)
     }
 
-    /// Has the replay keep what these files show.
+    /// Sets the options so that the replay keeps the timeline that these files show.
     fn keep(&self, options: Options) -> Options {
         let for_report = self.report.is_some().then_some(html::TIMELINE_MARKS);
         let for_trace = self.trace.is_some().then_some(trace::TIMELINE_MARKS);
@@ -136,7 +136,7 @@ impl Records {
 
 pub fn solve(args: &Solve) -> Result<u8> {
     let problem = load(&args.source, None, args.records.paths().chain(&args.out))?;
-    let options = progress::attend(args.records.keep(args.search.options(&args.replay)));
+    let options = progress::interactive(args.records.keep(args.search.options(&args.replay)));
     signals::allow(BEST_SO_FAR_TIME);
     let outcome = problem.solve(&Options { best_so_far: true, ..options })?;
     signals::never_exit_early();
@@ -153,7 +153,7 @@ pub fn solve(args: &Solve) -> Result<u8> {
 pub fn verify(args: &Verify) -> Result<u8> {
     let problem = load(&args.source, Some(&args.scheme), args.records.paths())?;
     let scheme = Document::open(&args.scheme)?;
-    let outcome = problem.verify(&scheme, &progress::attend(args.records.keep(args.replay.options())))?;
+    let outcome = problem.verify(&scheme, &progress::interactive(args.records.keep(args.replay.options())))?;
     conclude(&outcome, args.format, &args.records)
 }
 
@@ -161,13 +161,13 @@ pub fn run(args: &Run) -> Result<u8> {
     let problem = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
     let scheme = args.scheme.as_deref().map(Document::open).transpose()?;
     let run = RunOptions { scratch: args.scratch.clone(), force: args.force };
-    let outcome = problem.run(scheme.as_ref(), &progress::attend(args.records.keep(Options::default())), &run)?;
+    let outcome = problem.run(scheme.as_ref(), &progress::interactive(args.records.keep(Options::default())), &run)?;
     conclude(&outcome, args.format, &args.records)
 }
 
 pub fn frontier(args: &Frontier) -> Result<u8> {
     let problem = load(&args.source, None, &args.report)?;
-    let frontier = problem.frontier(args.points.into(), &progress::attend(Options::default()))?;
+    let frontier = problem.frontier(args.points.into(), &progress::interactive(Options::default()))?;
     signals::never_exit_early();
     terminal::show(args.format, &frontier, text::frontier)?;
     if let Some(path) = &args.report {
@@ -200,12 +200,12 @@ fn load<'a>(
     let mut places = HashSet::new();
     let array = document.raw("output").and_then(|output| output.as_str()).map(|path| place(&document.path(path)));
     for output in outputs {
-        spare_inputs(output, &inputs)?;
+        check_not_an_input(output, &inputs)?;
         if array.as_ref().is_some_and(|array| output.ancestors().any(|above| place(above) == *array)) {
             let why = "this is the problem's `output`, or inside it, and writing there would destroy it";
             return Err(Error::Input(format!("{}: {why}", output.display())));
         }
-        // Better said now than after an hour's run.
+        // A missing folder is reported now, not after an hour's run.
         Path::new(".")
             .join(output)
             .parent()

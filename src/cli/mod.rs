@@ -30,7 +30,7 @@ pub fn command_line() -> ExitCode {
     let code = std::panic::catch_unwind(|| {
         dispatch(cli.command).unwrap_or_else(|error| {
             signals::never_exit_early();
-            terminal::complain(&error);
+            terminal::print_error(&error);
             error.exit_code()
         })
     });

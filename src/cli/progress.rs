@@ -42,7 +42,7 @@ struct Scores {
 }
 
 /// The same options, with progress shown and signals heeded.
-pub fn attend(options: Options) -> Options {
+pub fn interactive(options: Options) -> Options {
     let started = Instant::now();
     *display() = Some(Display {
         started,

@@ -71,7 +71,7 @@ fn exit_when_overdue() {
             None => return,
             Some(time) if signalled.elapsed() >= time => {
                 let error = Error::Cancelled;
-                terminal::complain(&error);
+                terminal::print_error(&error);
                 signal_hook::low_level::exit(error.exit_code().into());
             }
             Some(_) => {}

@@ -30,7 +30,7 @@ pub fn show<T: Serialize>(format: Format, result: &T, text: impl FnOnce(&T) -> S
     print(&if format.json { json(result) } else { text(result) })
 }
 
-pub fn complain(error: &Error) {
+pub fn print_error(error: &Error) {
     progress::finish();
     let message = match error {
         Error::Bug(_) => error.to_string().lines().map(printable).join("\n"),
@@ -39,7 +39,7 @@ pub fn complain(error: &Error) {
     note(&format!("error: {message}"));
 }
 
-/// Prints a line to standard error, if anyone is there.
+/// Prints a line to standard error, and ignores a closed one.
 pub fn note(line: &str) {
     writeln!(io::stderr(), "{line}").ok();
 }

@@ -81,7 +81,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Vec::new()
     }
 
-    // The verifier's side, which counts.
+    // The replay's side, which counts.
 
     /// Refuses a written scheme that makes no sense for this problem, such as one with too few axes.
     /// A scheme that makes sense and breaks a rule is for the replay to reject.

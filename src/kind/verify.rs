@@ -53,10 +53,10 @@ pub fn replay<'a, K: Kind>(
             (Verdict::Skipped, Some(reason))
         }
     };
-    if let Some(mut retake) = log.retake() {
+    if let Some(mut second_pass) = log.second_pass() {
         // It ends as the first replay did; only its timeline is wanted.
-        problem.replay(scheme, &mut retake).ok();
-        log.timeline = retake.timeline;
+        problem.replay(scheme, &mut second_pass).ok();
+        log.timeline = second_pass.timeline;
     }
     if !is_brief {
         options.check_interrupt()?;

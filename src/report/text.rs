@@ -139,7 +139,7 @@ pub fn replay_lines(verification: &Verification, outcome: &Outcome) -> Vec<Line>
     let events = format::plural(verification.events, "event");
     let verdict = match verification.verdict {
         Verdict::Passed if outcome.objective.bound.is_some() => {
-            format!("passed: {events}, and every count bears out the solver")
+            format!("passed: {events}, and its counts match the solver's")
         }
         Verdict::Passed => format!("passed: {events}"),
         Verdict::Failed => format!("failed after {events}"),

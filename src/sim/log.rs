@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::{Clock, Mark, Tick, Timeline};
 use crate::base::exact::Exact;
 
-/// A rule that is broken once is usually broken on every line; the first few cases say it all.
+/// A rule that is broken once is usually broken many times, and the first few cases are enough.
 const VIOLATIONS_PER_RULE: usize = 3;
 /// A replay looks whether it should stop once in this many events.
 const EVENTS_PER_POLL: u64 = 64;
@@ -31,7 +31,7 @@ pub struct Violation {
 }
 
 impl Violation {
-    /// When the earliest of those that have a moment happened.
+    /// The time of the earliest violation that has one.
     pub(crate) fn first_moment(violations: &[Self]) -> Option<Tick> {
         violations.iter().filter_map(|violation| violation.at).min()
     }
@@ -52,7 +52,7 @@ pub struct Margin {
 pub enum Halt {
     /// It would pass `--max-events`.
     EventLimit,
-    /// Its [`Stop`] came.
+    /// It was cancelled, or ran out of time: see [`Stop`].
     Interrupted,
     /// After a logged violation there is nothing left to count.
     Broken,
@@ -151,7 +151,7 @@ impl Log {
 
     /// A log for a second replay, if the timeline has dropped marks and should keep those around a violation.
     /// One replay cannot do that: a rule such as `memory` names its moment only at the end.
-    pub fn retake(&self) -> Option<Self> {
+    pub fn second_pass(&self) -> Option<Self> {
         let timeline = self.timeline.as_ref().filter(|timeline| timeline.dropped > 0)?;
         let timeline = timeline.around(Violation::first_moment(&self.violations)?);
         Some(Self::new(self.max_events, Some(timeline)).stopping(self.stop.clone()))

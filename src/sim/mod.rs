@@ -1,4 +1,4 @@
-//! The verifier's tools. Nothing here knows a solver or a formula: time is an integer, and
+//! The replays' tools. Nothing here knows a solver: time is an integer, and
 //! everything else is counted.
 
 mod log;

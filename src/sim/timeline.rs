@@ -81,8 +81,15 @@ pub struct Timeline {
 impl Timeline {
     /// A timeline that keeps the start of the replay.
     pub fn new(capacity: usize) -> Self {
-        let (clock, marks, dropped, overview, focus, reach) = Default::default();
-        Self { clock, marks, dropped, overview, focus, reach, capacity }
+        Self {
+            clock: Clock::default(),
+            marks: Vec::new(),
+            dropped: 0,
+            overview: Overview::default(),
+            focus: 0,
+            reach: None,
+            capacity,
+        }
     }
 
     /// An empty timeline like this one, that will keep the marks around `focus`.

@@ -23,8 +23,8 @@ fn replayed(play: impl Fn(&mut Log)) -> Outcome {
     let options = Options { engine: Some(Engine::Search), max_events: 0, ..Options::default() };
     let mut log = Log::new(0, Some(Timeline::new(TIMELINE_MARKS)));
     play(&mut log);
-    if let Some(retake) = log.retake() {
-        log = retake;
+    if let Some(second_pass) = log.second_pass() {
+        log = second_pass;
         play(&mut log);
     }
     let Log { events, violations, margins, timeline, .. } = log;

@@ -19,7 +19,7 @@ pub struct Overview {
     pub gauges: IndexMap<String, Gauge>,
     /// Whether there were more lanes or gauges than these.
     pub partial: bool,
-    /// A period is two to this power of ticks.
+    /// The base-2 logarithm of a period's length in ticks.
     doublings: u32,
 }
 
