@@ -3,7 +3,7 @@
 use super::{
     model::Stream,
     problem::{Buffers, MAX_NODES, Mode, Problem},
-    recurrence::{Spent, settle_while},
+    recurrence::{BudgetSpent, steady_state_within},
 };
 use crate::base::{
     budget::Budget,
@@ -25,14 +25,14 @@ impl Trial {
     pub fn new(problem: &Problem, budget: &Budget) -> Self {
         let stream = Stream::new(problem);
         let (mode, nodes) = (problem.mode.unwrap_or(Mode::Local), stream.mean_load());
-        let carry_on = || {
+        let check_budget = || {
             let out_of_time = budget.time_left().is_some_and(|left| left.is_zero());
-            if out_of_time || budget.is_interrupted() { Err(Spent) } else { Ok(()) }
+            if out_of_time || budget.is_interrupted() { Err(BudgetSpent) } else { Ok(()) }
         };
         let model = json(&nodes).as_u64().filter(|&nodes| nodes <= MAX_NODES).map(|nodes| stream.model(mode, nodes));
         let tried = model.and_then(|model| {
             let buffers = Buffers { turn: if model.turns == 0 { 0 } else { DOUBLE.turn }, ..DOUBLE };
-            Some((settle_while(&model, &buffers, None, carry_on).ok()?, model.peak_bytes(&buffers)))
+            Some((steady_state_within(&model, &buffers, None, check_budget).ok()?, model.peak_bytes(&buffers)))
         });
         let fault = match tried {
             None => Some("it was not tried"),

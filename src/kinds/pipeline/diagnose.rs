@@ -5,8 +5,8 @@ use itertools::{Itertools, iproduct};
 use super::{
     model::{Model, Stream},
     problem::{Buffers, Cycle, MAX_NODES, MAX_TIME, Mode, Problem},
-    recurrence::{Spent, Steady},
-    search::{Search, is_hopeless},
+    recurrence::{BudgetSpent, Steady},
+    search::{Search, is_ruled_out},
 };
 use crate::{
     base::{
@@ -32,11 +32,11 @@ pub fn reasons(problem: &Problem, search: &mut Search) -> Vec<Reason> {
     match found {
         Ok(reasons) if reasons.is_empty() => unexplained("even with gaps of 1e6 s"),
         Ok(reasons) => reasons,
-        Err(Spent) => unexplained("and the search for the nearest value that works was stopped"),
+        Err(BudgetSpent) => unexplained("and the search for the nearest value that works was stopped"),
     }
 }
 
-fn single_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, Spent> {
+fn single_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, BudgetSpent> {
     let reasons = [
         more_nodes(problem, search)?.map(|nodes| nodes_reason(problem, nodes)),
         least_memory(problem, search)?.map(|bytes| memory_reason(problem, bytes)),
@@ -45,7 +45,7 @@ fn single_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>,
     Ok(reasons.into_iter().flatten().collect())
 }
 
-fn joint_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, Spent> {
+fn joint_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, BudgetSpent> {
     if let Some(slower) = slower_input(problem, search)? {
         return Ok(vec![rate_reason(problem, &slower)]);
     }
@@ -63,7 +63,7 @@ fn joint_changes(problem: &Problem, search: &mut Search) -> Result<Vec<Reason>, 
     Ok(reasons.into_iter().flatten().map(together).collect())
 }
 
-fn more_nodes(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spent> {
+fn more_nodes(problem: &Problem, search: &mut Search) -> Result<Option<u64>, BudgetSpent> {
     let stream = Stream::new(problem);
     for (nodes, mode) in iproduct!(problem.max_nodes + 1..=MAX_NODES, problem.modes()) {
         if search.workable(&stream.model(mode, nodes))?.is_some() {
@@ -74,20 +74,20 @@ fn more_nodes(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spe
 }
 
 /// The least `memory` under which any scheme works.
-pub fn least_memory(problem: &Problem, search: &mut Search) -> Result<Option<u64>, Spent> {
+pub fn least_memory(problem: &Problem, search: &mut Search) -> Result<Option<u64>, BudgetSpent> {
     let with = |bytes| Problem { memory: bytes as u64, ..problem.clone() };
     let used = |model: &Model, buffers: &Buffers, _: &Steady| model.peak_bytes(buffers);
     Ok(least(problem, search, [problem.input_size.into(), ANY_MEMORY.into()], with, used)?.map(|bytes| bytes as u64))
 }
 
-fn least_delay(problem: &Problem, search: &mut Search) -> Result<Option<Picos>, Spent> {
+fn least_delay(problem: &Problem, search: &mut Search) -> Result<Option<Picos>, BudgetSpent> {
     let Some(limit) = problem.max_delay else { return Ok(None) };
     let with = |delay| Problem { max_delay: Some(delay), ..problem.clone() };
     least(problem, search, [limit, ANY_DELAY], with, |_, _, steady| steady.delay as u128)
 }
 
 /// The problem with all its gaps stretched in proportion, by as little as works.
-fn slower_input(problem: &Problem, search: &mut Search) -> Result<Option<Problem>, Spent> {
+fn slower_input(problem: &Problem, search: &mut Search) -> Result<Option<Problem>, BudgetSpent> {
     let longest = longest_gap(problem);
     let with = |stretched: Picos| {
         let gaps = problem.every.0.iter().map(|gap| (gap * stretched).div_ceil(longest));
@@ -108,17 +108,17 @@ fn least(
     [first, last]: [u128; 2],
     with: impl Fn(u128) -> Problem,
     used: impl Fn(&Model, &Buffers, &Steady) -> u128,
-) -> Result<Option<u128>, Spent> {
+) -> Result<Option<u128>, BudgetSpent> {
     // In a shuffled order only a few candidates beat all before them, and only those need a bisection.
     let mut candidates = iproduct!(1..=problem.max_nodes, problem.modes()).collect_vec();
     fastrand::Rng::with_seed(0).shuffle(&mut candidates);
     // The formulas are far cheaper than a steady state, and the least value that they allow often works.
-    let allowed = |model: &Model| search.carry_on().map(|()| (!is_hopeless(model)).then_some(last));
+    let allowed = |model: &Model| search.check_budget().map(|()| (!is_ruled_out(model)).then_some(last));
     let Some(first) = least_passing(&candidates, [first, last], &with, allowed)? else { return Ok(None) };
     let at_first = with(first);
     let stream = Stream::new(&at_first);
     let rising = iproduct!(1..=problem.max_nodes, problem.modes()).map(|(nodes, mode)| stream.model(mode, nodes));
-    for model in rising.filter(|model| !is_hopeless(model)).take(FIRST_TRIES) {
+    for model in rising.filter(|model| !is_ruled_out(model)).take(FIRST_TRIES) {
         if search.workable(&model)?.is_some() {
             return Ok(Some(first));
         }
@@ -132,8 +132,8 @@ fn least_passing(
     candidates: &[(u64, Mode)],
     [first, last]: [u128; 2],
     with: impl Fn(u128) -> Problem,
-    mut test: impl FnMut(&Model) -> Result<Option<u128>, Spent>,
-) -> Result<Option<u128>, Spent> {
+    mut test: impl FnMut(&Model) -> Result<Option<u128>, BudgetSpent>,
+) -> Result<Option<u128>, BudgetSpent> {
     let mut candidates = candidates.iter().copied();
     let mut best = None;
     let mut limit = last;

@@ -41,7 +41,7 @@ impl Add<Time> for Moment {
     }
 }
 
-/// So many units back, as whole periods and the rest.
+/// A distance back in the stream: the time of its whole periods, and the units left over.
 #[derive(Clone, Copy)]
 pub struct Lag {
     periods: Time,
@@ -56,7 +56,7 @@ pub struct Timetable {
     /// These grow during the first sweep, which most failures do not finish.
     times: Vec<Time>,
     causes: Vec<u32>,
-    /// How many times a unit has been worked out, and that count when each one was last worked out and last delayed.
+    /// A counter that rises whenever a unit is worked out, and its value when each was last worked out and delayed.
     visits: u64,
     visited_at: Vec<u64>,
     delayed_at: Vec<u64>,
@@ -89,7 +89,7 @@ impl Timetable {
     }
 
     /// Whether the unit that came `lag` before `unit` has been delayed since `unit` was worked out.
-    pub fn has_news(&self, unit: usize, lag: Lag) -> bool {
+    pub fn delayed_since_visit(&self, unit: usize, lag: Lag) -> bool {
         let is_itself = lag.units == 0 && lag.periods == 0;
         !is_itself && self.delayed_at[(unit + self.units - lag.units) % self.units] >= self.visited_at[unit]
     }
@@ -129,7 +129,7 @@ impl Timetable {
         !std::mem::take(&mut self.changed)
     }
 
-    /// Whether some event has come to delay itself, so that it slips further in every period.
+    /// Whether the causes form a loop. Its events would then be later in every period, without end.
     pub fn diverges(&self) -> bool {
         let mut reached_from = vec![NO_CAUSE; self.causes.len()];
         (0..self.causes.len() as u32).any(|start| {

@@ -5,7 +5,7 @@
 //! units in order and waits only for data, an empty buffer and its own last job.
 //! `docs/pipeline.md` has the model and the rules.
 //!
-//! [`model`], [`recurrence`] and [`maxplus`] calculate the steady state, on which [`search`] stands.
+//! [`model`], [`recurrence`] and [`maxplus`] calculate the steady state, which [`search`] uses.
 //! [`replay`] moves the buffers one by one, and counts the same quantities again on purpose.
 
 mod baseline;
@@ -81,7 +81,8 @@ impl Kind for Problem {
     fn claim(&self, scheme: &Scheme) -> Claim {
         let stream = Stream::new(self);
         let model = stream.model(scheme.mode, scheme.nodes);
-        let steady = recurrence::settle(&model, &scheme.buffers, None).expect("the search's schemes lose nothing");
+        let steady =
+            recurrence::steady_state(&model, &scheme.buffers, None).expect("the search's schemes lose nothing");
         let mut shares = model.busy_shares();
         shares.sort();
         Claim::default()

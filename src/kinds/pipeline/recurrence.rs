@@ -1,7 +1,7 @@
 //! The max-plus recurrence of a pipeline's times, and what its steady state says about buffers.
 //!
 //! A pool of k buffers is one term: a step waits until the unit k places before has given its buffer
-//! back. The input pool is no term, since an arrival cannot wait: its count is read off the solution.
+//! back. The input pool has no term, since an arrival cannot wait: its count is read off the solution.
 
 use super::{
     maxplus::{Lag, Moment, Time, Timetable},
@@ -9,7 +9,7 @@ use super::{
     problem::Buffers,
 };
 
-/// The worst that an endless stream comes to.
+/// The worst case over an endless stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Steady {
     pub delay: Time,
@@ -23,23 +23,23 @@ pub struct Steady {
 
 /// The budget ran out.
 #[derive(Debug)]
-pub struct Spent;
+pub struct BudgetSpent;
 
-/// About how many times are worked out between two calls of `carry_on`.
+/// About how many times are worked out between two calls of `check_budget`.
 const TIMES_PER_CHECK: usize = 1 << 14;
 
 /// The steady state, unless it needs more than `buffers.input` or takes longer than `max_delay`.
-pub fn settle(model: &Model, buffers: &Buffers, max_delay: Option<u128>) -> Option<Steady> {
-    settle_while(model, buffers, max_delay, || Ok(())).expect("nothing stops it")
+pub fn steady_state(model: &Model, buffers: &Buffers, max_delay: Option<u128>) -> Option<Steady> {
+    steady_state_within(model, buffers, max_delay, || Ok(())).expect("nothing stops it")
 }
 
-/// The same, asking `carry_on` every few milliseconds.
-pub fn settle_while(
+/// The same, asking `check_budget` every few milliseconds.
+pub fn steady_state_within(
     model: &Model,
     buffers: &Buffers,
     max_delay: Option<u128>,
-    carry_on: impl Fn() -> Result<(), Spent>,
-) -> Result<Option<Steady>, Spent> {
+    check_budget: impl Fn() -> Result<(), BudgetSpent>,
+) -> Result<Option<Steady>, BudgetSpent> {
     // A middle stage holds one turn buffer while the next turn fills another.
     if buffers.turn < model.turns.min(2) as u64 {
         return Ok(None);
@@ -60,7 +60,7 @@ pub fn settle_while(
             unchecked += 1;
             if unchecked >= TIMES_PER_CHECK {
                 unchecked = 0;
-                carry_on()?;
+                check_budget()?;
             }
             // Times only grow from sweep to sweep, so a limit that is passed stays passed.
             let table = &recurrence.table;
@@ -108,12 +108,12 @@ struct Recurrence<'a> {
     node_in: Lag,
     node_out: Lag,
     output: Lag,
-    /// For each turn, the earlier turn whose buffer it takes, and how far back that one's unit is.
+    /// For each corner turn, the earlier turn whose buffer it reuses, and the lag to that turn's unit.
     turn: Vec<(usize, Lag)>,
     // For each share of the unit in hand: when its next stage can start, and when its node is free to send.
     ready: Vec<Moment>,
     sender: Vec<Moment>,
-    // For each node in a turn: when its buffer is free, and the two results of `around`.
+    // For each node in a turn: when its buffer is free, and the two results of `latest_on_ring`.
     room: Vec<Moment>,
     after_room: Vec<Moment>,
     after_start: Vec<Moment>,
@@ -144,7 +144,7 @@ impl<'a> Recurrence<'a> {
         }
     }
 
-    /// The event that frees the buffer which a stage read: the end of its turn, or of the last stage itself.
+    /// The event that frees a stage's input buffer: the end of its corner turn, or for the last stage its own end.
     fn emptied(&self, stage: usize, share: usize) -> usize {
         2 + stage * self.model.shares + share
     }
@@ -162,7 +162,8 @@ impl<'a> Recurrence<'a> {
     fn is_stale(&self, unit: usize) -> bool {
         let lags = [self.previous, self.same_node, self.node_in, self.node_out, self.output];
         lags.into_iter().chain(self.turn.iter().map(|&(_, lag)| lag)).any(|lag| {
-            self.table.has_news(unit, lag) && self.table.before(unit, lag, LEFT).time > self.model.arrivals[unit]
+            self.table.delayed_since_visit(unit, lag)
+                && self.table.before(unit, lag, LEFT).time > self.model.arrivals[unit]
         })
     }
 
@@ -193,8 +194,8 @@ impl<'a> Recurrence<'a> {
             self.room[node] = self.table.before(unit, lag, self.emptied(earlier + 1, node));
             self.ready[node] = (self.ready[node] + work).max(self.sender[node]).max(self.room[node]);
         }
-        around(&self.ready, model.part, &mut self.after_start);
-        around(&self.room, model.part, &mut self.after_room);
+        latest_on_ring(&self.ready, model.part, &mut self.after_start);
+        latest_on_ring(&self.room, model.part, &mut self.after_room);
         for node in 0..model.shares {
             let next = if node + 1 == model.shares { 0 } else { node + 1 };
             self.sender[node] = (self.ready[node] + turn_time).max(self.after_room[node]);
@@ -222,7 +223,7 @@ impl<'a> Recurrence<'a> {
 }
 
 /// For each node of a ring, the latest of the other nodes' moments, each plus `step` for every place it lies behind.
-fn around(moments: &[Moment], step: Time, latest: &mut [Moment]) {
+fn latest_on_ring(moments: &[Moment], step: Time, latest: &mut [Moment]) {
     let mut from_below = Moment::LONG_AGO;
     for (&moment, latest) in moments.iter().zip(latest.iter_mut()) {
         *latest = from_below;

@@ -1,21 +1,21 @@
 //! The rules of a pipeline, checked by moving every buffer until the whole state repeats.
 //!
-//! A round is the units after which the cycles and the rotation all start again. Once the machine
-//! begins a round just as it began the one before, every later round is the same, and so what was
+//! A round is the units after which the cycles and the rotation all start again. Once the pipeline
+//! begins a round in the same state as the one before, every later round is the same, and so what was
 //! counted holds for an endless stream. Nothing here uses the solver's recurrence.
 
-mod leap;
-mod machine;
+mod fast_forward;
 mod marks;
 mod setup;
+mod simulation;
 mod state;
 #[cfg(test)]
 mod tests;
 
+use fast_forward::RecurrenceFinder;
 use itertools::Itertools;
-use leap::Scout;
-use machine::{Machine, Stop};
 use setup::Setup;
+use simulation::{Failure, Simulation};
 
 use super::problem::{Buffers, MAX_NODES, Problem, Scheme};
 use crate::{
@@ -27,8 +27,8 @@ use crate::{
     sim::{Halt, Log, Tick},
 };
 
-/// Most streams settle or fail within this many rounds, and are never leapt through.
-const PATIENCE: i128 = 32;
+/// Most streams settle or fail within this many rounds, so nothing is skipped before then.
+const ROUNDS_BEFORE_SKIPPING: i128 = 32;
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
     if !log.margin("max-nodes", whole(scheme.nodes), whole(problem.max_nodes), "nodes") {
@@ -44,20 +44,20 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
     log.expect(setup.messages_per_unit())?;
     check_passage(&setup, log)?;
 
-    let mut machine = Machine::new(&setup);
-    machine.start_drawing(log);
-    let ending = run(&mut machine, log);
-    if let (Some((unit, at)), Some(limit)) = (machine.tally.first_late, problem.max_delay) {
+    let mut simulation = Simulation::new(&setup);
+    simulation.start_drawing(log);
+    let ending = run(&mut simulation, log);
+    if let (Some((unit, at)), Some(limit)) = (simulation.tally.first_late, problem.max_delay) {
         log.violation("max-delay", Some(at as Tick), || {
             let [delay, at, limit] = [at - setup.arrival(unit), at, limit as i128].map(time);
             format!("unit {unit} leaves at {at}, {delay} after it arrived; the limit is {limit}")
         });
     }
-    if matches!(ending, Err(Halt::EventLimit)) && check_overload(&machine, log) {
+    if matches!(ending, Err(Halt::EventLimit)) && check_overload(&simulation, log) {
         return Ok(metrics);
     }
     let Some(busy) = ending? else {
-        let (unit, at) = (machine.state.input.taken, machine.state.now);
+        let (unit, at) = (simulation.state.input.taken, simulation.state.now);
         log.margin("data-loss", whole(scheme.buffers.input) + whole(1), whole(scheme.buffers.input), "buffers");
         log.violation("data-loss", Some(at as Tick), || {
             format!(
@@ -69,8 +69,8 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
         return Ok(metrics);
     };
 
-    let delay = seconds(machine.tally.worst_delay as Tick);
-    log.margin("data-loss", whole(machine.tally.most_input), whole(scheme.buffers.input), "buffers");
+    let delay = seconds(simulation.tally.worst_delay as Tick);
+    log.margin("data-loss", whole(simulation.tally.most_input), whole(scheme.buffers.input), "buffers");
     if let Some(limit) = problem.max_delay {
         log.margin("max-delay", delay.clone(), seconds(limit), "seconds");
     }
@@ -82,17 +82,19 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
 }
 
 /// Runs until a round repeats, and returns each node's busy time in it, or until a unit is lost.
-fn run(machine: &mut Machine, log: &mut Log) -> Result<Option<Vec<i128>>, Halt> {
-    let mut scout = None;
+fn run(simulation: &mut Simulation, log: &mut Log) -> Result<Option<Vec<i128>>, Halt> {
+    let mut finder = None;
     loop {
-        let before = machine.state.clone();
-        machine.tally.busy.fill(0);
-        match machine.run_round(log) {
-            Ok(()) if machine.state.repeats(&before, machine.setup) => return Ok(Some(machine.tally.busy.clone())),
-            Ok(()) if machine.state.input.taken < PATIENCE * machine.setup.round => {}
-            Ok(()) => scout.get_or_insert_with(|| Scout::new(&before)).look(machine, log)?,
-            Err(Stop::Loss) => return Ok(None),
-            Err(Stop::Halt(halt)) => return Err(halt),
+        let before = simulation.state.clone();
+        simulation.tally.busy.fill(0);
+        match simulation.run_round(log) {
+            Ok(()) if simulation.state.repeats(&before, simulation.setup) => {
+                return Ok(Some(simulation.tally.busy.clone()));
+            }
+            Ok(()) if simulation.state.input.taken < ROUNDS_BEFORE_SKIPPING * simulation.setup.round => {}
+            Ok(()) => finder.get_or_insert_with(|| RecurrenceFinder::new(&before)).after_round(simulation, log)?,
+            Err(Failure::Loss) => return Ok(None),
+            Err(Failure::Halt(halt)) => return Err(halt),
         }
     }
 }
@@ -120,10 +122,10 @@ fn count_memory(problem: &Problem, scheme: &Scheme, setup: &Setup, log: &mut Log
 
 /// Sends one unit through on its own. No unit waits for a later one, so if this one gets out, they all can.
 fn check_passage(setup: &Setup, log: &mut Log) -> Result<(), Halt> {
-    let mut machine = Machine::new(setup);
-    machine.run_alone(log)?;
-    if let Some(pool) = machine.state.stuck_at() {
-        let at = machine.state.now;
+    let mut simulation = Simulation::new(setup);
+    simulation.run_alone(log)?;
+    if let Some(pool) = simulation.state.stuck_at() {
+        let at = simulation.state.now;
         log.violation("deadlock", Some(at as Tick), || {
             format!("from {} on, unit 0 waits for a buffer in `{pool}`, and none will ever be empty", time(at))
         });
@@ -131,9 +133,9 @@ fn check_passage(setup: &Setup, log: &mut Log) -> Result<(), Halt> {
     Ok(())
 }
 
-/// When the first loss lies past the limit on events, a worker with more than a round's jobs in a round still proves it.
-fn check_overload(machine: &Machine, log: &mut Log) -> bool {
-    let (setup, arrived) = (machine.setup, machine.state.input.taken);
+/// Proves a loss that lies past the limit on events, if some worker's jobs for one round take longer than a round.
+fn check_overload(simulation: &Simulation, log: &mut Log) -> bool {
+    let (setup, arrived) = (simulation.setup, simulation.state.input.taken);
     if arrived < setup.round {
         return false;
     }

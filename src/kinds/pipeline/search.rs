@@ -1,14 +1,14 @@
 //! The exact search: node counts in rising order, then branch and bound over the buffer counts.
 //!
 //! More nodes can be worse, so every count is tried. More buffers never delay anything, so a whole
-//! range of counts is judged by its largest corner.
+//! range of counts fails if its largest counts do.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
     model::{Model, Stream},
     problem::{Buffers, Problem, Scheme},
-    recurrence::{Spent, Steady, settle_while},
+    recurrence::{BudgetSpent, Steady, steady_state_within},
 };
 use crate::{
     base::{
@@ -18,8 +18,8 @@ use crate::{
     engine::Answer,
 };
 
-/// More than any stream within the limits can fill, and few enough to keep every product in range.
-const PLENTY: u64 = 1 << 40;
+/// Stands for any number of buffers: no stream within the limits fills this many, and no product overflows.
+const UNLIMITED: u64 = 1 << 40;
 
 /// Counts steps against a budget. A step is one steady state.
 pub struct Search<'a> {
@@ -27,7 +27,7 @@ pub struct Search<'a> {
     steps: u64,
 }
 
-/// Counts with their bytes in all, ordered from the best.
+/// Buffer counts after their total bytes, so that the best sorts first.
 type Ranked = (u128, Buffers);
 
 /// All counts from `least` to `most`, none of which ranks before `bound`.
@@ -51,8 +51,8 @@ impl<'a> Search<'a> {
             let ending = problem.modes().try_for_each(|mode| self.improve(&stream.model(mode, nodes), &mut best));
             match (best, ending) {
                 (Some((_, scheme)), Ok(())) => return Answer::Optimal(scheme),
-                (Some((_, scheme)), Err(Spent)) => return Answer::Feasible { scheme, bound: whole(nodes) },
-                (None, Err(Spent)) => return Answer::Unknown,
+                (Some((_, scheme)), Err(BudgetSpent)) => return Answer::Feasible { scheme, bound: whole(nodes) },
+                (None, Err(BudgetSpent)) => return Answer::Unknown,
                 (None, Ok(())) => {}
             }
         }
@@ -60,22 +60,22 @@ impl<'a> Search<'a> {
     }
 
     /// Any counts that work, if there are some, with their steady state.
-    pub fn workable(&mut self, model: &Model) -> Result<Option<(Buffers, Steady)>, Spent> {
-        self.carry_on()?;
-        if is_hopeless(model) {
+    pub fn workable(&mut self, model: &Model) -> Result<Option<(Buffers, Steady)>, BudgetSpent> {
+        self.check_budget()?;
+        if is_ruled_out(model) {
             return Ok(None);
         }
         let (least, most) = useful_counts(model);
-        // Only a processing node's pools compete for memory, so this looks along the edge of what fits there.
+        // Only a processing node's pools compete for memory, so try the splits of it that leave none unused.
         let at = |turn, node_in| fitted(model, &Buffers { turn, node_in, ..least }, &Buffers { turn, ..most });
         let mut spans: Vec<_> = (least.turn..=most.turn).map(|turn| (turn, 1, at(turn, 1).node_in)).collect();
         while let Some((turn, first, last)) = spans.pop() {
-            if first > last || self.settle(model, &Buffers { node_in: last, ..at(turn, first) })?.is_none() {
+            if first > last || self.steady_state(model, &Buffers { node_in: last, ..at(turn, first) })?.is_none() {
                 continue;
             }
             let middle = first.midpoint(last);
             let buffers = Buffers { node_in: middle, ..at(turn, middle) };
-            if let Some(steady) = self.settle(model, &buffers)? {
+            if let Some(steady) = self.steady_state(model, &buffers)? {
                 return Ok(Some((Buffers { input: steady.input, ..buffers }, steady)));
             }
             spans.extend([(turn, first, middle - 1), (turn, middle + 1, last)]);
@@ -84,12 +84,12 @@ impl<'a> Search<'a> {
     }
 
     /// Replaces `best` by this model's best scheme, if that has fewer bytes.
-    fn improve(&mut self, model: &Model, best: &mut Option<(u128, Scheme)>) -> Result<(), Spent> {
+    fn improve(&mut self, model: &Model, best: &mut Option<(u128, Scheme)>) -> Result<(), BudgetSpent> {
         let Some((buffers, _)) = self.workable(model)? else { return Ok(()) };
         self.budget.report(Progress::Search { best: model.nodes as f64, bound: model.nodes as f64 });
         let mut cheapest = (model.total_bytes(&buffers), buffers);
         let rival = best.map_or(u128::MAX, |(bytes, _)| bytes);
-        let ending = self.cheapen(model, &mut cheapest, rival);
+        let ending = self.minimise_bytes(model, &mut cheapest, rival);
         if cheapest.0 < rival {
             *best = Some((cheapest.0, model.scheme(cheapest.1)));
         }
@@ -97,14 +97,14 @@ impl<'a> Search<'a> {
     }
 
     /// Best-first branch and bound, among the counts with fewer bytes than `rival`.
-    fn cheapen(&mut self, model: &Model, best: &mut Ranked, rival: u128) -> Result<(), Spent> {
+    fn minimise_bytes(&mut self, model: &Model, best: &mut Ranked, rival: u128) -> Result<(), BudgetSpent> {
         let (least, most) = useful_counts(model);
         let mut open = BinaryHeap::from([Reverse((Range { bound: (0, least), least, most }, None))]);
         while let Some(Reverse((Range { bound, least, most }, known))) = open.pop() {
             if bound >= *best || bound.0 >= rival {
                 break;
             }
-            let Some(steady) = known.map_or_else(|| self.settle(model, &most), |known| Ok(Some(known)))? else {
+            let Some(steady) = known.map_or_else(|| self.steady_state(model, &most), |known| Ok(Some(known)))? else {
                 continue;
             };
             let corner = Buffers { input: steady.input, ..most };
@@ -122,21 +122,21 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn settle(&mut self, model: &Model, buffers: &Buffers) -> Result<Option<Steady>, Spent> {
-        self.carry_on()?;
-        let steady = settle_while(model, buffers, model.problem.max_delay, || self.carry_on());
+    fn steady_state(&mut self, model: &Model, buffers: &Buffers) -> Result<Option<Steady>, BudgetSpent> {
+        self.check_budget()?;
+        let steady = steady_state_within(model, buffers, model.problem.max_delay, || self.check_budget());
         self.steps += 1;
         steady
     }
 
     /// Fails if the budget is spent.
-    pub fn carry_on(&self) -> Result<(), Spent> {
-        if self.budget.is_spent(self.steps) { Err(Spent) } else { Ok(()) }
+    pub fn check_budget(&self) -> Result<(), BudgetSpent> {
+        if self.budget.is_spent(self.steps) { Err(BudgetSpent) } else { Ok(()) }
     }
 }
 
 /// Whether the formulas alone rule out every count of buffers.
-pub fn is_hopeless(model: &Model) -> bool {
+pub fn is_ruled_out(model: &Model) -> bool {
     model.problem.max_delay.is_some_and(|limit| model.least_delay() as u128 > limit)
         || model.peak_bytes(&useful_counts(model).0) > model.problem.memory.into()
         || model.bottleneck().is_some()
@@ -146,14 +146,14 @@ pub fn is_hopeless(model: &Model) -> bool {
 fn useful_counts(model: &Model) -> (Buffers, Buffers) {
     // A node sends a result before its next turn, and no node gets a whole turn ahead of another.
     let (least_turn, most_turn, node_out) = match model.turns {
-        0 => (0, 0, PLENTY),
+        0 => (0, 0, UNLIMITED),
         1 => (1, 2, 1),
         _ => (2, 3, 1),
     };
     let [input, output] = [model.problem.input_size, model.problem.output_size]
-        .map(|size| model.problem.memory.checked_div(size).map_or(PLENTY, |count| count.min(PLENTY)));
+        .map(|size| model.problem.memory.checked_div(size).map_or(UNLIMITED, |count| count.min(UNLIMITED)));
     let least = Buffers { input: 1, node_in: 1, node_out: 1, turn: least_turn, output: 1 };
-    (least, fitted(model, &least, &Buffers { input, node_in: PLENTY, node_out, turn: most_turn, output }))
+    (least, fitted(model, &least, &Buffers { input, node_in: UNLIMITED, node_out, turn: most_turn, output }))
 }
 
 /// `most`, with each pool of a node cut down to what fits beside the `least` of the others.
@@ -182,7 +182,7 @@ fn halves(model: &Model, least: Buffers, most: Buffers) -> Option<[(Buffers, Buf
     };
     let open = pools.into_iter().filter(|&pool| count(pool, least) < count(pool, most));
     let pool = open.max_by_key(|&pool| model.total_bytes(&with(pool, least, count(pool, most))))?;
-    // Good counts are mostly small, so a vast range gives up its low end first.
+    // Good counts are mostly small, so a wide range is split near its low end.
     let middle = count(pool, least).midpoint(count(pool, most)).min(2 * count(pool, least));
     Some([(least, with(pool, most, middle)), (with(pool, least, middle + 1), most)])
 }

@@ -50,7 +50,8 @@ pub fn shortest_gap(problem: &Problem, scheme: &Scheme) -> u128 {
     while low < high {
         let gap = low.midpoint(high);
         problem.every.0.fill(gap);
-        let steady = recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
+        let steady =
+            recurrence::steady_state(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
         if steady.is_some() { high = gap } else { low = gap + 1 }
     }
     high
@@ -64,7 +65,7 @@ fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
     (verification.verdict == Verdict::Passed).then_some(verification.metrics)
 }
 
-/// The best scheme, whose claim the replay must bear out.
+/// The best scheme, whose claim the replay must match.
 fn solved(problem: &Problem) -> Result<Scheme, Vec<Reason>> {
     match problem.search(&Budget::default()).unwrap() {
         Answer::Optimal(scheme) => {
@@ -102,7 +103,7 @@ fn the_recurrence_and_the_replay_agree_on_any_scheme() {
         let scheme = scheme(if random.u8(..3) == 0 { Local } else { Distributed }, random.u64(1..7), counts);
         let stream = Stream::new(&problem);
         let model = stream.model(scheme.mode, scheme.nodes);
-        let steady = recurrence::settle(&model, &scheme.buffers, None);
+        let steady = recurrence::steady_state(&model, &scheme.buffers, None);
         let claimed = steady.map(|_| problem.claim(&scheme).metrics);
         assert_eq!(claimed, counted(&problem, &scheme), "{problem:?} {scheme:?}");
         assert!(steady.is_none() || model.bottleneck().is_none(), "{problem:?} {scheme:?}");
@@ -156,7 +157,8 @@ fn the_bounds_cut_off_no_better_counts() {
         let burst = [vec![random.u128(0..4) * 1_000_000_000; 11], vec![random.u128(80..200) * 1_000_000_000]];
         (problem.every, problem.period) = (Cycle(burst.concat()), 12);
         let works = |scheme: &Scheme| {
-            recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None).is_some()
+            recurrence::steady_state(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None)
+                .is_some()
         };
         if let Some(found) = Search::new(&Budget::default()).best(&problem).scheme() {
             assert_eq!(family(&problem, found.nodes).into_iter().find(works), Some(*found), "{problem:?}");
@@ -218,10 +220,10 @@ fn the_nearest_value_works_and_a_nearer_one_does_not(#[case] fields: &str, #[cas
     let problem = problem(&format!("output: {{size: 1 MiB}}, input: {{size: 8 MiB, {fields}"));
     let reasons = solved(&problem).unwrap_err();
     assert_eq!(reasons.iter().map(|reason| reason.rule).collect_vec(), rules);
-    let changed = |stinted: Option<&str>| {
+    let changed = |short: Option<&str>| {
         let mut changed = problem.clone();
         for reason in &reasons {
-            let (need, less) = (reason.need.as_ref().unwrap(), u64::from(stinted == Some(reason.rule)));
+            let (need, less) = (reason.need.as_ref().unwrap(), u64::from(short == Some(reason.rule)));
             let time = || need.to_string().parse::<Seconds>().unwrap().picos() - u128::from(less);
             match reason.rule {
                 "max-nodes" => changed.max_nodes = need.as_u64().unwrap() - less,
@@ -273,9 +275,9 @@ fn a_long_period_is_diagnosed_in_few_steps(#[case] every: &str, #[case] limits: 
 fn the_budget_is_heeded_inside_one_steady_state() {
     let problem = long_period("10 ms", "mode: distributed");
     let (stream, asked) = (Stream::new(&problem), Cell::new(0));
-    let carry_on = || if asked.replace(asked.get() + 1) < 5 { Ok(()) } else { Err(recurrence::Spent) };
+    let check_budget = || if asked.replace(asked.get() + 1) < 5 { Ok(()) } else { Err(recurrence::BudgetSpent) };
     let buffers = scheme(Distributed, 64, [9; 5]).buffers;
-    assert!(recurrence::settle_while(&stream.model(Distributed, 64), &buffers, None, carry_on).is_err());
+    assert!(recurrence::steady_state_within(&stream.model(Distributed, 64), &buffers, None, check_budget).is_err());
     assert_eq!(asked.get(), 6);
 
     let interrupted = Budget { interrupt: std::sync::Arc::new(true.into()), ..Budget::default() };
@@ -295,7 +297,8 @@ fn the_recurrence_and_the_replay_agree_on_longer_periods() {
             random.u64(1..5),
             [12, random.u64(1..4), random.u64(1..4), random.u64(2..4), random.u64(1..4)],
         );
-        let steady = recurrence::settle(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
+        let steady =
+            recurrence::steady_state(&Stream::new(&problem).model(scheme.mode, scheme.nodes), &scheme.buffers, None);
         assert_eq!(
             steady.map(|_| problem.claim(&scheme).metrics),
             counted(&problem, &scheme),

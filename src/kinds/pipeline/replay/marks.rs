@@ -1,7 +1,7 @@
 //! The timeline: what each node does, and how many buffers each kind of pool holds.
 
 use super::{
-    machine::{Job, Machine},
+    simulation::{Job, Simulation},
     state::{Node, Pool},
 };
 use crate::sim::{Activity, Log, Mark, Tick};
@@ -17,7 +17,7 @@ pub enum Gauge {
 
 const GAUGES: [&str; 5] = ["input", "node_in, all nodes", "turn, all nodes", "node_out, all nodes", "output"];
 
-impl Machine<'_> {
+impl Simulation<'_> {
     /// Draws from here on, if a report or a trace will show it.
     pub fn start_drawing(&mut self, log: &Log) {
         let state = &self.state;

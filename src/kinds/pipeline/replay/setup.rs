@@ -70,12 +70,13 @@ impl<'a> Setup<'a> {
         if self.distributed { nth } else { nth * self.nodes as i128 + node as i128 }
     }
 
-    /// Whether a unit's first transfer is the one with `node`, and whether its last one is.
-    pub fn opens(&self, node: usize) -> bool {
+    /// Whether `node` has the first share of a unit.
+    pub fn has_first_share(&self, node: usize) -> bool {
         !self.distributed || node == 0
     }
 
-    pub fn closes(&self, node: usize) -> bool {
+    /// Whether `node` has the last share of a unit.
+    pub fn has_last_share(&self, node: usize) -> bool {
         !self.distributed || node + 1 == self.nodes
     }
 

@@ -52,7 +52,7 @@ impl Pool {
 }
 
 impl State {
-    /// Whether this is `earlier` over again, one round later.
+    /// Whether this state equals `earlier`, shifted by one round.
     pub fn repeats(&self, earlier: &Self, setup: &Setup) -> bool {
         let mut counts = izip!(self.counts(), earlier.counts(), Self::rounds(setup));
         counts.all(|(now, then, round)| now - then == round) && self.is_in_step(earlier, setup)
@@ -74,8 +74,8 @@ impl State {
         izip!(self.ends(), other.ends()).all(|(a, b)| left(self, a) == left(other, b)) && self.is_aligned(other, setup)
     }
 
-    /// This state, changed `times` more by what changed since the aligned state `earlier`.
-    pub fn carried_on(&self, earlier: &Self, times: i128) -> Self {
+    /// Applies the change from the aligned state `earlier` to this one, `times` more times.
+    pub fn extrapolated(&self, earlier: &Self, times: i128) -> Self {
         let on = |now: i128, then: i128| now + times * (now - then);
         let end = |now: Option<i128>, then: Option<i128>| now.zip(then).map(|(now, then)| on(now, then));
         let pool = |now: Pool, then: Pool| Pool {

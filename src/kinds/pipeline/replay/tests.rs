@@ -1,4 +1,4 @@
-//! One broken scheme for each rule, worked by hand, and the leaps against plain stepping.
+//! One broken scheme for each rule, worked by hand, and fast-forwarding against plain stepping.
 
 use rstest::rstest;
 
@@ -89,8 +89,8 @@ fn a_loss_too_distant_to_reach_still_rejects_an_overloaded_scheme() {
 }
 
 #[rstest]
-fn leaping_ends_in_the_state_that_stepping_reaches(#[values(false, true)] drifting: bool) {
-    let (mut random, mut leapt) = (fastrand::Rng::with_seed(3), 0);
+fn fast_forwarding_ends_in_the_state_that_stepping_reaches(#[values(false, true)] drifting: bool) {
+    let (mut random, mut skipped) = (fastrand::Rng::with_seed(3), 0);
     for _ in 0..30 {
         let mut problem = random_problem(&mut random);
         problem.max_delay = Some(random.u128(1..if drifting { 100 } else { 5000 }) * 1_000_000_000);
@@ -103,16 +103,16 @@ fn leaping_ends_in_the_state_that_stepping_reaches(#[values(false, true)] drifti
         *pool[random.usize(..2)] += if drifting { 0 } else { random.u64(3000..6000) };
 
         let setup = Setup::new(&problem, &scheme);
-        let [(mut leaping, mut short), (mut stepping, mut long)] =
-            [0, 1].map(|_| (Machine::new(&setup), Log::new(200_000, None)));
-        if run(&mut leaping, &mut short) != Ok(None) {
+        let [(mut skipping, mut short), (mut stepping, mut long)] =
+            [0, 1].map(|_| (Simulation::new(&setup), Log::new(200_000, None)));
+        if run(&mut skipping, &mut short) != Ok(None) {
             continue;
         }
-        if let Some(Stop::Loss) = std::iter::repeat_with(|| stepping.step(&mut long)).find_map(Result::err) {
-            assert_eq!(leaping.state, stepping.state, "{problem:?} {scheme:?}");
-            assert_eq!(leaping.tally.first_late, stepping.tally.first_late, "{problem:?} {scheme:?}");
-            leapt += u32::from(short.events < long.events);
+        if let Some(Failure::Loss) = std::iter::repeat_with(|| stepping.step(&mut long)).find_map(Result::err) {
+            assert_eq!(skipping.state, stepping.state, "{problem:?} {scheme:?}");
+            assert_eq!(skipping.tally.first_late, stepping.tally.first_late, "{problem:?} {scheme:?}");
+            skipped += u32::from(short.events < long.events);
         }
     }
-    assert!(leapt >= 10, "only {leapt} replays leapt");
+    assert!(skipped >= 10, "only {skipped} replays skipped ahead");
 }

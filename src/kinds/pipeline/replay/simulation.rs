@@ -22,12 +22,12 @@ pub enum Job {
 }
 
 /// Why the stream went no further.
-pub enum Stop {
+pub enum Failure {
     Loss,
     Halt(Halt),
 }
 
-impl From<Halt> for Stop {
+impl From<Halt> for Failure {
     fn from(halt: Halt) -> Self {
         Self::Halt(halt)
     }
@@ -35,12 +35,12 @@ impl From<Halt> for Stop {
 
 /// Which way a comparison or a race between jobs went, and by how much.
 #[derive(Clone, Copy)]
-pub struct Choice {
+pub struct Branch {
     pub outcome: usize,
     pub margin: i128,
 }
 
-/// What was seen along the way. None of it decides what happens next.
+/// Statistics, which never affect what happens next.
 #[derive(Default)]
 pub struct Tally {
     pub worst_delay: i128,
@@ -50,12 +50,12 @@ pub struct Tally {
     pub busy: Vec<i128>,
 }
 
-pub struct Machine<'a> {
+pub struct Simulation<'a> {
     pub setup: &'a Setup<'a>,
     pub state: State,
     pub tally: Tally,
-    /// Every choice made since this was last emptied, if anyone is listening.
-    pub choices: Option<Vec<Choice>>,
+    /// The branches taken so far. They are recorded only while a stretch is tried for skipping.
+    pub branches: Option<Vec<Branch>>,
     /// The buffers held in each kind of pool, if the timeline is being drawn.
     pub levels: Option<[i128; 5]>,
     queue: Queue<Job>,
@@ -64,7 +64,7 @@ pub struct Machine<'a> {
     waiting: Vec<Vec<usize>>,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Simulation<'a> {
     pub fn new(setup: &'a Setup<'a>) -> Self {
         Self::resume(setup, State { nodes: vec![Node::default(); setup.nodes], ..State::default() })
     }
@@ -86,11 +86,11 @@ impl<'a> Machine<'a> {
         }
         let tally = Tally { busy: vec![0; setup.nodes], ..Tally::default() };
         let next_arrival = setup.arrival(state.input.taken);
-        Self { setup, state, tally, choices: None, levels: None, queue, next_arrival, waiting }
+        Self { setup, state, tally, branches: None, levels: None, queue, next_arrival, waiting }
     }
 
     /// Runs until one more round of units has arrived.
-    pub fn run_round(&mut self, log: &mut Log) -> Result<(), Stop> {
+    pub fn run_round(&mut self, log: &mut Log) -> Result<(), Failure> {
         let last = self.state.input.taken + self.setup.round;
         while self.state.input.taken < last {
             self.step(log)?;
@@ -110,18 +110,18 @@ impl<'a> Machine<'a> {
     }
 
     /// One event. Jobs end before a unit arrives at the same instant, so that it can take what they free.
-    pub fn step(&mut self, log: &mut Log) -> Result<(), Stop> {
+    pub fn step(&mut self, log: &mut Log) -> Result<(), Failure> {
         log.event()?;
         match self.queue.pop_due(self.next_arrival as Tick) {
             Some((end, job)) => self.finish(job, end, log),
             None if self.arrive(log) => {}
-            None => return Err(Stop::Loss),
+            None => return Err(Failure::Loss),
         }
         Ok(())
     }
 
     fn arrive(&mut self, log: &mut Log) -> bool {
-        self.choose(0, self.next_arrival - self.state.now);
+        self.record_branch(0, self.next_arrival - self.state.now);
         self.state.now = self.next_arrival;
         if !self.has_room(self.state.input, self.setup.buffers.input) {
             return false;
@@ -195,13 +195,13 @@ impl<'a> Machine<'a> {
     fn try_collect(&mut self, log: &mut Log) {
         let State { output, collect_from, collect_ends, .. } = self.state;
         let Node { outbox, sending, .. } = self.state.nodes[collect_from];
-        let opens = self.setup.opens(collect_from);
+        let has_first_share = self.setup.has_first_share(collect_from);
         if collect_ends.is_none()
             && sending + 1 == self.setup.jobs
             && self.less(outbox.freed, outbox.filled)
-            && (!opens || self.has_room(output, self.setup.buffers.output))
+            && (!has_first_share || self.has_room(output, self.setup.buffers.output))
         {
-            if opens {
+            if has_first_share {
                 self.state.output.taken += 1;
                 self.draw_level(Gauge::Output, 1, log);
             }
@@ -231,7 +231,7 @@ impl<'a> Machine<'a> {
             Job::Work(at) => 5 + 2 * at,
             Job::Part(at) => 6 + 2 * at,
         };
-        self.choose(winner, end as i128 - self.state.now);
+        self.record_branch(winner, end as i128 - self.state.now);
         self.state.now = end as i128;
         match job {
             Job::Deal => self.finish_deal(log),
@@ -247,7 +247,7 @@ impl<'a> Machine<'a> {
         self.state.deal_ends = None;
         self.state.deal_to = (to + 1) % self.setup.nodes;
         self.state.nodes[to].inbox.filled += 1;
-        if self.setup.closes(to) {
+        if self.setup.has_last_share(to) {
             self.state.input.freed += 1;
             self.draw_level(Gauge::Input, -1, log);
         }
@@ -272,7 +272,7 @@ impl<'a> Machine<'a> {
         let Node { outbox, sending, sent, .. } = self.state.nodes[at];
         let to = (at + sent) % self.setup.nodes;
         let buffer = (self.turn_number(outbox.freed, sending) - self.state.nodes[to].turn.filled) as usize;
-        self.choose(buffer, 0);
+        self.record_branch(buffer, 0);
         let target = &mut self.state.nodes[to];
         target.parts[buffer] += 1;
         if target.parts.pop_front_if(|parts| *parts == self.setup.nodes).is_some() {
@@ -300,7 +300,7 @@ impl<'a> Machine<'a> {
         self.state.nodes[at].turn.freed += 1;
         self.draw_level(Gauge::Turn, -1, log);
         let mut senders = std::mem::take(&mut self.waiting[at]);
-        // One order, however they came to wait, so that the state alone decides what happens.
+        // Sorted, so that what happens next depends on the state and not on the order in which they began to wait.
         senders.sort_unstable();
         senders.dedup();
         senders.into_iter().for_each(|sender| self.try_send(sender, log));
@@ -313,7 +313,7 @@ impl<'a> Machine<'a> {
         self.state.nodes[from].outbox.freed += 1;
         self.state.nodes[from].sending = 0;
         self.draw_level(Gauge::NodeOut, -1, log);
-        if self.setup.closes(from) {
+        if self.setup.has_last_share(from) {
             self.state.output.filled += 1;
             self.try_leave(log);
         }
@@ -336,7 +336,7 @@ impl<'a> Machine<'a> {
         self.try_collect(log);
     }
 
-    /// Counts the corner turns of the stream: the one after `job` of `unit`.
+    /// The number, within the whole stream, of the corner turn that follows `job` of `unit`.
     fn turn_number(&self, unit: i128, job: usize) -> i128 {
         unit * (self.setup.jobs as i128 - 1) + job as i128
     }
@@ -345,15 +345,15 @@ impl<'a> Machine<'a> {
         self.less(pool.held(), buffers.into())
     }
 
-    /// Every comparison of counts or times goes through here, so that `choices` holds all that steered the machine.
+    /// Every comparison of counts or times goes through here, so that `branches` misses none.
     fn less(&mut self, a: i128, b: i128) -> bool {
-        self.choose(usize::from(a < b), (a - b).abs());
+        self.record_branch(usize::from(a < b), (a - b).abs());
         a < b
     }
 
-    fn choose(&mut self, outcome: usize, margin: i128) {
-        if let Some(choices) = &mut self.choices {
-            choices.push(Choice { outcome, margin });
+    fn record_branch(&mut self, outcome: usize, margin: i128) {
+        if let Some(branches) = &mut self.branches {
+            branches.push(Branch { outcome, margin });
         }
     }
 }
