@@ -3,9 +3,9 @@
 use itertools::{Itertools, iproduct};
 
 use super::{
-    model::{Layout, Model, Rule, to_exact},
+    model::{Candidate, Model, Rule, to_exact},
     problem::{Goal, Problem, Scheme},
-    search::Walk,
+    search::Enumeration,
 };
 use crate::{
     base::{
@@ -36,7 +36,7 @@ pub fn explain(problem: &Problem, answer: Answer<Scheme>, budget: &Budget) -> An
 pub fn reasons(problem: &Problem, budget: &Budget) -> Vec<Reason> {
     let budget = &Budget { max_steps: None, ..budget.clone() };
     let mut reasons = LIMITS.iter().flat_map(|rule| least_change(problem, &[*rule], budget)).collect_vec();
-    // Where no one limit is to blame, the fewest that must move together.
+    // If no single limit is enough to change, find the fewest that are enough together.
     for together in (2..=LIMITS.len()).flat_map(|count| LIMITS.into_iter().combinations(count)) {
         if reasons.is_empty() {
             reasons = least_change(problem, &together, budget);
@@ -57,7 +57,7 @@ pub fn reasons(problem: &Problem, budget: &Budget) -> Vec<Reason> {
     reasons
 }
 
-/// What the scheme that asks least of `rules` needs, when those limits alone are lifted.
+/// Lifts the limits of `rules`, finds the scheme that exceeds them least, and says what it needs.
 fn least_change(problem: &Problem, rules: &[Rule], budget: &Budget) -> Vec<Reason> {
     let mut lifted = problem.clone();
     for rule in rules {
@@ -72,8 +72,8 @@ fn least_change(problem: &Problem, rules: &[Rule], budget: &Budget) -> Vec<Reaso
         return Vec::new();
     }
     let model = Model::new(&lifted);
-    let walk = Walk::new(&model);
-    let asks_less = |a: &Layout, b: &Layout| {
+    let enumeration = Enumeration::new(&model);
+    let needs_less = |a: &Candidate, b: &Candidate| {
         let by = |rule: &Rule| match rule {
             Rule::Memory => a.compare(b, Goal::Memory),
             Rule::DiskCapacity => a.tracks().cmp(&b.tracks()),
@@ -82,50 +82,50 @@ fn least_change(problem: &Problem, rules: &[Rule], budget: &Budget) -> Vec<Reaso
         };
         rules.iter().map(by).lt(rules.iter().map(|_| std::cmp::Ordering::Equal))
     };
-    let mut nearest: Option<Layout> = None;
-    for slot in walk.slots() {
+    let mut nearest: Option<Candidate> = None;
+    for slot in enumeration.slots() {
         if budget.is_spent(0) {
             return Vec::new();
         }
-        for layout in walk.blocks(slot) {
-            if nearest.is_none_or(|nearest| asks_less(&layout, &nearest))
-                && STRUCTURE.iter().chain(&LIMITS).all(|&rule| layout.passes(rule))
+        for candidate in enumeration.blocks(slot) {
+            if nearest.is_none_or(|nearest| needs_less(&candidate, &nearest))
+                && STRUCTURE.iter().chain(&LIMITS).all(|&rule| candidate.passes(rule))
             {
-                nearest = Some(layout);
+                nearest = Some(candidate);
             }
         }
     }
     let also = if rules.len() > 1 { "; the other limits named here must move too" } else { "" };
-    let reason = |layout: Layout, rule: Rule| {
-        let (need, limit, message) = shortfall(problem, &layout, rule);
+    let reason = |candidate: Candidate, rule: Rule| {
+        let (need, limit, message) = shortfall(problem, &candidate, rule);
         Reason::new(rule.name(), message + also).needing(&need, &limit)
     };
-    nearest.map_or(Vec::new(), |layout| rules.iter().map(|&rule| reason(layout, rule)).collect())
+    nearest.map_or(Vec::new(), |candidate| rules.iter().map(|&rule| reason(candidate, rule)).collect())
 }
 
-/// The value that would let `layout` pass a limit, the problem's value, and the two in words.
-fn shortfall(problem: &Problem, layout: &Layout, rule: Rule) -> (Exact, Exact, String) {
+/// The value that would let `candidate` pass a limit, the problem's value, and the two in words.
+fn shortfall(problem: &Problem, candidate: &Candidate, rule: Rule) -> (Exact, Exact, String) {
     // A need that a user types back in must be enough, so it is rounded in their favour.
     let places = whole(1_000_000_000);
     match rule {
         Rule::Memory => {
-            let (need, limit) = (layout.memory_bytes(), problem.memory);
+            let (need, limit) = (candidate.memory_bytes(), problem.memory);
             let message =
                 format!("needs {}; the limit is {}", format::bytes_needed(need.into()), format::bytes(limit as f64));
             (whole(need), whole(limit), message)
         }
         Rule::DiskCapacity => {
-            let (need, limit) = (layout.tracks(), problem.machine.disk.tracks.0);
+            let (need, limit) = (candidate.tracks(), problem.machine.disk.tracks.0);
             (whole(need), whole(limit), format!("needs {need} tracks; the disk has {limit}"))
         }
         Rule::MaxLatency => {
-            let need = (layout.latency::<Exact>().total() * &places).ceil() / places;
+            let need = (candidate.latency::<Exact>().total() * &places).ceil() / places;
             let limit = problem.max_latency.clone().unwrap_or_default();
             let message = format!("needs a max_latency of {}; the limit is {}", approx(&need), approx(&limit));
             (need, limit, message)
         }
         _ => {
-            let need = (to_exact(layout.real_period()) * &places).floor() / places;
+            let need = (to_exact(candidate.real_period()) * &places).floor() / places;
             let message =
                 format!("needs a kernel_time of at most {}; it is {}", approx(&need), approx(&problem.kernel_time));
             (need, problem.kernel_time.clone(), message)
@@ -156,10 +156,11 @@ fn tally(model: &Model, budget: &Budget) -> (u64, Vec<(Rule, u64)>) {
         let area = model.slot_words(slot_segments) / model.tile_words;
         let fitting = |&p: &u64| columns.iter().take_while(move |&q| p * q <= area).map(move |&q| [p, q]);
         for block_tiles in rows.iter().take_while(|&&p| p <= area).flat_map(fitting) {
-            let layout = model.layout(Scheme { period_slots, joined_tracks, group_edges, slot_segments, block_tiles });
+            let candidate =
+                model.candidate(Scheme { period_slots, joined_tracks, group_edges, slot_segments, block_tiles });
             blocked[Rule::BlockFit as usize] -= 1;
             examined += 1;
-            if let Some(rule) = Rule::ALL[2..].iter().find(|&&rule| !layout.passes(rule)) {
+            if let Some(rule) = Rule::ALL[2..].iter().find(|&&rule| !candidate.passes(rule)) {
                 blocked[*rule as usize] += 1;
             }
         }

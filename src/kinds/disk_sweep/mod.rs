@@ -4,7 +4,7 @@
 //! under the heads just when the kernel wants it. The edges that neighbouring lines of blocks need
 //! are stored a second time, in groups. `docs/disk-sweep.md` has the timetable and the rules.
 //!
-//! [`model`] holds the solver's formulas, on which [`search`] and [`milp`] both stand. [`steps`] and
+//! [`model`] holds the solver's formulas, which [`search`] and [`milp`] both use. [`steps`] and
 //! [`replay`] know only the timetable, and count the same quantities again on purpose.
 
 mod acceptable;
@@ -78,7 +78,7 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        model::Model::new(self).layout(*scheme).claim()
+        model::Model::new(self).candidate(*scheme).claim()
     }
 
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {

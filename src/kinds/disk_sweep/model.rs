@@ -18,8 +18,8 @@ use crate::base::{
     metrics::Claim,
 };
 
-/// A float within this of a limit or a rival decides nothing: the exact value is worked out.
-const FLOAT_DOUBT: f64 = 1e-9;
+/// Floats that differ by less than this are compared again in exact arithmetic.
+const FLOAT_TOLERANCE: f64 = 1e-9;
 
 /// The rules of the family, in the order in which they are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -156,15 +156,20 @@ impl<'a> Model<'a> {
         std::iter::successors(Some(1), fewer_blocks).collect()
     }
 
-    pub fn layout(&self, scheme: Scheme) -> Layout<'_> {
+    pub fn candidate(&self, scheme: Scheme) -> Candidate<'_> {
         let blocks = [0, 1].map(|axis| self.tiles[axis].div_ceil(scheme.block_tiles[axis]));
-        Layout { model: self, scheme, blocks, groups: blocks.map(|blocks| (blocks + 2).div_ceil(scheme.group_edges)) }
+        Candidate {
+            model: self,
+            scheme,
+            blocks,
+            groups: blocks.map(|blocks| (blocks + 2).div_ceil(scheme.group_edges)),
+        }
     }
 }
 
-/// A scheme laid over a problem's mesh. Only [`Layout::passes`] takes a block too large for its slot.
+/// A scheme laid over a problem's mesh. If its block overfills its slot, only [`Candidate::passes`] may be called.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct Candidate<'a> {
     model: &'a Model<'a>,
     pub scheme: Scheme,
     /// m and n.
@@ -189,7 +194,7 @@ impl<N: Num> Latency<N> {
     }
 }
 
-impl Layout<'_> {
+impl Candidate<'_> {
     /// The first rule of the family that the scheme breaks.
     pub fn broken_rule(&self) -> Option<Rule> {
         Rule::ALL.into_iter().find(|&rule| !self.passes(rule))
@@ -221,13 +226,13 @@ impl Layout<'_> {
             Rule::KernelOverrun => {
                 let real_period = self.real_period();
                 let gap = to_float(real_period) / model.kernel_time - 1.0;
-                if gap.abs() > FLOAT_DOUBT { gap > 0.0 } else { to_exact(real_period) >= problem.kernel_time }
+                if gap.abs() > FLOAT_TOLERANCE { gap > 0.0 } else { to_exact(real_period) >= problem.kernel_time }
             }
             Rule::Memory => self.memory_bytes() <= problem.memory,
             Rule::DiskCapacity => self.tracks() <= problem.machine.disk.tracks.0,
             Rule::MaxLatency => problem.max_latency.as_ref().is_none_or(|limit| {
                 let gap = model.max_latency - self.latency::<f64>().total();
-                if gap.abs() > FLOAT_DOUBT { gap > 0.0 } else { self.latency::<Exact>().total() <= *limit }
+                if gap.abs() > FLOAT_TOLERANCE { gap > 0.0 } else { self.latency::<Exact>().total() <= *limit }
             }),
         }
     }
@@ -302,7 +307,7 @@ impl Layout<'_> {
         Ratio::new_raw(i128::from(self.scheme.joined_tracks) * cycle, slots * self.model.problem.sweeps.0.len() as i128)
     }
 
-    /// The mean over the pattern's sweeps: in floats to sift candidates, exactly to decide.
+    /// The mean over the pattern's sweeps: in floats for a quick comparison, or exactly.
     pub fn latency<N: Num + FromPrimitive + Clone>(&self) -> Latency<N> {
         let n = |value: u64| N::from_u64(value).expect("floats and ratios hold any u64");
         let Scheme { period_slots: period, group_edges: k, slot_segments: b, block_tiles, .. } = self.scheme;
@@ -338,7 +343,7 @@ impl Layout<'_> {
             Goal::Memory => self.memory_bytes().cmp(&other.memory_bytes()),
             Goal::Latency => {
                 let gap = self.latency::<f64>().total() - other.latency::<f64>().total();
-                if gap.abs() > FLOAT_DOUBT {
+                if gap.abs() > FLOAT_TOLERANCE {
                     return gap.total_cmp(&0.0);
                 }
                 self.latency::<Exact>().total().cmp(&other.latency::<Exact>().total())

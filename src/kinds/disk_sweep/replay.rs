@@ -19,16 +19,16 @@
 //! | `incomplete` | a sweep that leaves a step out |
 
 mod buffers;
+mod checklist;
 mod disk;
 mod fit;
 mod groups;
 mod heads;
-mod progress;
 mod tally;
 #[cfg(test)]
 mod tests;
 
-use self::{buffers::Buffers, disk::Disk, fit::Sizes, heads::Heads, progress::Progress, tally::Tally};
+use self::{buffers::Buffers, checklist::Checklist, disk::Disk, fit::Sizes, heads::Heads, tally::Tally};
 use super::{
     problem::{Problem, Scheme},
     steps::{Action, Step, Steps, Sweep, lap_slots},
@@ -62,7 +62,7 @@ fn follow(
     let revolution = problem.machine.disk.revolution.as_ref();
     log.clock(Clock::Slots { seconds: revolution.map(|time| approx(&(&time.0 * slot_revolutions))) });
     fit::check(problem, scheme, &sweeps, log);
-    log.expect(sweeps.iter().map(progress::steps_due).sum())?;
+    log.expect(sweeps.iter().map(checklist::steps_due).sum())?;
 
     let mut replay = Replay::new(problem, scheme, &sweeps, log)?;
     for step in steps {
@@ -71,7 +71,7 @@ fn follow(
     replay.finish()
 }
 
-/// What a step that has started brings about later.
+/// Something that happens after a step has started.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     End(Step),
@@ -89,7 +89,7 @@ struct Replay<'a> {
     now: Tick,
     complete: bool,
     events: Queue<Event>,
-    progress: Progress,
+    checklist: Checklist,
     heads: Heads,
     disk: Disk,
     buffers: Buffers,
@@ -107,7 +107,7 @@ impl<'a> Replay<'a> {
             now: 0,
             complete: true,
             events: Queue::default(),
-            progress: Progress::new(sweeps[0])?,
+            checklist: Checklist::new(sweeps[0])?,
             heads: Heads::new(problem, &sizes),
             disk: Disk::new(scheme, sweeps)?,
             buffers: Buffers::new(scheme, sweeps[0], sizes, problem.machine.word.0, log),
@@ -125,8 +125,8 @@ impl<'a> Replay<'a> {
             self.turn(step.slot)?;
         }
         self.advance(step.slot)?;
-        self.progress.start(&step, self.log)?;
-        self.buffers.start(&step, &self.progress, self.log)?;
+        self.checklist.start(&step, self.log)?;
+        self.buffers.start(&step, &self.checklist, self.log)?;
         let lane = if let Action::Kernel { .. } = step.action {
             self.events.push(step.slot + self.buffers.reach(), Event::Reach(step));
             "kernel"
@@ -146,10 +146,10 @@ impl<'a> Replay<'a> {
         while let Some((_, event)) = self.events.pop_due(slot) {
             match event {
                 Event::End(step) => {
-                    self.progress.end(&step);
+                    self.checklist.end(&step);
                     self.buffers.end(&step, self.log);
                 }
-                Event::Reach(kernel) => self.buffers.reach_next_block(&kernel, &self.progress, self.log)?,
+                Event::Reach(kernel) => self.buffers.reach_next_block(&kernel, &self.checklist, self.log)?,
             }
         }
         self.now = slot;
@@ -158,7 +158,7 @@ impl<'a> Replay<'a> {
 
     fn close_sweep(&mut self) -> Result<(), Halt> {
         self.advance(Tick::MAX)?;
-        self.complete &= self.progress.is_complete(self.sweep, self.log);
+        self.complete &= self.checklist.is_complete(self.sweep, self.log);
         Ok(())
     }
 
@@ -167,7 +167,7 @@ impl<'a> Replay<'a> {
         self.close_sweep()?;
         self.sweep += 1;
         let sweep = self.sweeps[self.sweep];
-        self.progress.restart(sweep);
+        self.checklist.restart(sweep);
         self.buffers.restart(sweep, Sizes::new(self.problem, self.scheme, &sweep), slot, self.log);
         Ok(())
     }
@@ -201,14 +201,14 @@ fn span(lane: &str, step: &Step) -> Mark {
 
 /// Logs that `step` breaks a rule. `fault` ends a sentence whose subject is the step.
 #[cold]
-fn blame(log: &mut Log, rule: &'static str, step: &Step, fault: impl FnOnce() -> String) {
+fn log_violation(log: &mut Log, rule: &'static str, step: &Step, fault: impl FnOnce() -> String) {
     log.violation(rule, Some(step.slot), || format!("in {}, {step} {}", step.when(), fault()));
 }
 
-/// Logs a fault after which the buffers' contents mean nothing.
+/// Logs a fault after which the replay cannot go on.
 #[cold]
 fn halt(log: &mut Log, rule: &'static str, step: &Step, fault: &str) -> Halt {
-    blame(log, rule, step, || fault.into());
+    log_violation(log, rule, step, || fault.into());
     Halt::Broken
 }
 

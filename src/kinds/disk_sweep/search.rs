@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use itertools::iproduct;
 
 use super::{
-    model::{Layout, Model, Rule, to_float},
+    model::{Candidate, Model, Rule, to_float},
     problem::{Goal, Problem, Scheme},
 };
 use crate::{
@@ -19,8 +19,8 @@ use crate::{
     engine::Answer,
 };
 
-/// A bound must lose by this share before a slot is passed over, which is far more than floats can err by.
-const SAFETY: f64 = 1e-9;
+/// A slot is skipped only if its bound is worse by this share, which is far above the rounding error.
+const BOUND_TOLERANCE: f64 = 1e-9;
 /// A search that has been stopped looks at no more slots than this for its lower bound.
 const MAX_SLOTS_BOUNDED: usize = 1 << 18;
 /// After this many blocks the search looks at its budget, however few slots they came from.
@@ -29,31 +29,33 @@ const BLOCKS_PER_CHECK: u64 = 1 << 14;
 /// The best scheme. An empty family gives `Infeasible` with no reasons. A step is one choice of T, t and k.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = Model::new(problem);
-    let walk = Walk::new(&model);
-    let mut best: Option<Layout> = None;
+    let enumeration = Enumeration::new(&model);
+    let mut best: Option<Candidate> = None;
     let mut cutoff = f64::INFINITY;
     let mut blocks_seen = 0;
-    for (step, slot) in walk.slots().enumerate() {
+    for (step, slot) in enumeration.slots().enumerate() {
         let due = budget.max_steps.is_some() || step % 64 == 0 || blocks_seen > BLOCKS_PER_CHECK;
         if due {
             blocks_seen = 0;
         }
         if due && budget.is_spent(step as u64) {
-            let unproved =
-                |best: Layout| Answer::Feasible { scheme: best.scheme, bound: walk.floor(step).min(best.objective()) };
+            let unproved = |best: Candidate| Answer::Feasible {
+                scheme: best.scheme,
+                bound: enumeration.floor(step).min(best.objective()),
+            };
             return best.map_or(Answer::Unknown, unproved);
         }
-        if walk.bound(slot, problem.objective) > cutoff {
+        if enumeration.bound(slot, problem.objective) > cutoff {
             continue;
         }
-        for layout in walk.blocks(slot) {
+        for candidate in enumeration.blocks(slot) {
             blocks_seen += 1;
-            if estimate(&layout, problem.objective) <= cutoff
-                && is_feasible(&layout)
-                && best.is_none_or(|best| layout.rank(&best).is_lt())
+            if estimate(&candidate, problem.objective) <= cutoff
+                && is_feasible(&candidate)
+                && best.is_none_or(|best| candidate.rank(&best).is_lt())
             {
-                best = Some(layout);
-                cutoff = estimate(&layout, problem.objective) * (1.0 + SAFETY) + SAFETY;
+                best = Some(candidate);
+                cutoff = estimate(&candidate, problem.objective) * (1.0 + BOUND_TOLERANCE) + BOUND_TOLERANCE;
             }
         }
     }
@@ -63,36 +65,36 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
 /// Every scheme that beats all those with less memory, and the memory that it needs.
 pub fn frontier(problem: &Problem) -> Vec<(u64, Scheme)> {
     let model = Model::new(problem);
-    let (walk, goal) = (Walk::new(&model), problem.objective);
-    let mut steps = BTreeMap::<u64, Layout>::new();
-    for layout in walk.slots().flat_map(|slot| walk.blocks(slot)) {
-        let memory = layout.memory_bytes();
+    let (enumeration, goal) = (Enumeration::new(&model), problem.objective);
+    let mut steps = BTreeMap::<u64, Candidate>::new();
+    for candidate in enumeration.slots().flat_map(|slot| enumeration.blocks(slot)) {
+        let memory = candidate.memory_bytes();
         let improves = steps.range(..=memory).next_back().is_none_or(|(&less, step)| {
-            if less == memory { layout.rank(step).is_lt() } else { layout.compare(step, goal).is_lt() }
+            if less == memory { candidate.rank(step).is_lt() } else { candidate.compare(step, goal).is_lt() }
         });
-        if improves && is_feasible(&layout) {
-            steps.retain(|&more, step| more < memory || step.compare(&layout, goal).is_lt());
-            steps.insert(memory, layout);
+        if improves && is_feasible(&candidate) {
+            steps.retain(|&more, step| more < memory || step.compare(&candidate, goal).is_lt());
+            steps.insert(memory, candidate);
         }
     }
-    steps.into_iter().map(|(memory, layout)| (memory, layout.scheme)).collect()
+    steps.into_iter().map(|(memory, candidate)| (memory, candidate.scheme)).collect()
 }
 
-/// The rules that [`Walk`] has not already seen to, cheapest first.
-fn is_feasible(layout: &Layout) -> bool {
+/// The rules that [`Enumeration`] has not already checked, cheapest first.
+fn is_feasible(candidate: &Candidate) -> bool {
     use Rule::*;
     [DiskCapacity, EdgeFit, Depth, EdgeAddress, KernelOverrun, Memory, Collision, MaxLatency]
         .into_iter()
-        .all(|rule| layout.passes(rule))
+        .all(|rule| candidate.passes(rule))
 }
 
 /// The objective as a float. For `match` it is T_R, which orders schemes alike.
-fn estimate(layout: &Layout, goal: Goal) -> f64 {
+fn estimate(candidate: &Candidate, goal: Goal) -> f64 {
     match goal {
-        Goal::Time => to_float(layout.time()),
-        Goal::Latency => layout.latency::<f64>().total(),
-        Goal::Match => to_float(layout.real_period()),
-        Goal::Memory => layout.memory_bytes() as f64,
+        Goal::Time => to_float(candidate.time()),
+        Goal::Latency => candidate.latency::<f64>().total(),
+        Goal::Match => to_float(candidate.real_period()),
+        Goal::Memory => candidate.memory_bytes() as f64,
     }
 }
 
@@ -106,13 +108,13 @@ pub struct Slot {
 }
 
 /// The schemes that pass `track-fit` and `block-fit`, less some that plainly break another rule.
-pub struct Walk<'a> {
+pub struct Enumeration<'a> {
     model: &'a Model<'a>,
     sizes: [Vec<u64>; 2],
     kernel_time: f64,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Enumeration<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
         Self {
             model,
@@ -137,7 +139,7 @@ impl<'a> Walk<'a> {
         })
     }
 
-    pub fn blocks(&self, slot: Slot) -> impl Iterator<Item = Layout<'a>> {
+    pub fn blocks(&self, slot: Slot) -> impl Iterator<Item = Candidate<'a>> {
         let Slot { period, t, k, b } = slot;
         let ([rows, columns], most) = (&self.sizes, self.largest_area(slot));
         // A slot position holds one block on each logical track, so small blocks overfill the disk.
@@ -157,13 +159,13 @@ impl<'a> Walk<'a> {
         rows.iter()
             .take_while(move |&&p| p <= most && least <= most)
             .flat_map(fitting)
-            .map(move |block| self.model.layout(scheme(block)))
+            .map(move |block| self.model.candidate(scheme(block)))
     }
 
     /// The most tiles in a block that passes `block-fit` and may pass `kernel-overrun`.
     fn largest_area(&self, slot: Slot) -> u64 {
         let fitting = self.model.slot_words(slot.b) / self.model.tile_words;
-        fitting.min((self.period_tiles(slot) / self.kernel_time * (1.0 + SAFETY)) as u64)
+        fitting.min((self.period_tiles(slot) / self.kernel_time * (1.0 + BOUND_TOLERANCE)) as u64)
     }
 
     /// The tiles that pass under the heads in one period: T_R times a block's area.
@@ -171,7 +173,7 @@ impl<'a> Walk<'a> {
         (slot.period * slot.b * self.model.segment_words) as f64 / self.model.tile_words as f64
     }
 
-    /// No scheme has a lower objective in any slot from the `first` on.
+    /// A lower bound on the objective over the slots from number `first` on.
     fn floor(&self, first: usize) -> Exact {
         let problem = self.model.problem;
         let mut left = self.slots().skip(first);
@@ -180,7 +182,7 @@ impl<'a> Walk<'a> {
             .take(MAX_SLOTS_BOUNDED)
             .map(|slot| self.bound(slot, problem.objective))
             .fold(f64::MAX, f64::min);
-        let least = if left.next().is_some() { 0.0 } else { least * (1.0 - SAFETY) - SAFETY };
+        let least = if left.next().is_some() { 0.0 } else { least * (1.0 - BOUND_TOLERANCE) - BOUND_TOLERANCE };
         let offset = if problem.objective == Goal::Match { problem.kernel_time.clone() } else { whole(0) };
         (Exact::from_float(least).unwrap_or_default() - offset).max(whole(0))
     }

@@ -147,7 +147,7 @@ impl Timetable {
     }
 
     /// The first step of each of a line's actions.
-    fn openings(&self, line: u64) -> impl Iterator<Item = Step> + use<> {
+    fn first_steps(&self, line: u64) -> impl Iterator<Item = Step> + use<> {
         let (start, period, k) = (self.line_start(line), Tick::from(self.period), self.group_edges);
         let periods = |count: u64| Tick::from(count) * period;
         let read = |side| {
@@ -202,7 +202,7 @@ impl<'a> Steps<'a> {
     }
 
     fn open(&mut self, line: u64) {
-        self.timetable.openings(line).for_each(|step| self.hold(step));
+        self.timetable.first_steps(line).for_each(|step| self.hold(step));
     }
 
     fn hold(&mut self, step: Step) {
@@ -224,7 +224,7 @@ impl Iterator for Steps<'_> {
         if let Some(successor) = self.timetable.successor(&step) {
             self.hold(successor);
         }
-        // No line's first edge is wanted before the line ahead of it has read its first block.
+        // A line's first step never comes before the previous line's first block read, so it can be queued now.
         if action == Action::ReadBlock && index == 1 && line < self.timetable.sweep.lines {
             self.open(line + 1);
         }
@@ -240,7 +240,7 @@ pub fn ring(problem: &Problem, scheme: &Scheme) -> Plot {
     // The lap opens with the read that comes just ahead of the line's first block.
     let from = timetable.line_start(line) - 2;
     let by_slot = timetable
-        .openings(line)
+        .first_steps(line)
         .filter(|step| step.action.activity() != Activity::Compute)
         .map(|first| std::iter::successors(Some(first), |step| timetable.successor(step)))
         .map(|steps| steps.skip_while(|step| step.slot < from))

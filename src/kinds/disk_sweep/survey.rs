@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     acceptable::{Mode, is_acceptable},
-    model::{Layout, Model, Rule, to_float},
+    model::{Candidate, Model, Rule, to_float},
     problem::{Problem, Scheme},
 };
 use crate::{base::error::Result, input::Document};
@@ -76,13 +76,13 @@ fn solutions(tiles: [u64; 2]) -> Result<Vec<Solution>> {
     let mut found = Vec::new();
     for problem in problems(tiles)? {
         let model = Model::new(&problem);
-        found.extend(layouts(&model).map(|layout| {
+        found.extend(candidates(&model).map(|candidate| {
             let sweep = &model.sweeps[0];
-            let (lines, l) = (sweep.orient(layout.blocks)[0], sweep.orient(layout.groups)[1]);
-            let Scheme { period_slots, group_edges, .. } = layout.scheme;
+            let (lines, l) = (sweep.orient(candidate.blocks)[0], sweep.orient(candidate.groups)[1]);
+            let Scheme { period_slots, group_edges, .. } = candidate.scheme;
             Solution {
-                real_period: to_float(layout.real_period()),
-                memory_words: memory_words(&model, &layout),
+                real_period: to_float(candidate.real_period()),
+                memory_words: memory_words(&model, &candidate),
                 collides: lines > 1 && !is_acceptable(period_slots, group_edges, l, Mode::Normal),
             }
         }));
@@ -104,30 +104,31 @@ fn problems(tiles: [u64; 2]) -> Result<Vec<Problem>> {
 }
 
 /// What the report's program keeps for one problem.
-fn layouts<'a>(model: &'a Model) -> impl Iterator<Item = Layout<'a>> {
+fn candidates<'a>(model: &'a Model) -> impl Iterator<Item = Candidate<'a>> {
     let sweep = &model.sweeps[0];
     let [width, length] = sweep.orient(model.tiles);
     // The report has one table for every k, and it is right from k = 5 up.
     let table_2 = table(5..=6, 5, 10).normal.into_iter().flat_map(|(period, groups)| iproduct!([period], groups));
-    let layout = move |((period_slots, l), joined_tracks, group_edges): ((u64, u64), u64, u64)| {
+    let candidate = move |((period_slots, l), joined_tracks, group_edges): ((u64, u64), u64, u64)| {
         let slot_segments = model.slot_segments(period_slots, joined_tracks, group_edges)?;
         let along = length.div_ceil(l * group_edges - 2);
         let widest = Some(model.slot_words(slot_segments) / (model.tile_words * along)).filter(|&tiles| tiles > 0)?;
         let block_tiles = sweep.orient([width.div_ceil(width.div_ceil(widest)), along]);
-        let mut layout = model.layout(Scheme { period_slots, joined_tracks, group_edges, slot_segments, block_tiles });
+        let mut candidate =
+            model.candidate(Scheme { period_slots, joined_tracks, group_edges, slot_segments, block_tiles });
         // It keeps this l even where fewer groups would hold the line.
-        layout.groups = sweep.orient([sweep.orient(layout.groups)[0], l]);
-        Some(layout)
+        candidate.groups = sweep.orient([sweep.orient(candidate.groups)[0], l]);
+        Some(candidate)
     };
-    iproduct!(table_2, 1..=5, 4..=30).filter_map(layout).filter(|layout| {
-        [Rule::EdgeFit, Rule::DiskCapacity, Rule::MaxLatency].into_iter().all(|rule| layout.passes(rule))
-            && memory_words(model, layout) * model.problem.machine.word.0 <= model.problem.memory
+    iproduct!(table_2, 1..=5, 4..=30).filter_map(candidate).filter(|candidate| {
+        [Rule::EdgeFit, Rule::DiskCapacity, Rule::MaxLatency].into_iter().all(|rule| candidate.passes(rule))
+            && memory_words(model, candidate) * model.problem.machine.word.0 <= model.problem.memory
     })
 }
 
 /// The report's formula, which is a buffer short for some schemes with k = 4.
-fn memory_words(model: &Model, layout: &Layout) -> u64 {
-    let [block, group, kept] = layout.buffer_words(&model.sweeps[0]);
+fn memory_words(model: &Model, candidate: &Candidate) -> u64 {
+    let [block, group, kept] = candidate.buffer_words(&model.sweeps[0]);
     3 * group + block + group.max(block) + kept
 }
 
@@ -152,8 +153,9 @@ mod tests {
             let (mut theirs, mut ours) = (Vec::new(), Vec::new());
             for surveyed in problems(tiles).unwrap().into_iter().filter(|problem| problem.variables == 8) {
                 let problem = Problem { kernel_time: whole(kernel_time), max_latency: None, ..surveyed.clone() };
-                theirs
-                    .extend(layouts(&Model::new(&surveyed)).filter_map(|layout| busy_share(&problem, &layout.scheme)));
+                theirs.extend(
+                    candidates(&Model::new(&surveyed)).filter_map(|candidate| busy_share(&problem, &candidate.scheme)),
+                );
                 ours.extend(
                     problem.search(&Budget::default()).unwrap().scheme().and_then(|best| busy_share(&problem, best)),
                 );

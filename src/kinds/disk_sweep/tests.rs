@@ -36,10 +36,10 @@ fn family(problem: &Problem) -> Vec<Scheme> {
         Some(Scheme { period_slots, joined_tracks, group_edges, slot_segments, block_tiles: [p, q] })
     };
     let candidates = iproduct!(periods, joined, edges, rows, columns).filter_map(scheme);
-    candidates.filter(|&scheme| model.layout(scheme).broken_rule().is_none()).collect()
+    candidates.filter(|&scheme| model.candidate(scheme).broken_rule().is_none()).collect()
 }
 
-/// What the replay counts of a scheme, which must pass and bear out the claim.
+/// What the replay counts of a scheme, which must pass and match the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Metrics {
     let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     verify::confirm(scheme, &problem.claim(scheme), &verification)
@@ -157,7 +157,7 @@ fn pruning_loses_nothing_and_family_members_pass_the_replay() {
     for _ in 0..120 {
         let problem = random_problem(&mut random);
         let (model, family) = (Model::new(&problem), family(&problem));
-        let best = family.iter().min_by(|a, b| model.layout(**a).rank(&model.layout(**b)));
+        let best = family.iter().min_by(|a, b| model.candidate(**a).rank(&model.candidate(**b)));
         assert_eq!(search::search(&problem, &Budget::default()).scheme(), best, "{problem:?}");
         for scheme in random.choose_multiple(&family, 4) {
             counted(&problem, scheme);

@@ -9,15 +9,15 @@ use std::ops::RangeInclusive;
 use super::{
     super::{
         acceptable::Mode,
-        model::{Layout, Model, Sweep, to_float},
+        model::{Candidate, Model, Sweep, to_float},
         problem::Goal,
     },
     track::Track,
 };
 use crate::base::exact::approx;
 
-/// The solver's tolerances are 1e-7 and finer. A comparison in floats decides nothing within this.
-const DOUBT: f64 = 1e-6;
+/// The solver's tolerances are 1e-7 and finer. Floats closer than this count as a tie.
+const TOLERANCE: f64 = 1e-6;
 
 /// A part of the family: one track, with a range of blocks.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Case {
 /// The best scheme so far.
 #[derive(Clone, Copy)]
 pub struct Best<'a> {
-    pub layout: Layout<'a>,
+    pub candidate: Candidate<'a>,
     pub objective: f64,
     /// An objective above this is surely worse.
     pub cutoff: f64,
@@ -58,14 +58,14 @@ impl<'a> Bounds<'a> {
         }
     }
 
-    /// A margin around a value of the objective that no error of floats can cross.
-    pub fn doubt(&self, value: f64) -> f64 {
+    /// A margin around a value of the objective that is wider than any rounding error.
+    pub fn tolerance(&self, value: f64) -> f64 {
         let scale = match self.model.problem.objective {
             Goal::Time | Goal::Memory => value,
             Goal::Latency => 1.0,
             Goal::Match => value + self.kernel_time,
         };
-        DOUBT * scale
+        TOLERANCE * scale
     }
 
     /// The values of p or q that `case` leaves.
@@ -90,7 +90,7 @@ impl<'a> Bounds<'a> {
             Goal::Time => case.least_time,
             Goal::Latency => track.dead_share(model),
             Goal::Match => (track.period_tiles(model) / area as f64 - self.kernel_time).max(0.0),
-            Goal::Memory => self.least_memory(&model.layout(track.scheme(smallest))) as f64,
+            Goal::Memory => self.least_memory(&model.candidate(track.scheme(smallest))) as f64,
         };
         Some(case)
     }
@@ -111,23 +111,24 @@ impl<'a> Bounds<'a> {
         least..=most
     }
 
-    /// What is left of `case` for schemes that might rank before `best`, with a closer floor.
+    /// The part of `case` that might beat `best`, with a tighter floor.
     pub fn narrow(&self, case: &Case, best: Option<&Best>) -> Option<Case> {
         let (model, track, sweep) = (self.model, case.track, self.model.sweeps[0]);
         let [widths, lengths] = sweep.orient([0, 1]).map(|axis| self.sizes(case, axis));
         let area = track.block_tiles(model);
         let most_memory = match best {
-            Some(best) if model.problem.objective == Goal::Memory => best.layout.memory_bytes(),
+            Some(best) if model.problem.objective == Goal::Memory => best.candidate.memory_bytes(),
             _ => model.problem.memory,
         };
         let strip = |&length: &u64| {
-            let layout = |width: u64| model.layout(track.scheme(sweep.orient([width, length])));
+            let candidate = |width: u64| model.candidate(track.scheme(sweep.orient([width, length])));
             let widths = leading(widths, |width| width * length <= area);
-            let too_small = leading(widths, |width| layout(width).tracks() > model.problem.machine.disk.tracks.0);
-            let widths = leading(&widths[too_small.len()..], |width| self.least_memory(&layout(width)) <= most_memory);
-            let ends = [layout(*widths.first()?), layout(*widths.last()?)];
+            let too_small = leading(widths, |width| candidate(width).tracks() > model.problem.machine.disk.tracks.0);
+            let widths =
+                leading(&widths[too_small.len()..], |width| self.least_memory(&candidate(width)) <= most_memory);
+            let ends = [candidate(*widths.first()?), candidate(*widths.last()?)];
             let floor = self.floor(track, &ends)?;
-            if best.is_some_and(|best| floor > best.cutoff || self.loses_any_tie(&ends, &best.layout)) {
+            if best.is_some_and(|best| floor > best.cutoff || self.loses_any_tie(&ends, &best.candidate)) {
                 return None;
             }
             let sizes = [0, 1].map(|axis| ends[0].scheme.block_tiles[axis]..=ends[1].scheme.block_tiles[axis]);
@@ -152,8 +153,8 @@ impl<'a> Bounds<'a> {
     }
 
     /// The least objective of the blocks from `small` to `large`, unless all have too much latency.
-    fn floor(&self, track: Track, ends @ [small, large]: &[Layout; 2]) -> Option<f64> {
-        let may_pass = self.max_latency.is_none_or(|limit| self.least_latency(track, ends) <= limit + DOUBT);
+    fn floor(&self, track: Track, ends @ [small, large]: &[Candidate; 2]) -> Option<f64> {
+        let may_pass = self.max_latency.is_none_or(|limit| self.least_latency(track, ends) <= limit + TOLERANCE);
         may_pass.then(|| match self.model.problem.objective {
             Goal::Time => to_float(large.time()),
             Goal::Latency => self.least_latency(track, ends),
@@ -165,7 +166,7 @@ impl<'a> Bounds<'a> {
     /// Whether the blocks from `small` to `large` can at most equal `best`, and would then lose the tie.
     ///
     /// Thousands of schemes may match the kernel exactly, or need the same memory.
-    fn loses_any_tie(&self, [small, large]: &[Layout; 2], best: &Layout) -> bool {
+    fn loses_any_tie(&self, [small, large]: &[Candidate; 2], best: &Candidate) -> bool {
         let memory = || self.least_memory(small).cmp(&best.memory_bytes());
         let objective = match self.model.problem.objective {
             Goal::Latency => return false,
@@ -175,11 +176,11 @@ impl<'a> Bounds<'a> {
         objective.then_with(|| large.compare(best, Goal::Time)).then_with(memory).is_gt()
     }
 
-    /// The memory without the buffer that long lines add at k = 4, which a larger block may shed.
-    fn least_memory(&self, layout: &Layout) -> u64 {
-        let k = layout.scheme.group_edges;
+    /// The memory without the extra buffer of long lines at k = 4, so that it never falls as the block grows.
+    fn least_memory(&self, candidate: &Candidate) -> u64 {
+        let k = candidate.scheme.group_edges;
         let words = |sweep: &Sweep| {
-            let [block, group, kept] = layout.buffer_words(sweep);
+            let [block, group, kept] = candidate.buffer_words(sweep);
             kept + match sweep.mode {
                 Mode::Normal => 3 * group + block + group.max(block),
                 Mode::Transposed => 2 * block + (5 * k + 3) * (group / k),
@@ -188,8 +189,8 @@ impl<'a> Bounds<'a> {
         self.model.sweeps.iter().map(words).max().unwrap_or(0).saturating_mul(self.model.problem.machine.word.0)
     }
 
-    /// The latency of the longest lines, were the last line to waste nothing.
-    fn least_latency(&self, track: Track, [small, large]: &[Layout; 2]) -> f64 {
+    /// The latency of the longest lines, if the last line wasted nothing.
+    fn least_latency(&self, track: Track, [small, large]: &[Candidate; 2]) -> f64 {
         let model = self.model;
         let useful_share = |sweep: &Sweep| {
             let [_, axis] = sweep.orient([0, 1]);

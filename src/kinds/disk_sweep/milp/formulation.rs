@@ -77,7 +77,7 @@ impl<'a> Formulation<'a> {
     /// Adds the cases' floors, which cut off no scheme and spare the solver most of its branching.
     pub fn add_floors(&mut self, cases: &[Case]) {
         let floors: HashMap<_, _> = cases.iter().map(|case| (case.track, case.floor)).collect();
-        // In one row, the two would cancel and leave rounding error for coefficients.
+        // Two rows, because in one the floor and the objective would cancel and leave rounding error as coefficients.
         let floor = self.program.real("floor", 0.0, f64::INFINITY);
         self.program.equal("read_floor", floor, self.track.table(|track| floors[&track]).sum);
         self.program.at_least("objective_floor", self.objective.clone(), floor);
@@ -149,7 +149,7 @@ impl<'a> Formulation<'a> {
         sweeps.map(|sweep| sweep.repeats).sum::<u64>() as f64 / self.model.problem.sweeps.0.len() as f64
     }
 
-    /// Adds the row `amount ≤ limit`. Room that nothing could use is dropped, to keep the numbers small.
+    /// Adds the row `amount ≤ limit`. The limit is capped at the amount's maximum, to keep the coefficients small.
     fn limit(&mut self, name: impl Into<String>, amount: Amount, limit: impl Fn(Track) -> u64) {
         let limit = self.track.table(|track| (limit(track) as f64).min(amount.most));
         self.program.at_most(name, amount.sum, limit.sum);
@@ -226,7 +226,7 @@ impl<'a> Formulation<'a> {
         peak * (segment * machine.word.0 as f64)
     }
 
-    /// The sets of buffers that a sweep may hold at once, were its edges as long as the side on `axis`.
+    /// The sets of buffers that a sweep may hold at once, if its edges are as long as the side on `axis`.
     fn buffers(
         &mut self,
         name: &str,
@@ -306,7 +306,7 @@ fn edge_segments(model: &Model, tiles: u64) -> u64 {
 
 #[cfg(test)]
 impl Formulation<'_> {
-    /// Leaves the solver no decision.
+    /// Fixes every decision to that of `scheme`.
     pub fn fix(&mut self, scheme: Scheme) {
         let track = self.track.table(|track| f64::from(track.scheme(scheme.block_tiles) == scheme));
         let [p, q] = [0, 1].map(|axis| self.sizes[axis].table(|size| f64::from(size == scheme.block_tiles[axis])));

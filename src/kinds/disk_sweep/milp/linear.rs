@@ -9,8 +9,7 @@ use itertools::Itertools;
 
 use crate::engine::program::{Expression, Program, Solution, Variable};
 
-/// Floats this close are one value, rounded two ways. As a coefficient, their difference would ruin a
-/// solver's scaling.
+/// Floats this close differ only by rounding. As a coefficient, their difference would ruin a solver's scaling.
 const ROUNDING: f64 = 1e-13;
 
 /// A linear expression, with the range that it keeps to whenever the choices are whole.
@@ -92,7 +91,7 @@ impl<K: Copy> Choice<K> {
 }
 
 impl Amount {
-    /// A whole number that is no less than the amount. Nothing gains by making it more than the ceiling.
+    /// An integer that is at least the amount. A larger one never helps, so it acts as the ceiling.
     pub fn rounded_up(self, program: &mut Program, name: &str) -> Self {
         // The ends are sums of floats, so the range is widened past their error.
         let (least, most) = (self.least.floor().max(0.0), self.most.floor() + 1.0);

@@ -21,7 +21,7 @@ use crate::{
     engine::{Answer, program::Outcome},
 };
 
-/// The most tracks that wait their turn at once, so that wide ranges take no more memory.
+/// The most tracks in the queue at once, so that wide ranges take no more memory.
 const BATCH_TRACKS: usize = 1 << 16;
 /// The most values of p or q in one program. The solver's time grows much faster than their number.
 const MAX_SIZES: usize = 24;
@@ -77,7 +77,7 @@ impl<'a> Sequence<'a> {
                 }
             }
         }
-        Ok(self.best.map_or(Answer::Infeasible(Vec::new()), |best| Answer::Optimal(best.layout.scheme)))
+        Ok(self.best.map_or(Answer::Infeasible(Vec::new()), |best| Answer::Optimal(best.candidate.scheme)))
     }
 
     pub fn cutoff(&self) -> f64 {
@@ -86,20 +86,20 @@ impl<'a> Sequence<'a> {
 
     /// The answer when the budget runs out, and no scheme that is left is under `floor`.
     fn stop(&self, floor: f64) -> Answer<Scheme> {
-        let floor = Exact::from_float((floor - self.bounds.doubt(floor)).max(0.0)).unwrap_or_default();
-        self.best.map_or(Answer::Unknown, |Best { layout: best, .. }| Answer::Feasible {
+        let floor = Exact::from_float((floor - self.bounds.tolerance(floor)).max(0.0)).unwrap_or_default();
+        self.best.map_or(Answer::Unknown, |Best { candidate: best, .. }| Answer::Feasible {
             scheme: best.scheme,
             bound: floor.min(best.objective()),
         })
     }
 
-    /// Drops a case, queues it again in a better form, or solves it. Returns false if the budget ran out.
+    /// Drops a case, queues it again narrowed or halved, or solves it. Returns false if the budget ran out.
     fn visit(&mut self, case: &Case, queue: &mut Queue) -> Result<bool> {
         match self.bounds.narrow(case, self.best.as_ref()) {
             Some(narrower) if narrower.priority() > case.priority() => queue.push(narrower),
             Some(narrower) => match self.bounds.halves(&narrower, MAX_SIZES) {
                 Some(halves) => halves.into_iter().for_each(|half| queue.push(half)),
-                None => return self.exhaust(narrower),
+                None => return self.solve_case(narrower),
             },
             None => {}
         }
@@ -107,7 +107,7 @@ impl<'a> Sequence<'a> {
     }
 
     /// Ranks every scheme of `case` that comes under the cut-off. Returns false if the budget ran out first.
-    fn exhaust(&mut self, case: Case) -> Result<bool> {
+    fn solve_case(&mut self, case: Case) -> Result<bool> {
         let mut formulation = Formulation::new(self.model, self.bounds, &[case]);
         let mut cutoff = f64::INFINITY;
         while !self.budget.is_spent(self.programs) {
@@ -121,12 +121,13 @@ impl<'a> Sequence<'a> {
                 Outcome::Infeasible => return Ok(true),
                 Outcome::Stopped => break,
             };
-            let layout = self.model.layout(formulation.scheme(&solution));
-            if layout.broken_rule().is_none() && self.best.is_none_or(|best| layout.rank(&best.layout).is_lt()) {
-                let objective = approx(&layout.objective());
-                self.best = Some(Best { layout, objective, cutoff: objective + self.bounds.doubt(objective) });
+            let candidate = self.model.candidate(formulation.scheme(&solution));
+            if candidate.broken_rule().is_none() && self.best.is_none_or(|best| candidate.rank(&best.candidate).is_lt())
+            {
+                let objective = approx(&candidate.objective());
+                self.best = Some(Best { candidate, objective, cutoff: objective + self.bounds.tolerance(objective) });
             }
-            formulation.exclude(layout.scheme.block_tiles);
+            formulation.exclude(candidate.scheme.block_tiles);
         }
         Ok(false)
     }

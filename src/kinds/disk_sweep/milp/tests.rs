@@ -22,7 +22,7 @@ fn problem(fields: &str) -> Problem {
 }
 
 fn objective(problem: &Problem, scheme: Scheme) -> Exact {
-    Model::new(problem).layout(scheme).objective()
+    Model::new(problem).candidate(scheme).objective()
 }
 
 /// A small problem on a made-up machine, with limits drawn so that each rule often binds.
@@ -107,18 +107,18 @@ fn the_rows_alone_admit_just_the_family_at_its_true_cost() {
             .collect_vec();
         let small = |axis: usize| sizes[axis].iter().copied().filter(|&size| size <= 8);
         for (track, p, q) in rng.choose_multiple(iproduct!(&tracks, small(0), small(1)), 8) {
-            let layout = model.layout(track.scheme([p, q]));
+            let candidate = model.candidate(track.scheme([p, q]));
             let mut formulation = Formulation::new(&model, &bounds, &cases);
-            formulation.fix(layout.scheme);
-            match (formulation.program.solve(&Budget::default()).unwrap(), layout.broken_rule()) {
+            formulation.fix(candidate.scheme);
+            match (formulation.program.solve(&Budget::default()).unwrap(), candidate.broken_rule()) {
                 (Outcome::Optimal(solution), None) => {
-                    let (value, exact) = (formulation.value(&solution), approx(&layout.objective()));
-                    assert!((value - exact).abs() <= bounds.doubt(exact), "{value}, not {exact}\n{fields}");
+                    let (value, exact) = (formulation.value(&solution), approx(&candidate.objective()));
+                    assert!((value - exact).abs() <= bounds.tolerance(exact), "{value}, not {exact}\n{fields}");
                 }
                 (Outcome::Infeasible, Some(_)) => {}
-                (_, rule) => panic!("the rows disagree with {rule:?} on {:?}\n{fields}", layout.scheme),
+                (_, rule) => panic!("the rows disagree with {rule:?} on {:?}\n{fields}", candidate.scheme),
             }
-            first_broken.push(layout.broken_rule());
+            first_broken.push(candidate.broken_rule());
         }
     }
     // Every rule but `track-fit`, which fixes b, and none at all.

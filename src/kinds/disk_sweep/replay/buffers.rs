@@ -1,11 +1,10 @@
 //! Memory: what each step needs to find there, and how much is held at once.
 
 use super::{
-    blame,
+    checklist::{Checklist, KERNEL, edge_read},
     fit::{NEXT_BLOCK_SLOTS, Sizes},
     groups::Grouping,
-    halt,
-    progress::{KERNEL, Progress, edge_read},
+    halt, log_violation,
 };
 use crate::{
     base::{
@@ -55,15 +54,15 @@ impl Buffers {
     }
 
     /// Checks that a step finds what it needs, and takes the buffers that it opens.
-    pub fn start(&mut self, step: &Step, progress: &Progress, log: &mut Log) -> Result<(), Halt> {
+    pub fn start(&mut self, step: &Step, checklist: &Checklist, log: &mut Log) -> Result<(), Halt> {
         let words = match step.action {
             Action::ReadBlock => self.sizes.block_buffer,
             Action::ReadGroup(_) => self.sizes.group_buffer,
             Action::ReadEdge { .. } => self.sizes.edge_buffer,
-            Action::Kernel { .. } => self.start_kernel(step, progress, log)?,
-            Action::WriteBlock if progress.ended(KERNEL, step.line, step.index) => 0,
+            Action::Kernel { .. } => self.start_kernel(step, checklist, log)?,
+            Action::WriteBlock if checklist.ended(KERNEL, step.line, step.index) => 0,
             Action::WriteBlock => return Err(halt(log, "early-write", step, "comes before its kernel has ended")),
-            Action::WriteGroup(side) => self.start_group_write(step, side, progress, log)?,
+            Action::WriteGroup(side) => self.start_group_write(step, side, checklist, log)?,
         };
         if words > 0 {
             if self.words.held() + words > self.words.peak() {
@@ -76,19 +75,19 @@ impl Buffers {
     }
 
     /// Returns the words of the output groups that the kernel opens.
-    fn start_kernel(&self, step: &Step, progress: &Progress, log: &mut Log) -> Result<u128, Halt> {
+    fn start_kernel(&self, step: &Step, checklist: &Checklist, log: &mut Log) -> Result<u128, Halt> {
         let Step { line, index: block, .. } = *step;
-        if !progress.ended(Action::ReadBlock, line, block) {
+        if !checklist.ended(Action::ReadBlock, line, block) {
             return Err(halt(log, "missing-input", step, "starts without its block"));
         }
-        if block > 1 && !progress.started(KERNEL, line, block - 1) {
+        if block > 1 && !checklist.started(KERNEL, line, block - 1) {
             return Err(halt(log, "missing-input", step, "starts without the kept edge of the block before"));
         }
         let mut words = 0;
         for side in SIDES {
             let group = self.grouping.group(side, block);
             if let Some(neighbour) = self.sweep.neighbour(line, side)
-                && !progress.ended(
+                && !checklist.ended(
                     edge_read(&self.sweep, side),
                     line,
                     if self.sweep.transposed { block } else { group },
@@ -104,14 +103,14 @@ impl Buffers {
     }
 
     /// Returns the words of an empty group that has no buffer yet.
-    fn start_group_write(&self, step: &Step, side: Side, progress: &Progress, log: &mut Log) -> Result<u128, Halt> {
+    fn start_group_write(&self, step: &Step, side: Side, checklist: &Checklist, log: &mut Log) -> Result<u128, Halt> {
         let Step { line, index: group, .. } = *step;
         let members = self.grouping.members(side, group, self.sweep.blocks);
-        if let Some(block) = members.clone().find(|&block| !progress.ended(KERNEL, line, block)) {
+        if let Some(block) = members.clone().find(|&block| !checklist.ended(KERNEL, line, block)) {
             return Err(halt(log, "early-write", step, &format!("comes before block {block} has its new edge")));
         }
         let reused = self.reuses_buffer(line, side);
-        if reused && !progress.ended(Action::ReadGroup(side), line, group) {
+        if reused && !checklist.ended(Action::ReadGroup(side), line, group) {
             return Err(halt(log, "early-write", step, "comes before the read whose buffer it reuses"));
         }
         Ok(if members.is_empty() && !reused { self.sizes.group_buffer } else { 0 })
@@ -122,8 +121,8 @@ impl Buffers {
         !self.sweep.transposed && self.sweep.neighbour(line, side).is_some()
     }
 
-    pub fn reach_next_block(&self, kernel: &Step, progress: &Progress, log: &mut Log) -> Result<(), Halt> {
-        if kernel.index < self.sweep.blocks && !progress.ended(Action::ReadBlock, kernel.line, kernel.index + 1) {
+    pub fn reach_next_block(&self, kernel: &Step, checklist: &Checklist, log: &mut Log) -> Result<(), Halt> {
+        if kernel.index < self.sweep.blocks && !checklist.ended(Action::ReadBlock, kernel.line, kernel.index + 1) {
             return Err(halt(log, "missing-input", kernel, "starts, and reaches the next block before that is read"));
         }
         Ok(())
@@ -145,14 +144,14 @@ impl Buffers {
         self.mark(step.end(), log);
     }
 
-    /// The most bytes held at once, which the rule `memory` holds to `limit`.
+    /// The most bytes held at once, checked against `limit` under the rule `memory`.
     pub fn peak_bytes(&self, limit: u64, log: &mut Log) -> Exact {
         let peak = self.words.peak() * self.word_bytes;
         if !log.margin("memory", whole(peak), whole(limit), "bytes")
             && let Some(step) = &self.fullest
         {
             let (need, limit) = (format::bytes_needed(peak), format::bytes(limit as f64));
-            blame(log, "memory", step, || format!("brings the buffers to {need}; the limit is {limit}"));
+            log_violation(log, "memory", step, || format!("brings the buffers to {need}; the limit is {limit}"));
         }
         whole(peak)
     }

@@ -33,19 +33,19 @@ pub fn steps_due(sweep: &Sweep) -> u128 {
     lines * (3 * blocks + 2 * groups) + 2 * (lines - 1) * reads_a_side
 }
 
-/// The read that brings a line the edges of this side, from whatever place.
+/// The action that reads a line's edges of this side. Its `place` is ignored.
 pub fn edge_read(sweep: &Sweep, side: Side) -> Action {
     if sweep.transposed { Action::ReadEdge { side, place: 0 } } else { Action::ReadGroup(side) }
 }
 
-pub struct Progress {
+pub struct Checklist {
     sweep: Sweep,
     /// A line has no more groups than blocks, so one entry a block is enough.
     done: Vec<Done>,
     steps: u128,
 }
 
-impl Progress {
+impl Checklist {
     pub fn new(sweep: Sweep) -> Result<Self, Halt> {
         Ok(Self { sweep, done: table(sweep.lines * sweep.blocks)?, steps: 0 })
     }
@@ -82,7 +82,7 @@ impl Progress {
         self.done[self.entry(line, index)].ended & bit(action) != 0
     }
 
-    /// No step is stray or repeated, so the right number of them is all of them.
+    /// Stray and repeated steps were refused, so counting the steps is enough.
     pub fn is_complete(&self, sweep: usize, log: &mut Log) -> bool {
         let missing = steps_due(&self.sweep) - self.steps;
         if missing > 0

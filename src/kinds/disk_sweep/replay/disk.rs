@@ -1,10 +1,10 @@
-//! The disk's contents: where each record lies, which sweep wrote it, and how many lie abreast.
+//! The disk's contents: where each record lies, which sweep wrote it, and how many share a position.
 
 use std::collections::{HashMap, hash_map::Entry};
 
 use itertools::iproduct;
 
-use super::{blame, groups::Grouping, table};
+use super::{groups::Grouping, log_violation, table};
 use crate::{
     base::{
         exact::{Exact, whole},
@@ -19,7 +19,7 @@ use crate::{
 
 /// A block or a group, named as the sweep that wrote it sees the mesh.
 #[derive(Clone, Copy)]
-struct Name {
+struct RecordId {
     /// How many sweeps have updated the data: 0 for what the first sweep finds.
     version: usize,
     /// The side of a group; a block has none.
@@ -45,11 +45,11 @@ pub struct Disk {
     records: Vec<Record>,
     groups_a_side: u64,
     /// The live records at each position in use. A lap may have far more slots than there are records.
-    abreast: HashMap<u64, u64>,
+    live_at: HashMap<u64, u64>,
     /// The most records that have been live at one position, and that position.
-    deepest: (u64, u64),
-    /// The write that made them so many, unless the first sweep found them so.
-    deepest_write: Option<Step>,
+    fullest: (u64, u64),
+    /// The write that reached that peak, or `None` if the disk began with it.
+    fullest_write: Option<Step>,
 }
 
 impl Disk {
@@ -62,13 +62,13 @@ impl Disk {
             writers: [&[sweeps[sweeps.len() - 2]], sweeps, &[sweeps[1]]].concat(),
             records: table(sweeps[0].lines * sweeps[0].blocks + 4 * groups_a_side)?,
             groups_a_side,
-            abreast: HashMap::new(),
-            deepest: (0, 0),
-            deepest_write: None,
+            live_at: HashMap::new(),
+            fullest: (0, 0),
+            fullest_write: None,
         };
-        for name in disk.names(0) {
-            if disk.reads_to_come(name) > 0 {
-                disk.write(name, disk.home(name));
+        for id in disk.ids(0) {
+            if disk.reads_to_come(id) > 0 {
+                disk.write(id, disk.home(id));
             }
         }
         Ok(disk)
@@ -78,9 +78,9 @@ impl Disk {
         let Step { sweep, line, index, .. } = *step;
         let position = self.position(step.slot);
         let neighbour = |side| if side == Side::Upper { line - 1 } else { line + 1 };
-        let new = |side| Name { version: sweep + 1, side, line, index };
-        let old = |side, line, index| Name { version: sweep, side, line, index };
-        let deepest = self.deepest;
+        let new = |side| RecordId { version: sweep + 1, side, line, index };
+        let old = |side, line, index| RecordId { version: sweep, side, line, index };
+        let fullest = self.fullest;
         match step.action {
             Action::WriteBlock => self.write(new(None), position),
             Action::WriteGroup(side) => self.write(new(Some(side)), position),
@@ -95,43 +95,43 @@ impl Disk {
                 self.read(old(Some(side), index, self.grouping.group(side, block)), position, step, log);
                 let right = self.grouping.place(side, block);
                 if place != right {
-                    blame(log, "edge-address", step, || {
+                    log_violation(log, "edge-address", step, || {
                         format!("takes place {place}, and the edge is in place {right}")
                     });
                 }
             }
             Action::Kernel { .. } => {}
         }
-        if self.deepest != deepest {
-            self.deepest_write = Some(*step);
+        if self.fullest != fullest {
+            self.fullest_write = Some(*step);
         }
     }
 
-    fn write(&mut self, name: Name, position: u64) {
-        let reads_left = self.reads_to_come(name);
-        let entry = self.entry(name);
-        self.records[entry] = Record { position, reads_left, version: Some(name.version as u8) };
-        let abreast = self.abreast.entry(position).or_default();
-        *abreast += 1;
-        if *abreast > self.deepest.0 {
-            self.deepest = (*abreast, position);
+    fn write(&mut self, id: RecordId, position: u64) {
+        let reads_left = self.reads_to_come(id);
+        let entry = self.entry(id);
+        self.records[entry] = Record { position, reads_left, version: Some(id.version as u8) };
+        let live_at = self.live_at.entry(position).or_default();
+        *live_at += 1;
+        if *live_at > self.fullest.0 {
+            self.fullest = (*live_at, position);
         }
         if reads_left == 0 {
             self.free(position);
         }
     }
 
-    fn read(&mut self, name: Name, position: u64, step: &Step, log: &mut Log) {
-        let entry = self.entry(name);
+    fn read(&mut self, id: RecordId, position: u64, step: &Step, log: &mut Log) {
+        let entry = self.entry(id);
         let record = &mut self.records[entry];
-        if record.version != Some(name.version as u8) {
-            return blame(log, "stale-record", step, || "finds nothing that the sweep before wrote".into());
+        if record.version != Some(id.version as u8) {
+            return log_violation(log, "stale-record", step, || "finds nothing that the sweep before wrote".into());
         }
         let lies = record.position;
         if lies != position {
             let fault =
                 || format!("finds another record: the heads are at position {position}, and its own is at {lies}");
-            blame(log, "wrong-record", step, fault);
+            log_violation(log, "wrong-record", step, fault);
         }
         record.reads_left -= 1;
         if record.reads_left == 0 {
@@ -140,49 +140,49 @@ impl Disk {
     }
 
     fn free(&mut self, position: u64) {
-        if let Entry::Occupied(mut abreast) = self.abreast.entry(position) {
-            *abreast.get_mut() -= 1;
-            if *abreast.get() == 0 {
-                abreast.remove();
+        if let Entry::Occupied(mut live_at) = self.live_at.entry(position) {
+            *live_at.get_mut() -= 1;
+            if *live_at.get() == 0 {
+                live_at.remove();
             }
         }
     }
 
     /// How many reads of the next sweep need this record.
-    fn reads_to_come(&self, name: Name) -> u32 {
-        let Some(side) = name.side else { return 1 };
-        let (writer, reader) = (&self.writers[name.version], &self.writers[name.version + 1]);
-        // Edges on the rim of the mesh face nothing.
-        let rim = if side == Side::Upper { reader.lines } else { 1 };
+    fn reads_to_come(&self, id: RecordId) -> u32 {
+        let Some(side) = id.side else { return 1 };
+        let (writer, reader) = (&self.writers[id.version], &self.writers[id.version + 1]);
+        // Edges on the boundary of the mesh have no reader.
+        let boundary = if side == Side::Upper { reader.lines } else { 1 };
         if reader.transposed {
-            let members = self.grouping.members(side, name.index, writer.blocks);
-            (members.end - members.start) as u32 - u32::from(members.contains(&rim))
+            let members = self.grouping.members(side, id.index, writer.blocks);
+            (members.end - members.start) as u32 - u32::from(members.contains(&boundary))
         } else {
-            u32::from(name.line != rim)
+            u32::from(id.line != boundary)
         }
     }
 
     /// No read follows the last sweep, so its records are checked against the layout, which closes the cycle.
     pub fn check_layout(&self, log: &mut Log) {
         let version = self.writers.len() - 2;
-        for name in self.names(version) {
-            let (lies, home) = (self.records[self.entry(name)].position, self.home(name));
+        for id in self.ids(version) {
+            let (lies, home) = (self.records[self.entry(id)].position, self.home(id));
             if lies != home {
                 log.violation("wrong-record", None, || {
-                    let what = name.side.map_or("block".into(), |side| format!("{side} group"));
-                    let Name { line, index, .. } = name;
+                    let what = id.side.map_or("block".into(), |side| format!("{side} group"));
+                    let RecordId { line, index, .. } = id;
                     format!("sweep {version} leaves {what} {index} of line {line} at position {lies}, not at {home}")
                 });
             }
         }
     }
 
-    /// The tracks in use, which the rule `disk-capacity` holds to `limit`.
+    /// The tracks in use, checked against `limit` under the rule `disk-capacity`.
     pub fn tracks(&self, limit: u64, log: &mut Log) -> Exact {
-        let (records, position) = self.deepest;
+        let (records, position) = self.fullest;
         let tracks = u128::from(records) * u128::from(self.scheme.joined_tracks);
         if !log.margin("disk-capacity", whole(tracks), whole(limit), "tracks") {
-            let write = self.deepest_write.as_ref();
+            let write = self.fullest_write.as_ref();
             log.violation("disk-capacity", write.map(|step| step.slot), || {
                 let when = write.map_or("from the start".into(), |step| format!("with {step} in {}", step.when()));
                 let (records, tracks) = (plural(records, "live record"), plural(tracks, "track"));
@@ -193,41 +193,41 @@ impl Disk {
     }
 
     /// Every record of one version.
-    fn names(&self, version: usize) -> impl Iterator<Item = Name> + use<> {
+    fn ids(&self, version: usize) -> impl Iterator<Item = RecordId> + use<> {
         let Sweep { lines, blocks, groups, .. } = self.writers[version];
         [(None, blocks), (Some(Side::Upper), groups), (Some(Side::Lower), groups)].into_iter().flat_map(
             move |(side, count)| {
-                iproduct!(1..=lines, 1..=count).map(move |(line, index)| Name { version, side, line, index })
+                iproduct!(1..=lines, 1..=count).map(move |(line, index)| RecordId { version, side, line, index })
             },
         )
     }
 
-    /// Where the layout puts a record. Each sweep moves the whole of it on by 2T − 1 slots.
-    fn home(&self, name: Name) -> u64 {
+    /// Where the layout puts a record. Each sweep shifts the whole layout by 2T − 1 slots.
+    fn home(&self, id: RecordId) -> u64 {
         let period = self.scheme.period_slots;
-        let unmoved = match name.side {
-            None => (name.line + name.index) * period + 2,
-            Some(Side::Upper) => (name.line - 1) * period + name.index - 1,
-            Some(Side::Lower) => name.line * period + name.index - 1,
+        let unmoved = match id.side {
+            None => (id.line + id.index) * period + 2,
+            Some(Side::Upper) => (id.line - 1) * period + id.index - 1,
+            Some(Side::Lower) => id.line * period + id.index - 1,
         };
-        self.position((unmoved + name.version as u64 * (2 * period - 1)).into())
+        self.position((unmoved + id.version as u64 * (2 * period - 1)).into())
     }
 
     fn position(&self, slot: Tick) -> u64 {
         (slot % Tick::from(lap_slots(&self.scheme))) as u64
     }
 
-    fn entry(&self, name: Name) -> usize {
-        let writer = &self.writers[name.version];
-        let entry = match name.side {
+    fn entry(&self, id: RecordId) -> usize {
+        let writer = &self.writers[id.version];
+        let entry = match id.side {
             None => {
-                let [row, column] = orient(writer.direction, [name.line - 1, name.index - 1]);
+                let [row, column] = orient(writer.direction, [id.line - 1, id.index - 1]);
                 let [_, columns] = orient(writer.direction, [writer.lines, writer.blocks]);
                 row * columns + column
             }
             Some(side) => {
-                let shelf = 2 * (name.version as u64 % 2) + side as u64;
-                writer.lines * writer.blocks + shelf * self.groups_a_side + (name.line - 1) * writer.groups + name.index
+                let section = 2 * (id.version as u64 % 2) + side as u64;
+                writer.lines * writer.blocks + section * self.groups_a_side + (id.line - 1) * writer.groups + id.index
                     - 1
             }
         };

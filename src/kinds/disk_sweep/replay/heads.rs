@@ -1,6 +1,6 @@
 //! The disk's heads, which serve one transfer a slot, or two single edges far enough apart.
 
-use super::{blame, fit::Sizes};
+use super::{fit::Sizes, log_violation};
 use crate::{
     kinds::disk_sweep::{
         problem::Problem,
@@ -34,10 +34,10 @@ impl Heads {
                     if apart < self.turnaround {
                         let need = self.turnaround;
                         let fault = || format!("and {other} start {apart} segments apart, and the heads need {need}");
-                        blame(log, "edge-address", step, fault);
+                        log_violation(log, "edge-address", step, fault);
                     }
                 }
-                _ => blame(log, "collision", step, || format!("collides with {other}")),
+                _ => log_violation(log, "collision", step, || format!("collides with {other}")),
             }
         }
         self.busy_with.push(*step);

@@ -1,6 +1,6 @@
 //! The processor's time: when the kernels ran and on how many points, and the metrics that follow.
 
-use super::{blame, fit::Sizes};
+use super::{fit::Sizes, log_violation};
 use crate::{
     base::{
         exact::{Exact, approx, ratio, whole},
@@ -35,8 +35,8 @@ pub struct Tally {
     seen: Vec<Seen>,
     /// The kernel that started last.
     latest: Option<Step>,
-    /// The first of the kernels with the fewest slots, and that number.
-    briefest: Option<(Step, u64)>,
+    /// The first of the shortest kernels, and its length in slots.
+    shortest: Option<(Step, u64)>,
 }
 
 impl Tally {
@@ -52,7 +52,7 @@ impl Tally {
             tiles_along: 0,
             tiles: 0,
         };
-        Self { seen: sweeps.iter().map(unseen).collect(), latest: None, briefest: None }
+        Self { seen: sweeps.iter().map(unseen).collect(), latest: None, shortest: None }
     }
 
     pub fn count(&mut self, step: &Step, log: &mut Log) {
@@ -60,13 +60,13 @@ impl Tally {
             Action::WriteGroup(Side::Upper) => self.seen[step.sweep].upper_groups += 1,
             Action::Kernel { slots } => {
                 if let Some(other) = self.latest.filter(|other| other.end() > step.slot) {
-                    blame(log, "kernel-overrun", step, || {
+                    log_violation(log, "kernel-overrun", step, || {
                         format!("starts while {other} runs until slot {}", other.end())
                     });
                 }
                 self.latest = Some(*step);
-                if self.briefest.is_none_or(|(_, fewest)| slots < fewest) {
-                    self.briefest = Some((*step, slots));
+                if self.shortest.is_none_or(|(_, fewest)| slots < fewest) {
+                    self.shortest = Some((*step, slots));
                 }
                 self.seen[step.sweep].count_kernel(step, slots);
             }
@@ -123,14 +123,14 @@ impl Tally {
             .with("latency_last_line", last_line)
     }
 
-    /// T_R: the words that pass the heads during the briefest kernel, for each word of its block.
+    /// T_R: the words that pass the heads during the shortest kernel, for each word of its block.
     fn real_period(&self, problem: &Problem, scheme: &Scheme, log: &mut Log) -> Exact {
-        let Some((kernel, slots)) = &self.briefest else { return whole(0) };
+        let Some((kernel, slots)) = &self.shortest else { return whole(0) };
         let passing = whole(*slots) * whole(scheme.slot_segments * problem.machine.disk.segment_words.0);
         let real_period = passing / whole(Sizes::new(problem, scheme, &self.seen[0].sweep).block_words);
         if !log.margin("kernel-overrun", problem.kernel_time.clone(), real_period.clone(), "") {
             let (has, needs) = (show(&real_period), show(&problem.kernel_time));
-            blame(log, "kernel-overrun", kernel, || {
+            log_violation(log, "kernel-overrun", kernel, || {
                 format!("has a real period of {has}, and the kernel time is {needs}")
             });
         }
