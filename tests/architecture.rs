@@ -40,7 +40,7 @@ const SHARED_FACTS: &[&str] = &[
     "kinds::matmul::axes",
     "kinds::placement::graph",
     // Where a scheme puts things.
-    "kinds::halo::layout",
+    "kinds::halo::decomposition",
     "kinds::rechunk::scratch",
     // The program's own needs, which only real runs check.
     "kinds::matmul::kernel",

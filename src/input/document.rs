@@ -111,7 +111,7 @@ impl Document {
             return Err(refuse(format!("this release reads version {FORMAT_VERSION}")));
         }
         let mut node = self.tree.entry(&path[0]).or_insert(Value::Null);
-        // A figure of a named machine is set on top of that machine.
+        // `machine: cluster` becomes `machine: {base: cluster}`, so that a figure can be set in it.
         if path[0] == "machine" && path.len() > 1 && node.is_string() {
             *node = serde_json::json!({ "base": node.take() });
         }
@@ -131,7 +131,7 @@ impl Document {
         Ok(())
     }
 
-    /// A copy to be overridden, which has named no files yet.
+    /// A copy to apply overrides to, with an empty list of [`Self::named_files`].
     pub fn variant(&self) -> Self {
         Self {
             name: self.name.clone(),
@@ -224,7 +224,7 @@ impl Document {
         self.folder.join(written)
     }
 
-    /// The same, for a file that the problem depends on.
+    /// Like [`Self::path`], and records that the problem depends on the file.
     pub fn input_path(&self, written: &str) -> PathBuf {
         self.depend_on(self.path(written))
     }

@@ -14,7 +14,7 @@ pub const MACHINES: &[(&str, &str)] = &[
     ("spinning-disk", include_str!("../../models/spinning-disk.yaml")),
 ];
 
-/// Keys that are about a machine's file, and are not figures.
+/// Keys that describe a machine file, not the machine.
 const LABELS: [&str; 4] = ["version", "name", "description", "base"];
 const MAX_BASES: usize = 16;
 
@@ -25,26 +25,25 @@ impl Document {
         let base_key = if own.is_some() { "machine.base" } else { "machine" };
         let first_base = own.map_or(self.tree.get("machine"), |own| own.get("base"));
 
-        // The files from the nearest down to a built-in one.
+        // The chain of `base` files, from the one that the problem names. It ends at a built-in machine.
         let mut files: Vec<Document> = Vec::new();
         let built_in = loop {
-            let (namer, key, base) =
+            let (referrer, key, base) =
                 files.last().map_or((self, base_key, first_base), |file| (file, "base", file.tree.get("base")));
             let name = match base {
                 None | Some(Value::Null) => default,
                 Some(Value::String(name)) => name,
-                Some(_) => return Err(namer.error(key, "expected a built-in machine's name, or a path")),
+                Some(_) => return Err(referrer.error(key, "expected a built-in machine's name, or a path")),
             };
-            let path = namer.path(name);
+            let path = referrer.path(name);
             match choose(name, MACHINES, |machine| machine.0) {
                 Ok((name, text)) => break Document::from_text(name, text)?,
                 Err(_) if files.len() == MAX_BASES => {
-                    return Err(
-                        namer.error(key, format!("machines build on each other in a circle, or over {MAX_BASES} deep"))
-                    );
+                    return Err(referrer
+                        .error(key, format!("machines build on each other in a circle, or over {MAX_BASES} deep")));
                 }
                 Err(_) if path.is_file() => files.push(Document::open(&self.depend_on(path))?),
-                Err(why) => return Err(namer.error(key, format!("there is no file {}, and {why}", path.display()))),
+                Err(why) => return Err(referrer.error(key, format!("there is no file {}, and {why}", path.display()))),
             }
         };
 

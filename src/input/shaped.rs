@@ -42,7 +42,7 @@ impl<const LEAST: u64, const MOST: u64> JsonSchema for Count<LEAST, MOST> {
     }
 }
 
-/// A value that is read by its shape. [`Never`] stands for a shape that is not allowed.
+/// A field that may be written as a scalar, a list or a mapping. [`Never`] stands for a form that is not allowed.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(inline)]

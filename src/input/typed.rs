@@ -20,7 +20,7 @@ use super::{
 pub struct Fault {
     pub path: Vec<String>,
     pub message: String,
-    /// The keys that would have been valid, if the last of `path` is not.
+    /// The valid keys, if the fault is that the last key of `path` is unknown.
     pub valid_keys: Option<&'static [&'static str]>,
 }
 
@@ -56,7 +56,7 @@ impl de::Error for Fault {
             Unexpected::Str(text) => format!("`{text}`"),
             other => other.to_string(),
         };
-        // Serde's own descriptions are in Rust's words.
+        // Serde names Rust's types, which mean little to a user.
         let expected = match expected.to_string() {
             name if name.starts_with("struct ") || name == "a map" => "a mapping".into(),
             name if name.starts_with("enum ") || name == "a string" => "text".into(),

@@ -196,7 +196,7 @@ fn time_unit(unit: &str) -> Result<Exact, String> {
     })
 }
 
-/// A number where one reads back as the same value, and otherwise all the digits as text.
+/// Writes a JSON number if that reads back exactly, and otherwise a string with all the digits.
 fn serialize_exactly<S: Serializer>(value: &Exact, serializer: S) -> Result<S::Ok, S::Error> {
     let number = exact::json(value);
     if number.to_string().parse() == Ok(Decimal(value.clone())) {

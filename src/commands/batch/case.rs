@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    folder::{Folder, digest, digest_of, file_digest, foreign},
+    folder::{Folder, digest, digest_of, file_digest, not_ours},
     study::Case,
 };
 use crate::{
@@ -29,7 +29,7 @@ use crate::{
 
 /// The status of a case that has no result.
 pub const ERROR: &str = "error";
-/// A named file is known by this much of its contents, and beyond that by its length and its time.
+/// How much of an input file is hashed. A change past that is noticed by the file's length and modification time.
 const HASHED_BYTES: u64 = 4 << 20;
 
 /// What the summary says of a case.
@@ -47,7 +47,7 @@ pub struct Row {
     pub exit_code: u8,
 }
 
-/// What is remembered of a case.
+/// The record of a finished case: what it depended on, which files it wrote, and its row of the summary.
 #[derive(Default, Deserialize, Serialize)]
 pub struct Receipt {
     version: u64,
@@ -67,7 +67,7 @@ impl Receipt {
 }
 
 /// Brings a case's files up to date. Returns its row, and whether it was reused.
-pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) -> Result<(Row, bool)> {
+pub fn update(case: &Case, folder: &Folder, options: &Options, reports: bool) -> Result<(Row, bool)> {
     let start = Instant::now();
     let [result_path, page_path] = ["json", "html"].map(|extension| folder.case_file(&case.name, extension));
     // Looked for before the receipt is read. Another run stores its receipt before its result, so in the
@@ -81,7 +81,7 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     };
     let document = case.document();
     let labels = document.as_ref().map(labels).unwrap_or_default();
-    let loaded = guarded(|| load(&document?, options));
+    let loaded = catching_panics(|| load(&document?, options));
 
     let is_intact = |path: &Path, digest: &Option<String>| digest.is_some() && file_digest(path) == *digest;
     if loaded.as_ref().is_ok_and(|(_, inputs)| earlier.inputs.as_ref() == Some(inputs))
@@ -99,13 +99,13 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
         (reports && page_existed && !page_is_ours).then_some(&page_path)
     };
     if let Some(path) = in_the_way {
-        let receipt = Receipt { inputs: None, row: labels.failed(&foreign(path)), ..earlier };
+        let receipt = Receipt { inputs: None, row: labels.failed(&not_ours(path)), ..earlier };
         return store(&receipt).map(|()| (receipt.row, false));
     }
 
     let options = Options { timeline_marks: reports.then_some(html::TIMELINE_MARKS), ..options.clone() };
     let (inputs, row, result, page) =
-        match loaded.and_then(|(problem, inputs)| Ok((guarded(|| problem.solve(&options))?, inputs))) {
+        match loaded.and_then(|(problem, inputs)| Ok((catching_panics(|| problem.solve(&options))?, inputs))) {
             Ok((outcome, inputs)) => {
                 (Some(inputs), Row::of(&outcome), output::json(&outcome), reports.then(|| html::outcome(&outcome)))
             }
@@ -132,8 +132,8 @@ pub fn settle(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     Ok((receipt.row, false))
 }
 
-/// A bug in one case costs that case alone.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Turns a panic into an error, so that the other cases go on.
+fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
@@ -148,7 +148,7 @@ fn load(document: &Document, options: &Options) -> Result<(Box<dyn AnyProblem>, 
     Ok((problem, digest(inputs.to_string().as_bytes())))
 }
 
-/// A file, or the metadata of a Zarr array: planning never looks at its chunks.
+/// The files to hash for an input: the file itself, or the metadata of a Zarr array, whose chunks planning never reads.
 fn parts(path: &Path) -> Vec<PathBuf> {
     let metadata = ["zarr.json", ".zarray", ".zattrs"].map(|name| path.join(name));
     [path.to_owned()].into_iter().chain(metadata).filter(|path| path.is_file()).collect()
@@ -164,7 +164,7 @@ fn fingerprint(path: &Path) -> Result<serde_json::Value> {
     read().map_err(|cause| Error::io(path, cause))
 }
 
-/// As much of a row as a problem gives that may not load.
+/// A row with only the name and the kind, which can be read even if the problem is invalid.
 fn labels(document: &Document) -> Row {
     let [name, kind] =
         ["name", "kind"].map(|key| document.raw(key).and_then(|text| text.as_str()).unwrap_or_default().to_owned());
@@ -193,7 +193,7 @@ impl Row {
                 .or(unproved)
                 .or(verification.and_then(|verification| verification.reason.clone()))
                 .unwrap_or_default(),
-            // An infeasible case is an answer.
+            // An infeasible case does not make the batch fail.
             exit_code: if outcome.exit_code() == 1 { 0 } else { outcome.exit_code() },
         }
     }

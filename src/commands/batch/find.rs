@@ -1,4 +1,4 @@
-//! The problem files in what a user named.
+//! Finds the problem files among the paths on the command line.
 
 use std::{
     collections::HashSet,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-/// A Zarr store holds JSON that is no problem, and perhaps millions of chunks.
+/// Files that mark a Zarr store, which is skipped: its JSON is metadata, and it may hold millions of chunks.
 const ZARR_SIGNS: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
 
 pub struct Found {
@@ -62,7 +62,7 @@ fn files(given: &Path) -> Vec<Found> {
 }
 
 impl Found {
-    /// A study's folder also holds its machines, schemes and results. Any other file is a problem, good or bad.
+    /// A study's folder also holds its machines, schemes and results. Any other file counts as a problem, even if invalid.
     fn is_problem(&self, machines: &HashSet<PathBuf>) -> bool {
         let Ok(document) = &self.document else { return true };
         let has = |key| document.raw(key).is_some();

@@ -9,9 +9,9 @@
 //! .outcore/drafts/               files that are being written
 //! ```
 //!
-//! A claim is always recorded before the file that it covers is renamed into place. So a run that is
-//! killed at any moment leaves no file of ours that looks like someone else's, and needs no sync:
-//! a file that a crash has damaged fails its digest, and is made again.
+//! A file's digest is recorded before the file is renamed into place, so a run that is killed leaves
+//! no file of ours that looks like someone else's. Cases need no sync: a file that a crash has
+//! damaged no longer matches its digest, and is made again.
 
 use std::{
     fs::{self, File},
@@ -72,7 +72,7 @@ impl Folder {
         self.root.join(CASES).join(format!("{name}.{extension}"))
     }
 
-    /// Puts a small file in place, whole.
+    /// Writes a small file atomically.
     pub fn put(&self, path: &Path, contents: &[u8]) -> Result<()> {
         let draft = self.draft(|out| out.write_all(contents));
         draft.and_then(|draft| Ok(draft.persist(path).map(drop)?)).map_err(|cause| Error::io(path, cause))
@@ -98,7 +98,7 @@ impl Folder {
         self.state(&format!("{name}.html"))
     }
 
-    /// Puts [`SUMMARY`] or [`INDEX`] in place, whole.
+    /// Writes [`SUMMARY`] or [`INDEX`] atomically.
     pub fn publish(&self, name: &str, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
         let path = self.root.join(name);
         let draft = self.draft(write).map_err(|cause| Error::io(&path, cause))?;
@@ -119,11 +119,11 @@ impl Folder {
     fn check_ours(&self, name: &str) -> Result<()> {
         let path = self.root.join(name);
         let is_ours = || file_digest(&path).is_some_and(|digest| self.state(name).join(digest).exists());
-        if path.symlink_metadata().is_err() || is_ours() { Ok(()) } else { Err(foreign(&path)) }
+        if path.symlink_metadata().is_err() || is_ours() { Ok(()) } else { Err(not_ours(&path)) }
     }
 }
 
-pub fn foreign(path: &Path) -> Error {
+pub fn not_ours(path: &Path) -> Error {
     Error::Input(format!(
         "{}: outcore did not write this, and will not replace it; move it or choose another --out",
         path.display()

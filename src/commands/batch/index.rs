@@ -43,7 +43,7 @@ struct Index<'a> {
 /// A row of the table.
 struct Entry {
     title: String,
-    /// The case's page, or failing that its result.
+    /// The case's page, or its JSON result if it has no page.
     link: Option<String>,
     cells: Vec<Cell>,
 }

@@ -1,6 +1,6 @@
 //! Many problems at once: solved on all cores, resumable, and shared among machines by shards.
 //!
-//! A case is known by its number in the [`Study`], and all that is remembered of it is on disk, in
+//! A case is identified by its number in the [`Study`], and its outcome is kept only on disk, in
 //! its receipt. So memory does not grow with the cases, and a summary can gather what other
 //! processes solved.
 
@@ -59,22 +59,23 @@ impl Batch {
     }
 
     /// The numbers of the cases that this process does.
-    pub fn share(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+    pub fn case_numbers(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
         (index..self.study.cases()).step_by(count)
     }
 
     /// Solves what is not solved yet, calling `finished` after each case. Unless this is a shard, then writes the summary.
     pub fn run(&self, options: &Options, reports: bool, jobs: usize, finished: impl Fn() + Sync) -> Result<Counts> {
-        let workers = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(self.share().len()).max(1)).build();
+        let workers = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(self.case_numbers().len()).max(1)).build();
         let workers = workers.map_err(|cause| Error::Stopped(format!("cannot start {jobs} jobs: {cause}")))?;
-        let settle = |number| {
-            let (row, reused) = case::settle(&self.study.case(number), &self.folder, options, reports)?;
+        let update = |number| {
+            let (row, reused) = case::update(&self.study.case(number), &self.folder, options, reports)?;
             finished();
             Ok(Counts::of(&row, reused))
         };
-        let counts = workers
-            .install(|| self.share().par_bridge().map(settle).try_reduce(Counts::default, |a, b| Ok(a.plus(b))))?;
+        let counts = workers.install(|| {
+            self.case_numbers().par_bridge().map(update).try_reduce(Counts::default, |a, b| Ok(a.plus(b)))
+        })?;
         if self.shard.is_none() {
             summary::write(&self.study, &self.folder)?;
             index::write(&self.study, &self.folder, &counts)?;

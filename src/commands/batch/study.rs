@@ -22,7 +22,7 @@ pub struct Study {
 
 pub struct Source {
     pub path: PathBuf,
-    /// What the names of its cases are made from. It does not depend on where the study lies.
+    /// Hashed into its cases' names. It stays the same when the study's folder is moved.
     identity: String,
     /// The numbers of its cases.
     pub numbers: std::ops::Range<usize>,
@@ -47,7 +47,7 @@ pub struct Case<'a> {
 
 impl Study {
     pub fn gather(paths: &[PathBuf], overrides: &[String]) -> Result<Self> {
-        // A malformed override is the command's fault, not each file's.
+        // Refuse a malformed `--set` once, rather than report it for every file.
         overrides.iter().try_for_each(|assignment| Document::parse_assignment(assignment).map(drop))?;
         let (mut sources, mut namesakes, mut next) = (Vec::new(), HashMap::new(), 0);
         for Found { path, within, document, .. } in find::problems(paths) {

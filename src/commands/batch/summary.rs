@@ -19,7 +19,7 @@ pub fn write(study: &Study, folder: &Folder) -> Result<()> {
         out.write_all("\u{feff}".as_bytes())?;
         let mut table = csv::Writer::from_writer(out);
         let heading = COLUMNS.map(String::from).into_iter().chain(varied.iter().map(|key| format!("vary.{key}")));
-        table.write_record(heading.map(|text| inert(&text)))?;
+        table.write_record(heading.map(|text| spreadsheet_safe(&text)))?;
         for case in (0..study.cases()).map(|number| study.case(number)) {
             let row = Receipt::read(folder, &case.name)?.row;
             let objective = row.objective.map(|value| value.to_string()).unwrap_or_default();
@@ -37,14 +37,14 @@ pub fn write(study: &Study, folder: &Folder) -> Result<()> {
                 row.message,
             ];
             let settings = varied.iter().map(|key| case.setting(key).unwrap_or_default());
-            table.write_record(cells.into_iter().chain(settings).map(|text| inert(&text)))?;
+            table.write_record(cells.into_iter().chain(settings).map(|text| spreadsheet_safe(&text)))?;
         }
         table.flush()
     })
 }
 
 /// Text that a spreadsheet will not take for a formula. A number stays a number.
-fn inert(text: &str) -> String {
+fn spreadsheet_safe(text: &str) -> String {
     let text = printable(text);
     let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
     if text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number { format!("'{text}") } else { text }

@@ -12,7 +12,7 @@ pub fn times(problem: &Problem) -> Metrics {
     let (model, axes) = (Model::new(problem), problem.axes.len());
     let time = |grid: Vec<u64>| {
         let is_thick = grid.iter().zip(model.most_ranks()).all(|(&ranks, most)| ranks <= most);
-        (is_thick && model.split(&grid).fits(1))
+        (is_thick && model.on_grid(&grid).fits(1))
             .then(|| model.time(&Scheme { grid, steps_per_exchange: 1, overlap: false }))
     };
     let slab = |cut| (0..axes).map(|axis| if axis == cut { problem.ranks } else { 1 }).collect();

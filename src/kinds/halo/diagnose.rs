@@ -19,7 +19,7 @@ use crate::{
 /// The most that a problem's `memory` can be.
 const MAX_MEMORY: u64 = 1 << 62;
 
-/// The reasons of an infeasible problem. With each one's `need` granted, it is feasible.
+/// The reasons of an infeasible problem. It becomes feasible once every reason's `need` is met.
 pub fn reasons(problem: &Problem) -> Vec<Reason> {
     if let Some(need) = least_memory(problem) {
         return vec![short_of_memory(problem, need)];
@@ -48,7 +48,7 @@ pub fn reasons(problem: &Problem) -> Vec<Reason> {
 
 fn short_of_memory(problem: &Problem, need: u128) -> Reason {
     let message = format!(
-        "the leanest grid of {} needs {} a rank, and `memory` is {}",
+        "every grid of {} needs at least {} a rank, and `memory` is {}",
         plural(problem.ranks, "rank"),
         format::bytes_needed(need),
         format::bytes(problem.memory as f64)
@@ -59,14 +59,14 @@ fn short_of_memory(problem: &Problem, need: u128) -> Reason {
 /// `None` if every grid has a thin block.
 fn least_memory(problem: &Problem) -> Option<u128> {
     let model = Model::new(problem);
-    grids::least(problem.ranks, &model.most_ranks(), |grid| Some(model.split(grid).memory(1)))
+    grids::least(problem.ranks, &model.most_ranks(), |grid| Some(model.on_grid(grid).memory(1)))
 }
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let unlimited = Problem { memory: MAX_MEMORY, ..problem.clone() };
     match search(&unlimited, &Budget::default()).scheme().zip(least_memory(problem)) {
         Some((best, least)) => {
-            let most = Model::new(problem).split(&best.grid).memory(best.steps_per_exchange);
+            let most = Model::new(problem).on_grid(&best.grid).memory(best.steps_per_exchange);
             Caps::Between { least: least as u64, most: most as u64 }
         }
         None => Caps::Infeasible(reasons(&unlimited)),

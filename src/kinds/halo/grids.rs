@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 /// Visits every grid of `ranks` ranks that has at most `most[axis]` on each axis.
 pub fn each(ranks: u64, most: &[u64], mut visit: impl FnMut(&[u64]) -> ControlFlow<()>) -> ControlFlow<()> {
-    deal(&prime_factors(ranks), 0, &mut vec![1; most.len()], most, &mut visit)
+    distribute(&prime_factors(ranks), 0, &mut vec![1; most.len()], most, &mut visit)
 }
 
-/// The least key of any such grid.
+/// The least `key` among the grids that [`each`] visits.
 pub fn least<K: Ord>(ranks: u64, most: &[u64], key: impl Fn(&[u64]) -> Option<K>) -> Option<K> {
     let mut least = None;
     let _: ControlFlow<()> = each(ranks, most, |grid| {
@@ -17,8 +17,8 @@ pub fn least<K: Ord>(ranks: u64, most: &[u64], key: impl Fn(&[u64]) -> Option<K>
     least
 }
 
-/// Deals the primes to the axes. Equal primes go to axes in rising order, so no grid comes twice.
-fn deal(
+/// Distributes the prime factors among the axes. Equal primes go to axes in rising order, so no grid comes twice.
+fn distribute(
     primes: &[u64],
     first_axis: usize,
     grid: &mut [u64],
@@ -30,7 +30,7 @@ fn deal(
         let before = grid[axis];
         if before * prime <= most[axis] {
             grid[axis] = before * prime;
-            deal(rest, if rest.last() == Some(&prime) { axis } else { 0 }, grid, most, visit)?;
+            distribute(rest, if rest.last() == Some(&prime) { axis } else { 0 }, grid, most, visit)?;
             grid[axis] = before;
         }
     }
@@ -51,7 +51,7 @@ fn prime_factors(mut number: u64) -> Vec<u64> {
     primes
 }
 
-/// The rank counts on each side of one that has no grid, which do have one.
+/// For a rank count that has no grid, the nearest counts below and above it that have one.
 pub struct Nearest {
     pub below: u64,
     pub above: Option<u64>,
@@ -59,7 +59,7 @@ pub struct Nearest {
 
 impl Nearest {
     pub fn to(ranks: u64, most: &[u64]) -> Self {
-        // With the limits in rising order, any grid within them stays so when it is sorted too.
+        // A grid that fits the sorted limits still fits them once it is sorted, so only sorted grids need trying.
         let mut most = most.to_vec();
         most.sort_unstable();
         let mut nearest = Self { below: 1, above: None };
@@ -67,7 +67,7 @@ impl Nearest {
         nearest
     }
 
-    /// Tries the rising grids whose earlier axes hold `product` ranks, and end with `last`.
+    /// Tries the ways to finish a sorted grid whose axes so far hold `product` ranks, `last` of them on the latest.
     fn extend(&mut self, ranks: u64, most: &[u64], product: u64, last: u64) {
         let (limit, rest) = (most[0], &most[1..]);
         if rest.is_empty() {

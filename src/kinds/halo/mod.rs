@@ -5,13 +5,13 @@
 //! that, over s. `docs/halo.md` has the timetable and the rules.
 //!
 //! [`model`] calculates that time from the few ranks that can be the slowest. [`steps`] and
-//! [`replay`] run every rank, and count the same quantities again on purpose.
+//! [`replay`] run every rank and count the same quantities, as a check on it.
 
 mod baselines;
+mod decomposition;
 mod describe;
 mod diagnose;
 mod grids;
-mod layout;
 mod model;
 mod problem;
 mod replay;

@@ -27,7 +27,7 @@ pub struct Model<'a> {
 
 /// The domain under one grid. A critical rank is a set of axes, as bits: those of `contested` on
 /// which it stands at the second critical position.
-pub struct Split<'a> {
+pub struct GridModel<'a> {
     model: &'a Model<'a>,
     positions: [[Position; 2]; MAX_AXES],
     contested: usize,
@@ -72,8 +72,10 @@ impl<'a> Model<'a> {
     }
 
     /// `grid` must be within [`Model::most_ranks`].
-    pub fn split(&self, grid: &[u64]) -> Split<'_> {
-        let (mut positions, mut contested, mut most_steps) = (<[[Position; 2]; MAX_AXES]>::default(), 0, u64::MAX);
+    pub fn on_grid(&self, grid: &[u64]) -> GridModel<'_> {
+        let mut positions = [[Position::default(); 2]; MAX_AXES];
+        let mut contested = 0;
+        let mut most_steps = u64::MAX;
         for (index, (&Axis { points, depth, periodic }, &ranks)) in self.problem.axes.iter().zip(grid).enumerate() {
             let (shorter, larger_blocks) = (points / ranks, points % ranks);
             let longest = shorter + u64::from(larger_blocks > 0);
@@ -92,7 +94,7 @@ impl<'a> Model<'a> {
                 }
             };
         }
-        Split { model: self, positions, contested, most_steps: if most_steps == u64::MAX { 1 } else { most_steps } }
+        GridModel { model: self, positions, contested, most_steps: if most_steps == u64::MAX { 1 } else { most_steps } }
     }
 
     /// The time on the wire of a message, to the nearest picosecond.
@@ -111,23 +113,23 @@ impl<'a> Model<'a> {
 
     /// Seconds a step.
     pub fn time(&self, scheme: &Scheme) -> Exact {
-        let round = self.split(&scheme.grid).round(scheme.steps_per_exchange);
+        let round = self.on_grid(&scheme.grid).round(scheme.steps_per_exchange);
         seconds(if scheme.overlap { round.overlapped } else { round.plain }) * ratio(1, scheme.steps_per_exchange)
     }
 
     pub fn claim(&self, scheme: &Scheme) -> Claim {
-        let (split, steps, time) = (self.split(&scheme.grid), scheme.steps_per_exchange, self.time(scheme));
+        let (grid_model, steps, time) = (self.on_grid(&scheme.grid), scheme.steps_per_exchange, self.time(scheme));
         let speedup = self.serial_time() / &time;
         Claim::default()
             .exactly("time_seconds", time)
             .exactly("speedup", speedup.clone())
             .exactly("efficiency", speedup / whole(self.problem.ranks))
-            .exactly("sent_bytes", whole(split.sent_bytes(steps)))
-            .exactly("peak_memory_bytes", whole(split.memory(steps)))
+            .exactly("sent_bytes", whole(grid_model.sent_bytes(steps)))
+            .exactly("peak_memory_bytes", whole(grid_model.memory(steps)))
     }
 }
 
-impl Split<'_> {
+impl GridModel<'_> {
     pub fn memory(&self, steps: u64) -> u128 {
         let held = |rank| self.volume(rank, |_, at| at.widened(steps));
         2 * point_bytes(self.model.problem) * self.critical().map(held).max().unwrap_or(0)

@@ -14,7 +14,7 @@ use frame::{Cells, Frame, reach};
 use num_traits::ToPrimitive;
 
 use super::{
-    layout::{Face, Layout, Place, Region},
+    decomposition::{Decomposition, Face, Region, Subdomain},
     problem::{Problem, Scheme, Stencil, WORD_BYTES},
     steps::{Program, Step},
 };
@@ -27,14 +27,14 @@ use crate::{
     sim::{Activity, Halt, Log, Mark, Queue, Server, Tick},
 };
 
-/// A timeline of more ranks would fill up with their first instant.
+/// With more ranks, the marks of the first instant alone would fill the timeline.
 const SHOWN_RANKS: u64 = 256;
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
     check_blocks(problem, scheme, log)?;
     let program = Program::new(problem, scheme);
     log.expect(program.events())?;
-    run(problem, scheme, program.lines(), |place, line| program.step(place, line), log)
+    run(problem, scheme, program.lines(), |subdomain, line| program.step(subdomain, line), log)
 }
 
 fn check_blocks(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<(), Halt> {
@@ -44,7 +44,7 @@ fn check_blocks(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<(),
         return Err(Halt::Broken);
     }
     // Larger blocks come first, so the last rank's is the thinnest along every axis.
-    let last = Layout { axes: &problem.axes, grid: &scheme.grid }.place(problem.ranks - 1);
+    let last = Decomposition { axes: &problem.axes, grid: &scheme.grid }.subdomain(problem.ranks - 1);
     for axis in (0..problem.axes.len()).filter(|&axis| scheme.grid[axis] > 1) {
         let length = (last.block.end[axis] - last.block.start[axis]) as u64;
         let halo = u128::from(scheme.steps_per_exchange) * u128::from(problem.axes[axis].depth);
@@ -64,12 +64,12 @@ fn run(
     problem: &Problem,
     scheme: &Scheme,
     lines: u64,
-    steps: impl Fn(&Place, u64) -> Option<Step>,
+    steps: impl Fn(&Subdomain, u64) -> Option<Step>,
     log: &mut Log,
 ) -> Result<Metrics, Halt> {
     let mut replay = Replay {
         problem,
-        layout: Layout { axes: &problem.axes, grid: &scheme.grid },
+        decomposition: Decomposition { axes: &problem.axes, grid: &scheme.grid },
         last_step: scheme.steps_per_exchange,
         lines,
         steps,
@@ -94,7 +94,7 @@ fn run(
 
 struct Replay<'a, S> {
     problem: &'a Problem,
-    layout: Layout<'a>,
+    decomposition: Decomposition<'a>,
     last_step: u64,
     lines: u64,
     steps: S,
@@ -131,10 +131,10 @@ struct Tally {
     fullest_rank: u64,
 }
 
-impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
+impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
     fn start(&mut self, rank: u64) -> Result<(), Halt> {
-        let place = self.layout.place(rank);
-        let memory = 2 * self.bytes(&self.frame(&place).whole);
+        let subdomain = self.decomposition.subdomain(rank);
+        let memory = 2 * self.bytes(&self.frame(&subdomain).whole);
         if memory > self.tally.peak_memory {
             (self.tally.peak_memory, self.tally.fullest_rank) = (memory, rank);
         }
@@ -142,13 +142,13 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
             line: 0,
             fresh: Cells::BLOCK,
             step: 0,
-            computed: place.block,
+            computed: subdomain.block,
             received: 0,
             is_receiving: false,
             processor: Server::default(),
             sent_bytes: 0,
         })));
-        self.advance(&place, 0)
+        self.advance(&subdomain, 0)
     }
 
     fn check_memory(&mut self) {
@@ -162,46 +162,55 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
     }
 
     /// Runs a rank until it must wait or has finished.
-    fn advance(&mut self, place: &Place, now: Tick) -> Result<(), Halt> {
-        let mut rank = self.ranks[place.rank as usize].take().expect("only a running rank advances");
+    fn advance(&mut self, subdomain: &Subdomain, now: Tick) -> Result<(), Halt> {
+        let mut rank = self.ranks[subdomain.rank as usize].take().expect("only a running rank advances");
         while rank.line < self.lines {
-            let must_wait = match (self.steps)(place, rank.line) {
-                Some(Step::Send { across, region }) => self.send(place, &mut rank, across, &region, now).map(|()| true),
+            let must_wait = match (self.steps)(subdomain, rank.line) {
+                Some(Step::Send { across, region }) => {
+                    self.send(subdomain, &mut rank, across, &region, now).map(|()| true)
+                }
                 Some(Step::Receive { across }) => {
                     rank.is_receiving = rank.received & bit(across) == 0;
                     Ok(rank.is_receiving)
                 }
                 Some(Step::Compute { step, region }) => {
-                    self.compute(place, &mut rank, step, region, now).map(|()| false)
+                    self.compute(subdomain, &mut rank, step, region, now).map(|()| false)
                 }
                 None => Ok(false),
             };
             if must_wait? {
-                self.ranks[place.rank as usize] = Some(rank);
+                self.ranks[subdomain.rank as usize] = Some(rank);
                 return Ok(());
             }
             rank.line += 1;
         }
-        if rank.step != self.last_step || !rank.computed.contains(&place.block) {
+        if rank.step != self.last_step || !rank.computed.contains(&subdomain.block) {
             let fault = format!("ends without its whole block at step {}", self.last_step);
-            return Err(self.stale(place.rank, Some(now), fault));
+            return Err(self.stale(subdomain.rank, Some(now), fault));
         }
         self.tally.finish = self.tally.finish.max(now).max(rank.processor.free_at());
-        self.tally.owned_points += place.block.points();
+        self.tally.owned_points += subdomain.block.points();
         self.tally.most_sent_bytes = self.tally.most_sent_bytes.max(rank.sent_bytes);
         Ok(())
     }
 
-    fn send(&mut self, place: &Place, rank: &mut Rank, across: Face, region: &Region, now: Tick) -> Result<(), Halt> {
+    fn send(
+        &mut self,
+        subdomain: &Subdomain,
+        rank: &mut Rank,
+        across: Face,
+        region: &Region,
+        now: Tick,
+    ) -> Result<(), Halt> {
         self.log.event()?;
-        let from = place.rank;
-        let Some((to, _)) = self.layout.neighbour(place, across) else {
+        let from = subdomain.rank;
+        let Some((to, _)) = self.decomposition.neighbour(subdomain, across) else {
             self.log.violation("grid", Some(now), || format!("rank {from} has no neighbour on the {across}"));
             return Err(Halt::Broken);
         };
         // Step 2 is written over step 0.
-        if rank.step > 1 || !self.frame(place).holds(rank.fresh, region) {
-            let fault = format!("sends {} without having all of it at step 0", self.layout.show(region));
+        if rank.step > 1 || !self.frame(subdomain).holds(rank.fresh, region) {
+            let fault = format!("sends {} without having all of it at step 0", self.decomposition.show(region));
             return Err(self.stale(from, Some(now), fault));
         }
         let bytes = self.bytes(region);
@@ -230,15 +239,15 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
     }
 
     fn deliver(&mut self, sender: u64, now: Tick) -> Result<(), Halt> {
-        let from = self.layout.place(sender);
+        let from = self.decomposition.subdomain(sender);
         let rank = self.ranks[sender as usize].as_mut().expect("a sender waits for its message to go");
         let Some(Step::Send { across, region }) = (self.steps)(&from, rank.line) else {
             unreachable!("a rank is in flight only at a send")
         };
         rank.line += 1;
 
-        let (receiver, shift) = self.layout.neighbour(&from, across).expect("checked when sent");
-        let (to, axis) = (self.layout.place(receiver), across.axis);
+        let (receiver, shift) = self.decomposition.neighbour(&from, across).expect("checked when sent");
+        let (to, axis) = (self.decomposition.subdomain(receiver), across.axis);
         let filled =
             self.frame(&to).filled_by(&region.spanning(axis, region.start[axis] + shift, region.end[axis] + shift));
         if let Some(rank) = &mut self.ranks[receiver as usize] {
@@ -251,23 +260,30 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
         self.advance(&from, now)
     }
 
-    fn compute(&mut self, place: &Place, rank: &mut Rank, step: u64, region: Region, now: Tick) -> Result<(), Halt> {
+    fn compute(
+        &mut self,
+        subdomain: &Subdomain,
+        rank: &mut Rank,
+        step: u64,
+        region: Region,
+        now: Tick,
+    ) -> Result<(), Halt> {
         self.log.event()?;
         if region.points() == 0 {
             return Ok(());
         }
-        if let Some(inputs) = self.missing_inputs(place, rank, step, region) {
-            let (region, inputs) = (self.layout.show(&region), self.layout.show(&inputs));
+        if let Some(inputs) = self.missing_inputs(subdomain, rank, step, region) {
+            let (region, inputs) = (self.decomposition.show(&region), self.decomposition.show(&inputs));
             let fault = format!("computes step {step} of {region} without all of {inputs} at the step before");
-            return Err(self.stale(place.rank, Some(now), fault));
+            return Err(self.stale(subdomain.rank, Some(now), fault));
         }
         let done = if rank.step == step && region.contains(&rank.computed) { rank.computed.points() } else { 0 };
         let points = region.points() - done;
         let during = rank.processor.serve(now, points * self.problem.point_time);
         (rank.step, rank.computed) = (step, region);
-        if place.rank < SHOWN_RANKS && points > 0 {
+        if subdomain.rank < SHOWN_RANKS && points > 0 {
             self.log.mark(|| Mark::Span {
-                lane: format!("rank {}", place.rank),
+                lane: format!("rank {}", subdomain.rank),
                 activity: Activity::Compute,
                 label: format!("step {step}, {}", plural(points, "point")),
                 during,
@@ -277,12 +293,13 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
     }
 
     /// A box that the stencil reads to compute a region, and that the rank does not have at the step before.
-    fn missing_inputs(&self, place: &Place, rank: &Rank, step: u64, region: Region) -> Option<Region> {
+    fn missing_inputs(&self, subdomain: &Subdomain, rank: &Rank, step: u64, region: Region) -> Option<Region> {
         let is_missing = |inputs: &Region| match step {
-            1 => rank.step > 1 || !self.frame(place).holds(rank.fresh, inputs),
+            1 => rank.step > 1 || !self.frame(subdomain).holds(rank.fresh, inputs),
             _ => rank.step + 1 != step || !rank.computed.contains(inputs),
         };
-        let (axes, widen) = (0..self.layout.axes.len(), |region, axis| reach(self.layout, region, axis, 1));
+        let (axes, widen) =
+            (0..self.decomposition.axes.len(), |region, axis| reach(self.decomposition, region, axis, 1));
         match self.problem.stencil {
             Stencil::Star => axes.map(|axis| widen(region, axis)).find(is_missing),
             Stencil::Box => Some(axes.fold(region, widen)).filter(is_missing),
@@ -297,8 +314,8 @@ impl<S: Fn(&Place, u64) -> Option<Step>> Replay<'_, S> {
         })
     }
 
-    fn frame(&self, place: &Place) -> Frame {
-        Frame::new(self.layout, place, self.last_step)
+    fn frame(&self, subdomain: &Subdomain) -> Frame {
+        Frame::new(self.decomposition, subdomain, self.last_step)
     }
 
     fn bytes(&self, region: &Region) -> u128 {

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, ops::ControlFlow};
 
 use super::{
     grids,
-    model::{Model, Split},
+    model::{GridModel, Model},
     problem::{Problem, Scheme},
 };
 use crate::{
@@ -15,19 +15,20 @@ use crate::{
     engine::Answer,
 };
 
-/// An infeasible answer has no reasons yet. A step of the budget is one grid, or one range of s on a grid.
+/// The caller adds the reasons to an infeasible answer.
+/// A step of the budget is one grid, or one range of s on a grid.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = Model::new(problem);
     let mut search = Search { budget, scored: 0, best: None };
     let ending = grids::each(problem.ranks, &model.most_ranks(), |grid| {
         search.spend()?;
-        if !search.is_open(Pace { time: model.largest_block_time(grid), steps: 1 }) {
+        if !search.could_win(StepTime { time: model.largest_block_time(grid), steps: 1 }) {
             return ControlFlow::Continue(());
         }
-        let split = model.split(grid);
-        // One step stands apart from the bound, since a star then needs no corners.
-        search.branch(grid, &split, Span::new(&split, 1, 1))?;
-        search.branch(grid, &split, Span::new(&split, 2, split.most_steps))
+        let grid_model = model.on_grid(grid);
+        // The bound on a range holds only from s = 2, because at s = 1 a star needs no corners.
+        search.branch(grid, &grid_model, StepRange::new(&grid_model, 1, 1))?;
+        search.branch(grid, &grid_model, StepRange::new(&grid_model, 2, grid_model.most_steps))
     });
     match (ending, search.best.map(Candidate::scheme)) {
         (ControlFlow::Continue(()), Some(scheme)) => Answer::Optimal(scheme),
@@ -49,61 +50,61 @@ struct Search<'a> {
 /// The fields are in the order of the tie-breaks.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
-    pace: Pace,
+    step_time: StepTime,
     sent_bytes: u128,
     steps: u64,
     overlap: bool,
     grid: Vec<u64>,
 }
 
-/// A range of steps per exchange, with a pace that none of them beats.
+/// A range of steps per exchange, with a lower bound on its time a step.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Span {
-    least: Pace,
+struct StepRange {
+    least: StepTime,
     first: u64,
     last: u64,
 }
 
-impl Span {
-    /// `None` if it holds no scheme. Memory only grows with the steps.
-    fn new(split: &Split, first: u64, last: u64) -> Option<Self> {
-        let least = || Pace { time: split.least_round(first, last), steps: first };
-        (first <= last && split.fits(first)).then(|| Self { least: least(), first, last })
+impl StepRange {
+    /// `None` if the range is empty or does not fit. Memory grows with s, so `first` decides that.
+    fn new(grid_model: &GridModel, first: u64, last: u64) -> Option<Self> {
+        let least = || StepTime { time: grid_model.least_round(first, last), steps: first };
+        (first <= last && grid_model.fits(first)).then(|| Self { least: least(), first, last })
     }
 }
 
 impl Search<'_> {
-    fn branch(&mut self, grid: &[u64], split: &Split, span: Option<Span>) -> ControlFlow<()> {
-        let Some(Span { least, first, last }) = span else { return ControlFlow::Continue(()) };
+    fn branch(&mut self, grid: &[u64], grid_model: &GridModel, range: Option<StepRange>) -> ControlFlow<()> {
+        let Some(StepRange { least, first, last }) = range else { return ControlFlow::Continue(()) };
         self.spend()?;
-        if !self.is_open(least) {
+        if !self.could_win(least) {
             return ControlFlow::Continue(());
         }
         if first == last {
-            self.score(grid, split, first);
+            self.score(grid, grid_model, first);
             return ControlFlow::Continue(());
         }
-        // The bound is as loose as the span's ratio, so halve that.
+        // The bound loosens with last / first, so split at the geometric mean.
         let middle = (((first as f64) * (last as f64)).sqrt() as u64).clamp(first, last - 1);
-        let mut halves = [Span::new(split, first, middle), Span::new(split, middle + 1, last)];
-        // Taken in rising order, every s up to the best would improve on the last, and be scored.
+        let mut halves = [StepRange::new(grid_model, first, middle), StepRange::new(grid_model, middle + 1, last)];
+        // The more promising half first. In order of s, each s up to the best would beat the one before and be scored.
         halves.sort();
-        halves.into_iter().try_for_each(|half| self.branch(grid, split, half))
+        halves.into_iter().try_for_each(|half| self.branch(grid, grid_model, half))
     }
 
-    fn score(&mut self, grid: &[u64], split: &Split, steps: u64) {
-        let round = split.round(steps);
-        let pace = Pace { time: round.overlapped, steps };
-        if self.is_open(pace) {
-            let (sent_bytes, overlap) = (split.sent_bytes(steps), round.overlapped < round.plain);
-            let candidate = Candidate { pace, sent_bytes, steps, overlap, grid: grid.to_vec() };
+    fn score(&mut self, grid: &[u64], grid_model: &GridModel, steps: u64) {
+        let round = grid_model.round(steps);
+        let step_time = StepTime { time: round.overlapped, steps };
+        if self.could_win(step_time) {
+            let (sent_bytes, overlap) = (grid_model.sent_bytes(steps), round.overlapped < round.plain);
+            let candidate = Candidate { step_time, sent_bytes, steps, overlap, grid: grid.to_vec() };
             self.best = self.best.take().into_iter().chain([candidate]).min();
         }
     }
 
-    /// Whether a scheme of this pace could win, if only on a tie-break.
-    fn is_open(&self, pace: Pace) -> bool {
-        self.best.as_ref().is_none_or(|best| pace <= best.pace)
+    /// Whether a scheme with this time could win, if only on a tie-break.
+    fn could_win(&self, step_time: StepTime) -> bool {
+        self.best.as_ref().is_none_or(|best| step_time <= best.step_time)
     }
 
     fn spend(&mut self) -> ControlFlow<()> {
@@ -124,12 +125,12 @@ impl Candidate {
 
 /// A time over a number of steps, compared exactly.
 #[derive(Clone, Copy)]
-struct Pace {
+struct StepTime {
     time: Picos,
     steps: u64,
 }
 
-impl Ord for Pace {
+impl Ord for StepTime {
     fn cmp(&self, other: &Self) -> Ordering {
         // The 192 bits of a product, high part first.
         let times = |time: Picos, steps: u64| {
@@ -140,16 +141,16 @@ impl Ord for Pace {
     }
 }
 
-impl PartialOrd for Pace {
+impl PartialOrd for StepTime {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Pace {
+impl PartialEq for StepTime {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Pace {}
+impl Eq for StepTime {}

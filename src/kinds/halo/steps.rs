@@ -1,7 +1,7 @@
 //! What each rank does in one exchange and its steps, made on demand.
 
 use super::{
-    layout::{Face, Layout, Place, Region, Side},
+    decomposition::{Decomposition, Face, Region, Side, Subdomain},
     problem::{Problem, Scheme, Stencil},
 };
 
@@ -17,7 +17,7 @@ pub enum Step {
 
 /// All ranks run one program, and skip the lines that concern a neighbour they lack.
 pub struct Program<'a> {
-    layout: Layout<'a>,
+    decomposition: Decomposition<'a>,
     steps: u64,
     corners: bool,
     /// The lines before the time steps.
@@ -34,16 +34,16 @@ enum Line {
 impl<'a> Program<'a> {
     /// The scheme must have no thin block.
     pub fn new(problem: &'a Problem, scheme: &'a Scheme) -> Self {
-        let layout = Layout { axes: &problem.axes, grid: &scheme.grid };
+        let decomposition = Decomposition { axes: &problem.axes, grid: &scheme.grid };
         let corners = problem.stencil == Stencil::Box || scheme.steps_per_exchange > 1;
-        let axes: Vec<_> = cut_axes(layout).collect();
+        let axes: Vec<_> = cut_axes(decomposition).collect();
         let mut exchange = Vec::from_iter(scheme.overlap.then_some(Line::Interior));
         // Corners are passed on, so then each axis must end before the next begins.
-        for together in axes.chunks(if corners { 1 } else { layout.axes.len() }) {
+        for together in axes.chunks(if corners { 1 } else { decomposition.axes.len() }) {
             let faces = together.iter().flat_map(|&axis| Face::both(axis));
             exchange.extend(faces.clone().map(Line::Send).chain(faces.map(Line::Receive)));
         }
-        Self { layout, steps: scheme.steps_per_exchange, corners, exchange }
+        Self { decomposition, steps: scheme.steps_per_exchange, corners, exchange }
     }
 
     pub fn lines(&self) -> u64 {
@@ -52,40 +52,40 @@ impl<'a> Program<'a> {
 
     /// How many messages and computations all the ranks have between them.
     pub fn events(&self) -> u128 {
-        let ranks: u128 = self.layout.grid.iter().map(|&ranks| u128::from(ranks)).product();
+        let ranks: u128 = self.decomposition.grid.iter().map(|&ranks| u128::from(ranks)).product();
         let events = |line: &Line| match *line {
             Line::Interior => ranks,
-            Line::Send(Face { axis, .. }) if self.layout.axes[axis].periodic => ranks,
-            Line::Send(Face { axis, .. }) => ranks - ranks / u128::from(self.layout.grid[axis]),
+            Line::Send(Face { axis, .. }) if self.decomposition.axes[axis].periodic => ranks,
+            Line::Send(Face { axis, .. }) => ranks - ranks / u128::from(self.decomposition.grid[axis]),
             Line::Receive(_) => 0,
         };
         self.exchange.iter().map(events).sum::<u128>() + ranks * u128::from(self.steps)
     }
 
     /// What a rank does at a line, if anything.
-    pub fn step(&self, place: &Place, line: u64) -> Option<Step> {
-        let all = self.layout.axes.len();
+    pub fn step(&self, subdomain: &Subdomain, line: u64) -> Option<Step> {
+        let all = self.decomposition.axes.len();
         match self.exchange.get(line as usize) {
-            Some(Line::Interior) => Some(Step::Compute { step: 1, region: self.widened(place, all, -1) }),
+            Some(Line::Interior) => Some(Step::Compute { step: 1, region: self.widened(subdomain, all, -1) }),
             Some(&Line::Send(across)) => self
-                .layout
-                .has_neighbour(place, across)
-                .then(|| Step::Send { across, region: self.edge(place, across) }),
+                .decomposition
+                .has_neighbour(subdomain, across)
+                .then(|| Step::Send { across, region: self.edge(subdomain, across) }),
             Some(&Line::Receive(across)) => {
-                self.layout.has_neighbour(place, across).then_some(Step::Receive { across })
+                self.decomposition.has_neighbour(subdomain, across).then_some(Step::Receive { across })
             }
             None => {
                 let step = line - self.exchange.len() as u64 + 1;
-                Some(Step::Compute { step, region: self.widened(place, all, (self.steps - step) as i64) })
+                Some(Step::Compute { step, region: self.widened(subdomain, all, (self.steps - step) as i64) })
             }
         }
     }
 
     /// The points that a neighbour needs, with the halos of earlier axes if corners travel.
-    fn edge(&self, place: &Place, Face { axis, side }: Face) -> Region {
-        let region = self.widened(place, if self.corners { axis } else { 0 }, self.steps as i64);
+    fn edge(&self, subdomain: &Subdomain, Face { axis, side }: Face) -> Region {
+        let region = self.widened(subdomain, if self.corners { axis } else { 0 }, self.steps as i64);
         let (start, end) = (region.start[axis], region.end[axis]);
-        let depth = (self.steps * self.layout.axes[axis].depth) as i64;
+        let depth = (self.steps * self.decomposition.axes[axis].depth) as i64;
         match side {
             Side::Low => region.spanning(axis, start, start + depth),
             Side::High => region.spanning(axis, end - depth, end),
@@ -93,10 +93,10 @@ impl<'a> Program<'a> {
     }
 
     /// The block, moved out by `times` the stencil's depth toward each neighbour along the first `axes` axes.
-    fn widened(&self, place: &Place, axes: usize, times: i64) -> Region {
-        let mut region = place.block;
-        for face in (0..axes).flat_map(Face::both).filter(|&face| self.layout.has_neighbour(place, face)) {
-            let by = times * self.layout.axes[face.axis].depth as i64;
+    fn widened(&self, subdomain: &Subdomain, axes: usize, times: i64) -> Region {
+        let mut region = subdomain.block;
+        for face in (0..axes).flat_map(Face::both).filter(|&face| self.decomposition.has_neighbour(subdomain, face)) {
+            let by = times * self.decomposition.axes[face.axis].depth as i64;
             match face.side {
                 Side::Low => region.start[face.axis] -= by,
                 Side::High => region.end[face.axis] += by,
@@ -106,6 +106,7 @@ impl<'a> Program<'a> {
     }
 }
 
-fn cut_axes(layout: Layout) -> impl Iterator<Item = usize> {
-    (0..layout.axes.len()).filter(move |&axis| layout.grid[axis] > 1 && layout.axes[axis].depth > 0)
+fn cut_axes(decomposition: Decomposition) -> impl Iterator<Item = usize> {
+    (0..decomposition.axes.len())
+        .filter(move |&axis| decomposition.grid[axis] > 1 && decomposition.axes[axis].depth > 0)
 }

@@ -31,7 +31,7 @@ fn best(problem: &Problem) -> Option<Scheme> {
     }
 }
 
-/// What the replay counts of a scheme that it passes, which must bear out the claim.
+/// What the replay counts of a scheme that it passes, which must match the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
     let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     (verification.verdict == Verdict::Passed).then(|| {
@@ -87,7 +87,7 @@ fn the_search_finds_the_best_of_all_replayed_schemes() {
     assert!(winners.iter().counts().values().filter(|&&count| count >= 5).count() == 5, "every sort of answer occurs");
 }
 
-/// With one larger block at the start of each open axis, the slowest rank is not plain to see.
+/// With one larger block at the start of each open axis, the slowest rank is not obvious.
 #[test]
 fn the_claim_holds_where_ranks_wait_for_larger_neighbours() {
     let mut random = fastrand::Rng::with_seed(16);
@@ -118,7 +118,7 @@ fn the_bound_on_steps_drops_no_winner() {
         ));
         let model = Model::new(&problem);
         let grids = every_grid(6, 2).filter(|grid| grid[1] <= shape[1]);
-        let schemes = grids.flat_map(|grid| (1..=model.split(&grid).most_steps).map(move |s| scheme(&grid, s, true)));
+        let schemes = grids.flat_map(|grid| (1..=model.on_grid(&grid).most_steps).map(move |s| scheme(&grid, s, true)));
         assert_eq!(best(&problem).map(|best| model.time(&best)), schemes.map(|scheme| model.time(&scheme)).min());
     }
 }

@@ -1,7 +1,7 @@
-//! A rank's block with its halos, as cells that are fresh or not.
+//! A rank's block with its halos, divided into cells to track which of them hold data.
 
 use crate::kinds::halo::{
-    layout::{Layout, Place, Region},
+    decomposition::{Decomposition, Region, Subdomain},
     problem::MAX_AXES,
 };
 
@@ -25,10 +25,11 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Room for all that the block depends on over `steps` steps.
-    pub fn new(layout: Layout, place: &Place, steps: u64) -> Self {
-        let whole = (0..layout.axes.len()).fold(place.block, |region, axis| reach(layout, region, axis, steps));
-        Self { block: place.block, whole }
+    /// The block with all the points that it depends on over `steps` steps.
+    pub fn new(decomposition: Decomposition, subdomain: &Subdomain, steps: u64) -> Self {
+        let whole = (0..decomposition.axes.len())
+            .fold(subdomain.block, |region, axis| reach(decomposition, region, axis, steps));
+        Self { block: subdomain.block, whole }
     }
 
     /// Whether every point of a region lies in one of the `fresh` cells.
@@ -37,7 +38,7 @@ impl Frame {
         self.whole.contains(region) && touched.0 & !fresh.0 == 0
     }
 
-    /// The cells that a region fills. To fill part of one counts for nothing.
+    /// The cells that a region fills. A cell that is only partly filled is left out.
     pub fn filled_by(&self, region: &Region) -> Cells {
         self.cells(|axis, start, end| region.start[axis] <= start && end <= region.end[axis])
     }
@@ -56,9 +57,9 @@ impl Frame {
 }
 
 /// A region with all that it depends on along one axis over `steps` steps.
-pub fn reach(layout: Layout, region: Region, axis: usize, steps: u64) -> Region {
-    let along = layout.axes[axis];
-    if layout.grid[axis] == 1 {
+pub fn reach(decomposition: Decomposition, region: Region, axis: usize, steps: u64) -> Region {
+    let along = decomposition.axes[axis];
+    if decomposition.grid[axis] == 1 {
         // The rank has the whole axis, and wraps around it by indexing.
         return region.spanning(axis, 0, along.points as i64);
     }

@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::kinds::halo::{
-    layout::Side,
+    decomposition::Side,
     tests::{ROUND_NETWORK, problem, scheme},
 };
 
@@ -20,8 +20,8 @@ fn first_violation(log: &Log) -> Option<String> {
 fn tampered(problem: &Problem, steps: u64, change: impl Fn(Step) -> Option<Step>) -> Option<String> {
     let (scheme, mut log) = (scheme(&[3, 3], steps, false), Log::new(1000, None));
     let program = Program::new(problem, &scheme);
-    let step = |place: &Place, line| {
-        program.step(place, line).and_then(|step| if place.rank == 4 { change(step) } else { Some(step) })
+    let step = |subdomain: &Subdomain, line| {
+        program.step(subdomain, line).and_then(|step| if subdomain.rank == 4 { change(step) } else { Some(step) })
     };
     let ending = run(problem, &scheme, program.lines(), step, &mut log);
     assert_eq!(ending.is_ok(), log.violations.is_empty());

@@ -25,15 +25,16 @@ pub struct Face {
     pub side: Side,
 }
 
-/// A grid laid on a domain. Ranks are numbered with the last axis fastest, as in MPI.
+/// A domain cut into blocks by a process grid. Ranks are numbered with the last axis fastest, as in MPI.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct Decomposition<'a> {
     pub axes: &'a [Axis],
     pub grid: &'a [u64],
 }
 
+/// One rank's position in the process grid, and its block.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Subdomain {
     pub rank: u64,
     pub coordinates: [u64; MAX_AXES],
     pub block: Region,
@@ -71,40 +72,41 @@ impl fmt::Display for Face {
     }
 }
 
-impl Layout<'_> {
-    pub fn place(&self, rank: u64) -> Place {
+impl Decomposition<'_> {
+    pub fn subdomain(&self, rank: u64) -> Subdomain {
         let block = Region { start: [0; MAX_AXES], end: [1; MAX_AXES] };
-        let (mut place, mut rest) = (Place { rank, coordinates: [0; MAX_AXES], block }, rank);
+        let (mut subdomain, mut rest) = (Subdomain { rank, coordinates: [0; MAX_AXES], block }, rank);
         for (axis, &ranks) in self.grid.iter().enumerate().rev() {
             let (coordinate, points) = (rest % ranks, self.axes[axis].points);
             // The first blocks take one each of the points that are left over.
             let cut = |before: u64| (before * (points / ranks) + before.min(points % ranks)) as i64;
-            place.coordinates[axis] = coordinate;
-            place.block = place.block.spanning(axis, cut(coordinate), cut(coordinate + 1));
+            subdomain.coordinates[axis] = coordinate;
+            subdomain.block = subdomain.block.spanning(axis, cut(coordinate), cut(coordinate + 1));
             rest /= ranks;
         }
-        place
+        subdomain
     }
 
     /// Whether another rank lies across a face.
-    pub fn has_neighbour(&self, place: &Place, face: Face) -> bool {
-        self.grid[face.axis] > 1 && (self.axes[face.axis].periodic || !self.is_border(place, face))
+    pub fn has_neighbour(&self, subdomain: &Subdomain, face: Face) -> bool {
+        self.grid[face.axis] > 1 && (self.axes[face.axis].periodic || !self.is_border(subdomain, face))
     }
 
-    /// The rank across a face, and what to add to a coordinate along the axis to get that rank's.
-    pub fn neighbour(&self, place: &Place, face: Face) -> Option<(u64, i64)> {
+    /// The rank across a face, and the shift that takes a point into that rank's coordinates.
+    /// The shift is 0 except across the ends of a periodic axis.
+    pub fn neighbour(&self, subdomain: &Subdomain, face: Face) -> Option<(u64, i64)> {
         let stride: u64 = self.grid[face.axis + 1..].iter().product();
         let (span, length) = (stride * (self.grid[face.axis] - 1), self.axes[face.axis].points as i64);
-        self.has_neighbour(place, face).then(|| match (face.side, self.is_border(place, face)) {
-            (Side::Low, false) => (place.rank - stride, 0),
-            (Side::High, false) => (place.rank + stride, 0),
-            (Side::Low, true) => (place.rank + span, length),
-            (Side::High, true) => (place.rank - span, -length),
+        self.has_neighbour(subdomain, face).then(|| match (face.side, self.is_border(subdomain, face)) {
+            (Side::Low, false) => (subdomain.rank - stride, 0),
+            (Side::High, false) => (subdomain.rank + stride, 0),
+            (Side::Low, true) => (subdomain.rank + span, length),
+            (Side::High, true) => (subdomain.rank - span, -length),
         })
     }
 
-    fn is_border(&self, place: &Place, Face { axis, side }: Face) -> bool {
-        place.coordinates[axis] == if side == Side::Low { 0 } else { self.grid[axis] - 1 }
+    fn is_border(&self, subdomain: &Subdomain, Face { axis, side }: Face) -> bool {
+        subdomain.coordinates[axis] == if side == Side::Low { 0 } else { self.grid[axis] - 1 }
     }
 
     /// A region as `[0..4, -1..9]`.
