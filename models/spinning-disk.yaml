@@ -7,9 +7,19 @@ disk:
   write: 150 MB/s
   request: 10 ms         # a seek, and half a revolution
   file: 10 ms
+  largest_request: 8 MiB
+  in_flight: 4
 core:                    # one core, while all are busy
   stencil: 200 GB/s      # of a kernel's operands, from the cache
   matmul: 30e9           # float64 operations a second
   copy: 3 GB/s
   decode: 1 GB/s
   encode: 400 MB/s
+matmul:                  # overheads, in the time of one float32 operation
+  element: 32
+  product: 8e6
+  request: 2e6
+  byte: 16
+rechunk:
+  pieces: [32 MiB, 8 MiB, 1 MiB, 64 KiB]
+  preferred_block: 64 MiB

@@ -34,8 +34,6 @@ pub struct Array {
     pub(super) stored: Option<Stored>,
     pub(super) key: String,
     field: ArrayField,
-    /// The state of the metadata just before it was read.
-    planned_from: Stamp,
     /// The state of all the files when a run began.
     run_from: Arc<OnceLock<Stamp>>,
 }
@@ -44,12 +42,9 @@ impl Array {
     /// Reads the array at `key` of a problem: its metadata, and none of its elements.
     pub fn read(document: &Document, key: &str, field: &ArrayField) -> Result<Self> {
         let refuse = |why| document.error(key, why);
-        let mut planned_from = Stamp::default();
         let (layout, dtype, stored) = match field {
             Shaped::Scalar(path) => {
-                let path = document.input_path(path);
-                planned_from = Stamp::of_metadata(&path);
-                let stored = Stored::inspect(&path).map_err(refuse)?;
+                let stored = Stored::inspect(&document.input_path(path)).map_err(refuse)?;
                 (stored.layout.clone(), stored.dtype.clone(), Some(stored))
             }
             Shaped::Mapping(Description { shape, dtype, chunks }) => {
@@ -59,31 +54,23 @@ impl Array {
             }
             Shaped::List(never) => match *never {},
         };
-        Ok(Self {
-            layout,
-            dtype,
-            stored,
-            key: key.into(),
-            field: field.clone(),
-            planned_from,
-            run_from: Arc::default(),
-        })
+        Ok(Self { layout, dtype, stored, key: key.into(), field: field.clone(), run_from: Arc::default() })
     }
 
     /// Records the state of the files the first time, and checks that the metadata is what was read.
     pub(super) fn watch(&self, budget: &Budget) -> Result<()> {
-        let Some(Stored { path, .. }) = &self.stored else { return Ok(()) };
+        let Some(Stored { path, source, stamp, .. }) = &self.stored else { return Ok(()) };
         if self.run_from.get().is_none() {
-            self.run_from.set(Stamp::of_contents(path, || budget.is_interrupted())?).ok();
+            self.run_from.set(source.stamp_contents(path, &|| budget.is_interrupted())?).ok();
         }
-        if Stamp::of_metadata(path) == self.planned_from { Ok(()) } else { Err(changed(path)) }
+        if source.stamp_metadata(path) == *stamp { Ok(()) } else { Err(changed(path)) }
     }
 
     /// Checks that no file has changed since [`Self::watch`].
     pub(super) fn check_unchanged(&self, budget: &Budget) -> Result<()> {
         self.watch(budget)?;
-        let Some(Stored { path, .. }) = &self.stored else { return Ok(()) };
-        let now = Stamp::of_contents(path, || budget.is_interrupted())?;
+        let Some(Stored { path, source, .. }) = &self.stored else { return Ok(()) };
+        let now = source.stamp_contents(path, &|| budget.is_interrupted())?;
         if self.run_from.get() == Some(&now) { Ok(()) } else { Err(changed(path)) }
     }
 
@@ -104,8 +91,8 @@ impl Array {
     }
 
     pub fn packing(&self, document: &Document) -> Result<Option<Packing>> {
-        let packing = self.stored.as_ref().and_then(|stored| Some(stored.zarr()?.packing(&stored.dtype)));
-        packing.unwrap_or(Ok(None)).map_err(|why| document.error(&self.key, why))
+        let packing = self.stored.as_ref().map_or(Ok(None), Stored::packing);
+        packing.map_err(|why| document.error(&self.key, why))
     }
 }
 

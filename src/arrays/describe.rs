@@ -1,12 +1,12 @@
 //! The lines of a summary that every array kind shows.
 
-use super::{OBJECTIVE, Setting};
+use super::{ArrayJob, OBJECTIVE};
 use crate::{
     base::{format, metrics::Metrics},
     report::Line,
 };
 
-impl Setting {
+impl ArrayJob {
     /// Time, memory and traffic, or nothing if the replay did not get far enough to count them.
     pub fn describe(&self, metrics: &Metrics) -> Vec<Line> {
         let size = |name| metrics.approx(name).map(format::bytes);

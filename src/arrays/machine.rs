@@ -4,7 +4,7 @@ use num_traits::ToPrimitive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Count, Rate, Seconds};
+use crate::input::{Bytes, Count, Rate, Seconds};
 
 pub const DEFAULT_MACHINE: &str = "laptop-ssd";
 
@@ -17,6 +17,8 @@ pub struct Machine {
     pub cores: Count<1, 1024>,
     pub disk: Disk,
     pub core: Core,
+    pub matmul: MatmulFigures,
+    pub rechunk: RechunkFigures,
 }
 
 /// A transfer costs `request` + its size / the bandwidth, and `file` more if it is a chunk.
@@ -31,6 +33,34 @@ pub struct Disk {
     pub request: Seconds,
     /// The cost of opening or making one file.
     pub file: Seconds,
+    /// The most that one request moves. A longer transfer pays for several.
+    pub largest_request: Bytes,
+    /// How many requests a run keeps under way in each direction.
+    pub in_flight: Count<1, 64>,
+}
+
+/// What a product costs besides its multiply-adds, in the time of one float32 operation at full speed.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MatmulFigures {
+    /// To fetch and pack, or to store, four bytes of one of a block product's three blocks.
+    pub element: Count<0, { 1 << 16 }>,
+    /// To start a block product on all cores.
+    pub product: Count<0, { 1 << 32 }>,
+    /// To make a request of the disk.
+    pub request: Count<0, { 1 << 32 }>,
+    /// To copy a byte on its way to or from the disk.
+    pub byte: Count<0, { 1 << 16 }>,
+}
+
+/// The sizes that suit a machine's caches, which guide the search of `rechunk`.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RechunkFigures {
+    /// The sizes of piece to try.
+    pub pieces: [Bytes; 4],
+    /// Among blocks that cost the same, the one nearest this size is chosen.
+    pub preferred_block: Bytes,
 }
 
 /// What one core does in a second, while all are busy.

@@ -3,7 +3,7 @@
 //!
 //! The disk serves one request at a time. A contiguous run of a flat file is one request, and so is
 //! a chunk, which always moves whole and also costs the opening of a file. Either is split if it is
-//! longer than [`REQUEST_BYTES`]. A double-buffered pass takes the larger of the disk's time and the
+//! longer than `disk.largest_request`. A double-buffered pass takes the larger of the disk's time and the
 //! processor's, and any other their sum.
 //!
 //! [`model`] states this in closed form and [`replay`] step by step. The repetition is deliberate.
@@ -11,20 +11,20 @@
 mod array;
 mod describe;
 pub mod execute;
+mod job;
 mod machine;
 pub mod model;
 mod preflight;
 pub mod replay;
-mod setting;
 pub mod steps;
 mod target;
 
 pub use array::{Array, ArrayField};
-pub use machine::{Machine, per_second};
-pub use setting::Setting;
+pub use job::ArrayJob;
+pub use machine::{Core, Disk, Machine, per_second};
 pub use target::{Target, Wanted};
 
-pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, copy_box, lengths, tiles};
+pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, copy_box, lengths, tiles};
 use crate::{
     base::{budget::Budget, error::Result},
     kind::{Execution, Kind, Objective, RunOptions, Verified},
@@ -47,9 +47,6 @@ pub enum Goal {
     /// Seconds for the whole job.
     Time,
 }
-
-/// The most that one request moves. A larger transfer saves nothing.
-pub const REQUEST_BYTES: u128 = 8 << 20;
 
 /// What a buffer of this size takes of the cap.
 pub const fn footprint(bytes: u128) -> u128 {

@@ -5,7 +5,7 @@ use std::{
     ops::{Add, Mul, Range},
 };
 
-use super::{Layout, OBJECTIVE, REQUEST_BYTES, Setting, per_second, steps::Store};
+use super::{ArrayJob, Layout, OBJECTIVE, per_second, steps::Store};
 use crate::{
     base::{
         exact::{PICOS_PER_SECOND, Picos, seconds, whole},
@@ -138,9 +138,9 @@ impl Sum for Traffic {
     }
 }
 
-/// A setting's figures as integers. Each pair is for reading, then for writing.
+/// A job's figures as integers. Each pair is for reading, then for writing.
 pub struct Costs<'a> {
-    setting: &'a Setting,
+    job: &'a ArrayJob,
     request: Picos,
     file: Picos,
     bandwidth: [u128; 2],
@@ -149,23 +149,24 @@ pub struct Costs<'a> {
 }
 
 impl<'a> Costs<'a> {
-    pub fn new(setting: &'a Setting) -> Self {
-        let (disk, core) = (&setting.machine.disk, &setting.machine.core);
+    pub fn new(job: &'a ArrayJob) -> Self {
+        let (disk, core) = (&job.machine.disk, &job.machine.core);
         Self {
-            setting,
+            job,
             request: disk.request.picos(),
             file: disk.file.picos(),
             bandwidth: [&disk.read, &disk.write].map(per_second),
-            shrunk_bandwidth: [&disk.read, &disk.write].map(|rate| setting.shrunk_rate(rate)),
-            codec_rate: [&core.decode, &core.encode].map(|rate| setting.codec_rate(rate)),
+            shrunk_bandwidth: [&disk.read, &disk.write].map(|rate| job.shrunk_rate(rate)),
+            codec_rate: [&core.decode, &core.encode].map(|rate| job.codec_rate(rate)),
         }
     }
 
     /// One read for each box of the product of the axes' cuts.
     pub fn read(&self, store: Store, layout: &Layout, cuts: &[Cuts]) -> Traffic {
-        let (bytes, requests, files) = if layout.chunks.is_some() { chunked(layout, cuts) } else { flat(layout, cuts) };
+        let count = if layout.chunks.is_some() { chunked } else { flat };
+        let (bytes, requests, files) = count(layout, cuts, self.job.request_bytes().into());
         let only_if = |applies: bool| [if applies { bytes } else { 0 }, 0];
-        let (shrunk, coded) = (only_if(self.setting.is_shrunk(store)), only_if(layout.compressed));
+        let (shrunk, coded) = (only_if(self.job.is_shrunk(store)), only_if(layout.compressed));
         Traffic { bytes_read: bytes, bytes_written: 0, requests, files, shrunk, coded }
     }
 
@@ -197,9 +198,9 @@ impl<'a> Costs<'a> {
     /// The disk's time to read each input once and to write the output once.
     pub fn floor(&self) -> Picos {
         let all = |layout: &Layout| layout.whole().into_iter().map(Cuts::one).collect::<Vec<_>>();
-        let inputs = self.setting.inputs.iter().enumerate();
+        let inputs = self.job.inputs.iter().enumerate();
         let reads = inputs.map(|(index, input)| self.read(Store::Input(index), &input.layout, &all(&input.layout)));
-        let output = &self.setting.output.layout;
+        let output = &self.job.output.layout;
         self.disk(&(reads.sum::<Traffic>() + self.write(Store::Output, output, &all(output))))
     }
 }
@@ -209,29 +210,29 @@ fn product(factors: impl Iterator<Item = u128>) -> u128 {
 }
 
 /// Bytes, requests and files.
-fn chunked(layout: &Layout, cuts: &[Cuts]) -> (u128, u128, u128) {
+fn chunked(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
     let chunks = product(cuts.iter().zip(layout.chunks.iter().flatten()).map(|(cuts, &chunk)| cuts.chunks(chunk)));
     let size = u128::from(layout.grain_bytes());
-    (chunks.saturating_mul(size), chunks.saturating_mul(size.div_ceil(REQUEST_BYTES)), chunks)
+    (chunks.saturating_mul(size), chunks.saturating_mul(size.div_ceil(request_bytes)), chunks)
 }
 
 /// Bytes, requests and files. A box's runs end on the fastest axis that it does not cover whole.
-fn flat(layout: &Layout, cuts: &[Cuts]) -> (u128, u128, u128) {
+fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
     // Over the axes so far, from the fastest: the bytes of one step along the next, the boxes that
     // cover them all, and the requests of those that do not.
-    let (mut step, mut covering, mut requests) = (u128::from(layout.item), 1u128, 0u128);
+    let (mut step, mut covering, mut requests) = (u128::from(layout.itemsize), 1u128, 0u128);
     for position in 0..cuts.len() {
         let axis = if layout.fortran { position } else { cuts.len() - 1 - position };
         let (cuts, extent) = (&cuts[axis], u128::from(layout.shape[axis]));
         let ending = cuts.sum(|series| {
-            if series.length == extent { 0 } else { series.count * (series.length * step).div_ceil(REQUEST_BYTES) }
+            if series.length == extent { 0 } else { series.count * (series.length * step).div_ceil(request_bytes) }
         });
         requests = requests.saturating_mul(cuts.elements()).saturating_add(covering.saturating_mul(ending));
         covering = covering.saturating_mul(cuts.sum(|series| if series.length == extent { series.count } else { 0 }));
         step *= extent;
     }
-    let bytes = product(cuts.iter().map(Cuts::elements)).saturating_mul(layout.item.into());
-    (bytes, requests.saturating_add(covering.saturating_mul(step.div_ceil(REQUEST_BYTES))), 0)
+    let bytes = product(cuts.iter().map(Cuts::elements)).saturating_mul(layout.itemsize.into());
+    (bytes, requests.saturating_add(covering.saturating_mul(step.div_ceil(request_bytes))), 0)
 }
 
 /// A whole scheme, added up over its passes.
@@ -246,10 +247,10 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn claim(&self, setting: &Setting) -> Claim {
+    pub fn claim(&self, job: &ArrayJob) -> Claim {
         Claim::default()
             .exactly(OBJECTIVE.metric, seconds(self.time))
-            .exactly("peak_memory_bytes", whole(self.buffer_bytes) + whole(setting.reserve()))
+            .exactly("peak_memory_bytes", whole(self.buffer_bytes) + whole(job.reserve()))
             .exactly("bytes_read", whole(self.traffic.bytes_read))
             .exactly("bytes_written", whole(self.traffic.bytes_written))
             .exactly("requests", whole(self.traffic.requests))
@@ -259,13 +260,13 @@ impl Totals {
 }
 
 /// Why nothing fits, with the least cap that would do. `what` is what the least buffers hold.
-pub fn too_little_memory(setting: &Setting, least_buffer_bytes: u128, what: &str) -> Reason {
-    let least = setting.least_cap(least_buffer_bytes);
+pub fn too_little_memory(job: &ArrayJob, least_buffer_bytes: u128, what: &str) -> Reason {
+    let least = job.least_cap(least_buffer_bytes);
     let [cap, buffers, reserve] =
-        [setting.memory.into(), least_buffer_bytes, least - least_buffer_bytes].map(|size| format::bytes(size as f64));
+        [job.memory.into(), least_buffer_bytes, least - least_buffer_bytes].map(|size| format::bytes(size as f64));
     let message = format!(
         "{cap} is too little: the least cap that would do is {}, with {buffers} for {what} and {reserve} in reserve",
         format::bytes_needed(least)
     );
-    Reason::new("memory", message).needing(&whole(least), &whole(setting.memory))
+    Reason::new("memory", message).needing(&whole(least), &whole(job.memory))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Setting;
+use super::ArrayJob;
 use crate::{
     base::{
         budget::Budget,
@@ -10,19 +10,19 @@ use crate::{
         format,
     },
     kind::RunOptions,
-    storage::{Draft, Place, limits, system},
+    storage::{Place, StagedOutput, limits, system},
 };
 
 /// The address space that a thread takes: Rust's default stack, a guard page and a stack for signals.
 const THREAD_ADDRESSES: u128 = (2 << 20) + (64 << 10);
 
-impl Setting {
+impl ArrayJob {
     /// Refuses what can be refused before any planning, and records the state of the inputs.
     pub fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         let place = self.place(options)?;
         let check_space = || Place::check_space(&[(place.folder(), self.output_space())]);
-        // Beginning a draft clears those of dead runs, which may be what fills the disk.
-        check_space().or_else(|_| Draft::begin(place.folder()).and_then(|_| check_space()))?;
+        // Staging an output clears those of dead runs, which may be what fills the disk.
+        check_space().or_else(|_| StagedOutput::begin(place.folder()).and_then(|_| check_space()))?;
         self.inputs.iter().try_for_each(|input| input.watch(budget))
     }
 
@@ -35,7 +35,7 @@ impl Setting {
         if let Some(folder) = &options.scratch {
             Place::check_scratch(folder, &inputs)?;
         }
-        Place::check(&self.output.stored, &inputs, options.force)
+        Place::check(&self.output.planned, &inputs, options.force)
     }
 
     /// Refuses files that would not fit their file systems or, where those are tmpfs, memory.
@@ -44,7 +44,7 @@ impl Setting {
         if scratch_bytes == 0 || !system::is_in_memory(scratch) {
             return Ok(());
         }
-        // Whoever puts the output itself in memory does not mean the cap to cover files.
+        // A user who puts the output itself in memory does not expect the cap to cover files.
         let (need, limit, name) = if system::is_in_memory(output) {
             (peak + scratch_bytes + self.output_space(), limits::usable_memory(), "this process may use")
         } else {

@@ -9,7 +9,7 @@ use itertools::{Itertools, izip};
 use picture::Picture;
 
 use super::{
-    Layout, OBJECTIVE, REQUEST_BYTES, Setting, footprint, per_second,
+    ArrayJob, Layout, OBJECTIVE, footprint, per_second,
     steps::{Pass, Step, Store},
 };
 use crate::{
@@ -72,7 +72,7 @@ impl Tally {
 }
 
 pub struct Ledger<'a> {
-    setting: &'a Setting,
+    job: &'a ArrayJob,
     scratch: Vec<Layout>,
     /// For each meter, so many picoseconds for so many units.
     prices: [(Tick, u128); METERS],
@@ -91,36 +91,33 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     /// `work_per_second` is the whole machine's rate, in the units in which the kind counts its work.
-    pub fn new(setting: &'a Setting, scratch: &[Layout], work_per_second: u128) -> Self {
-        let (disk, core) = (&setting.machine.disk, &setting.machine.core);
+    pub fn new(job: &'a ArrayJob, scratch: &[Layout], work_per_second: u128) -> Self {
+        let (disk, core) = (&job.machine.disk, &job.machine.core);
         let rate = |per_second| (PICOS_PER_SECOND, per_second);
         let prices = [
             rate(per_second(&disk.read)),
-            rate(setting.shrunk_rate(&disk.read)),
+            rate(job.shrunk_rate(&disk.read)),
             rate(per_second(&disk.write)),
-            rate(setting.shrunk_rate(&disk.write)),
+            rate(job.shrunk_rate(&disk.write)),
             (disk.request.picos(), 1),
             (disk.file.picos(), 1),
-            rate(setting.codec_rate(&core.decode)),
-            rate(setting.codec_rate(&core.encode)),
+            rate(job.codec_rate(&core.decode)),
+            rate(job.codec_rate(&core.encode)),
             rate(work_per_second),
         ];
-        let (pass, passes, this_pass, stalls, earlier_passes, time, picture) = Default::default();
-        let (scratch_use, peak) = (vec![[None; 2]; scratch.len()], setting.reserve().into());
-        let scratch = scratch.to_vec();
         Self {
-            setting,
-            scratch,
+            job,
+            scratch: scratch.to_vec(),
             prices,
-            pass,
-            passes,
-            scratch_use,
-            this_pass,
-            stalls,
-            earlier_passes,
-            time,
-            peak,
-            picture,
+            pass: Pass::default(),
+            passes: 0,
+            scratch_use: vec![[None; 2]; scratch.len()],
+            this_pass: Readings::default(),
+            stalls: Readings::default(),
+            earlier_passes: Readings::default(),
+            time: 0,
+            peak: job.reserve().into(),
+            picture: Picture::default(),
         }
     }
 
@@ -176,7 +173,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn begin_pass(&mut self, pass: &Pass, log: &mut Log) {
-        let (reserve, cap) = (self.setting.reserve(), self.setting.memory);
+        let (reserve, cap) = (self.job.reserve(), self.job.memory);
         let buffers: u128 = pass.buffers.iter().map(|&bytes| footprint(bytes.into())).sum();
         let held = buffers + u128::from(pass.private) + u128::from(reserve);
         self.passes += 1;
@@ -224,8 +221,8 @@ impl<'a> Ledger<'a> {
     ) -> Result<Readings, Halt> {
         let what = || format!("a {} of {region:?} in {}", if writing { "write" } else { "read" }, name(store));
         let layout = match store {
-            Store::Input(index) => self.setting.inputs.get(index).map(|input| &input.layout).filter(|_| !writing),
-            Store::Output => Some(&self.setting.output.layout).filter(|_| writing),
+            Store::Input(index) => self.job.inputs.get(index).map(|input| &input.layout).filter(|_| !writing),
+            Store::Output => Some(&self.job.output.layout).filter(|_| writing),
             Store::Scratch(index) => self.scratch.get(index),
         };
         let Some(layout) = layout else { return broken(log, "bounds", format!("{} is not possible", what())) };
@@ -233,7 +230,7 @@ impl<'a> Ledger<'a> {
         if region.len() != layout.shape.len() || !region.iter().zip(&layout.shape).all(inside) {
             return broken(log, "bounds", format!("{} leaves its shape, {}", what(), format::shape(&layout.shape)));
         }
-        let bytes = region.iter().map(|range| range.end - range.start).product::<u64>() * layout.item;
+        let bytes = region.iter().map(|range| range.end - range.start).product::<u64>() * layout.itemsize;
         if bytes > self.pass.buffers[buffer] {
             let size = self.pass.buffers[buffer];
             return broken(log, "buffer", format!("{} takes {bytes} bytes, and buffer {buffer} has {size}", what()));
@@ -272,13 +269,13 @@ impl<'a> Ledger<'a> {
             }
         };
         let moved = u128::from(pieces) * u128::from(piece);
-        cost.add(Meter::Requests, u128::from(pieces) * u128::from(piece).div_ceil(REQUEST_BYTES));
+        cost.add(Meter::Requests, u128::from(pieces) * u128::from(piece).div_ceil(self.job.request_bytes().into()));
         let [plain, shrunk, coded] = if writing {
             [Meter::Written, Meter::ShrunkWritten, Meter::Encoded]
         } else {
             [Meter::Read, Meter::ShrunkRead, Meter::Decoded]
         };
-        cost.add(if self.setting.is_shrunk(store) { shrunk } else { plain }, moved);
+        cost.add(if self.job.is_shrunk(store) { shrunk } else { plain }, moved);
         cost.add(coded, if layout.compressed { moved } else { 0 });
         Ok(cost)
     }
@@ -287,7 +284,7 @@ impl<'a> Ledger<'a> {
 /// How far a region of a flat file goes on before its first gap.
 fn run_bytes(layout: &Layout, region: &[Range<u64>]) -> u64 {
     let axes = region.len();
-    let mut run = layout.item;
+    let mut run = layout.itemsize;
     for axis in (0..axes).map(|fastest| if layout.fortran { fastest } else { axes - 1 - fastest }) {
         run *= region[axis].end - region[axis].start;
         if region[axis] != (0..layout.shape[axis]) {

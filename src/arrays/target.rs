@@ -6,7 +6,7 @@ use super::Array;
 use crate::{
     base::error::Result,
     input::Document,
-    storage::{Dtype, Layout, Stored, Values, Zarr},
+    storage::{Dtype, Layout, Planned, Values, Zarr},
 };
 
 /// The size of the chunks that a Zarr output gets when nothing suggests any.
@@ -31,7 +31,7 @@ pub struct Target {
     pub layout: Layout,
     /// The path as the problem gives it. Without one, the output can only be planned.
     pub(super) written: Option<String>,
-    pub(super) stored: Stored,
+    pub(super) planned: Planned,
     /// What the output lacks of its input.
     pub notes: Vec<String>,
 }
@@ -50,24 +50,23 @@ impl Target {
         let key = if chunks.is_some() { "chunks" } else { "output" };
         let refuse = |why| document.error(key, why);
         let flat = Layout::flat(shape, dtype.size()).checked().map_err(refuse)?;
-        let stored = if chunked {
+        let planned = if chunked {
             let axes = axes.map_or_else(|| (0..flat.shape.len()).collect(), <[usize]>::to_vec);
             let inherited = like.layout.chunks.as_ref().filter(|own| own.len() == axes.len());
             let inherited = inherited.map(|own| axes.iter().map(|&axis| own[axis]).collect());
             let chunks = chunks.or(inherited).unwrap_or_else(|| default_chunks(&flat));
             let layout = Layout { chunks: Some(chunks), ..flat }.checked().map_err(refuse)?;
-            let like = like.stored.as_ref().and_then(Stored::zarr);
-            Zarr::derive(&path, layout, dtype, like, &axes, values).map_err(refuse)?
+            Zarr::derive(&path, layout, dtype, like.stored.as_ref(), &axes, values).map_err(refuse)?
         } else {
-            Stored::npy(path, flat, dtype)
+            Planned::npy(path, flat, dtype)
         };
-        let notes = losses(document, like, &stored, values);
-        Ok(Self { layout: stored.layout.clone(), written: written.map(Into::into), stored, notes })
+        let notes = losses(document, like, &planned, values);
+        Ok(Self { layout: planned.layout.clone(), written: written.map(Into::into), planned, notes })
     }
 }
 
-fn losses(document: &Document, input: &Array, output: &Stored, values: Values) -> Vec<String> {
-    let Some(source) = input.stored.as_ref().and_then(Stored::zarr) else { return Vec::new() };
+fn losses(document: &Document, input: &Array, output: &Planned, values: Values) -> Vec<String> {
+    let Some(source) = &input.stored else { return Vec::new() };
     let (key, mut notes) = (&input.key, Vec::new());
     if output.zarr().is_none() {
         let is_packed = input.packing(document).is_ok_and(|found| found.is_some_and(|found| found.changes_values()));
@@ -76,10 +75,10 @@ fn losses(document: &Document, input: &Array, output: &Stored, values: Values) -
         }
         return notes;
     }
-    if source.is_sharded() {
+    if source.zarr().is_some_and(Zarr::is_sharded) {
         notes.push(format!("`{key}` has shards, and the output has none: each chunk is a file"));
     }
-    let outdated = source.outdated_attributes(values);
+    let outdated = source.metadata.outdated_attributes(values);
     if !outdated.is_empty() {
         notes.push(format!("these attributes no longer hold, and the output drops them: {}", outdated.join(", ")));
     }
@@ -99,7 +98,7 @@ fn names_zarr(path: &Path) -> Result<bool, &'static str> {
 
 /// Whole lines, then whole planes and so on, as far as they fit.
 fn default_chunks(layout: &Layout) -> Vec<u64> {
-    let mut room = DEFAULT_CHUNK_BYTES / layout.item;
+    let mut room = DEFAULT_CHUNK_BYTES / layout.itemsize;
     let mut chunks = layout.shape.clone();
     for length in chunks.iter_mut().rev() {
         // Equal pieces leave the least padding in the last one.

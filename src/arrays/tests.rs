@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Reads `input`, `output`, `chunks`, `memory`, `compression_ratio` and `machine`.
-fn setting(problem: &serde_json::Value) -> Result<Setting> {
+fn job(problem: &serde_json::Value) -> Result<ArrayJob> {
     let document = Document::from_text("problem", &problem.to_string())?;
     let input = Array::read(&document, "input", &document.field("input")?)?;
     let path: Option<String> = document.field("output")?;
@@ -27,19 +27,19 @@ fn setting(problem: &serde_json::Value) -> Result<Setting> {
     let wanted =
         Wanted { path: path.as_deref(), chunks, shape, dtype, like: &input, axes: None, values: Values::Copied };
     let output = Target::plan(&document, wanted)?;
-    Setting::read(&document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
+    ArrayJob::read(&document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
 }
 
-fn between(input: &Path, output: &Path) -> Result<Setting> {
-    setting(&serde_json::json!({"input": input, "output": output, "memory": "1 GiB"}))
+fn between(input: &Path, output: &Path) -> Result<ArrayJob> {
+    job(&serde_json::json!({"input": input, "output": output, "memory": "1 GiB"}))
 }
 
 /// A pass for each pair of neighbours in `route`.
-fn copy_steps(setting: &Setting, route: &[Store], tile: &[u64]) -> Vec<Step<()>> {
-    let layout = &setting.output.layout;
+fn copy_steps(job: &ArrayJob, route: &[Store], tile: &[u64]) -> Vec<Step<()>> {
+    let layout = &job.output.layout;
     let mut steps = Vec::new();
     for hop in route.windows(2) {
-        let buffers = vec![tile.iter().product::<u64>() * layout.item; 3];
+        let buffers = vec![tile.iter().product::<u64>() * layout.itemsize; 3];
         steps.push(Step::Pass(Pass { buffers, private: 0, overlapped: true }));
         for (region, buffer) in tiles(layout.whole(), tile.into()).zip((0..3).cycle()) {
             steps.push(Step::Read { from: hop[0], region: region.clone(), buffer });
@@ -53,15 +53,15 @@ fn copy_steps(setting: &Setting, route: &[Store], tile: &[u64]) -> Vec<Step<()>>
 const DIRECT: [Store; 2] = [Store::Input(0), Store::Output];
 
 fn copy_with(
-    setting: &Setting,
+    job: &ArrayJob,
     force: bool,
     budget: &Budget,
     kernel: impl Fn() -> Result<()> + Sync,
 ) -> Result<Execution> {
-    let layout = &setting.output.layout;
+    let layout = &job.output.layout;
     let tile = layout.chunks.clone().unwrap_or_else(|| layout.shape.iter().map(|length| length / 2 + 1).collect());
-    let steps = || copy_steps(setting, &DIRECT, &tile).into_iter();
-    execute::run(setting, &[], steps, |(), _| kernel(), &RunOptions { scratch: None, force }, budget)
+    let steps = || copy_steps(job, &DIRECT, &tile).into_iter();
+    execute::run(job, &[], steps, |(), _| kernel(), &RunOptions { scratch: None, force }, budget)
 }
 
 fn copy(input: &Path, output: &Path) -> Result<Execution> {

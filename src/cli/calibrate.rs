@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{flags::Format, progress, terminal};
 use crate::{
-    arrays::Machine,
+    arrays::{Core, Disk},
     base::{
         budget::{Budget, Progress},
         error::Result,
@@ -36,9 +36,12 @@ pub fn run(args: &Calibrate) -> Result<u8> {
     budget.report(Progress::Run { done: 0.0 });
     let text = calibrate(&args.folder, &budget)?;
     let file = Document::from_text("the measured machine", &text)?;
-    let machine = Machine { cores: file.field("cores")?, disk: file.field("disk")?, core: file.field("core")? };
-    let mut figures = json!({ "version": FORMAT_VERSION });
-    figures.as_object_mut().into_iter().zip(json!(machine).as_object()).for_each(|(all, own)| all.extend(own.clone()));
+    let figures = json!({
+        "version": FORMAT_VERSION,
+        "cores": file.field::<u64>("cores")?,
+        "disk": file.field::<Disk>("disk")?,
+        "core": file.field::<Core>("core")?,
+    });
     terminal::show(args.format, &figures, |_| text.clone())?;
     args.out.iter().try_for_each(|path| write_whole(path, |out| out.write_all(text.as_bytes()))).map(|()| 0)
 }

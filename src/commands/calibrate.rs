@@ -14,7 +14,7 @@ use crate::{
     },
     input::FORMAT_VERSION,
     kinds::{matmul, stencil},
-    storage::{Draft, interrupted},
+    storage::{StagedOutput, interrupted},
 };
 
 /// The share of the time that the disk takes.
@@ -29,7 +29,7 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
         budget.report(Progress::Run { done });
         if budget.is_interrupted() { Err(interrupted()) } else { Ok(()) }
     };
-    let disk = disk::measure(&Draft::begin(folder)?, budget, |done| reached(done * DISK_SHARE))?;
+    let disk = disk::measure(&StagedOutput::begin(folder)?, budget, |done| reached(done * DISK_SHARE))?;
 
     let count = threads::host_cores().min(1024);
     let kernels = [stencil::kernel_rate, matmul::kernel_rate, cores::copy_rate, cores::decode_rate, cores::encode_rate];
@@ -44,6 +44,7 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
         [disk.read, disk.write, stencil, copy, decode, encode].map(|rate| number(rate / 1e6, 3));
     let [request, file] = [disk.request, disk.file].map(|seconds| number(seconds * 1e6, 3));
     let matmul = number(matmul / 1e9, 3);
+    let (largest_request, in_flight) = (disk::ROW >> 20, disk::IN_FLIGHT);
     Ok(format!(
         "version: {FORMAT_VERSION}
 description: Measured by outcore calibrate
@@ -53,6 +54,8 @@ disk:
   write: {write} MB/s
   request: {request} us
   file: {file} us
+  largest_request: {largest_request} MiB
+  in_flight: {in_flight}
 core:  # one core, while all are busy
   stencil: {stencil} MB/s
   matmul: {matmul}e9

@@ -6,7 +6,7 @@ use half::f16;
 use serde_json::Value;
 
 /// An element must fit a staging buffer.
-pub const MAX_ITEM: u64 = 1 << 20;
+pub const MAX_ITEMSIZE: u64 = 1 << 20;
 const NATIVE_IS_BIG: bool = cfg!(target_endian = "big");
 
 /// NumPy's names for the types that have one, each with its letter and size.
@@ -147,7 +147,7 @@ impl Dtype {
 
     pub(super) fn checked(self) -> Result<Self, String> {
         match self.size {
-            1..=MAX_ITEM => Ok(self),
+            1..=MAX_ITEMSIZE => Ok(self),
             size => Err(format!("an element must take from 1 byte to 1 MiB, not {size} bytes")),
         }
     }

@@ -9,7 +9,11 @@ use std::{
 
 use rustix::io::Errno;
 
-use super::{PAGE, system};
+use super::{
+    PAGE,
+    bytes::{ReadAt, WriteAt},
+    system,
+};
 
 /// Disks take addresses that are multiples of this.
 const SECTOR: u64 = 512;
@@ -41,9 +45,15 @@ impl DiskFile {
     pub fn cached(&self) -> &File {
         &self.cached
     }
+}
 
-    /// One request for whole pages: those within `into` land there, and the ragged ends beside it.
-    pub fn read(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+impl ReadAt for DiskFile {
+    fn read_index_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.cached.read_exact_at(into, offset)
+    }
+
+    /// One request for whole pages. Those within `into` land there, and a partial first or last page is copied.
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         let Some(direct) = self.direct.as_ref().filter(|_| lines_up(into, offset)) else {
             return self.cached.read_exact_at(into, offset);
         };
@@ -65,10 +75,12 @@ impl DiskFile {
             Err(cause) => Err(cause.into()),
         }
     }
+}
 
-    /// Whole pages go straight to the disk. The ragged ends share their pages with other writes,
-    /// and are left to the page cache to merge.
-    pub fn write(&self, offset: u64, from: &[u8]) -> io::Result<()> {
+impl WriteAt for DiskFile {
+    /// Whole pages go straight to the disk. A partial first or last page is shared with other writes,
+    /// so it is left to the page cache to merge.
+    fn write_at(&self, offset: u64, from: &[u8]) -> io::Result<()> {
         let Some(direct) = self.direct.as_ref().filter(|_| lines_up(from, offset)) else {
             return self.cached.write_all_at(from, offset);
         };

@@ -16,7 +16,7 @@ pub type Region = Vec<Range<u64>>;
 pub struct Layout {
     pub shape: Vec<u64>,
     /// The bytes of one element.
-    pub item: u64,
+    pub itemsize: u64,
     /// The chunks, which for a sharded array are the inner ones. Without them it is one flat file.
     pub chunks: Option<Vec<u64>>,
     /// Whether a flat file has its first axis varying fastest.
@@ -27,15 +27,15 @@ pub struct Layout {
 
 impl Layout {
     /// One file in C order.
-    pub fn flat(shape: Vec<u64>, item: u64) -> Self {
-        Self { shape, item, chunks: None, fortran: false, compressed: false }
+    pub fn flat(shape: Vec<u64>, itemsize: u64) -> Self {
+        Self { shape, itemsize, chunks: None, fortran: false, compressed: false }
     }
 
     /// Refuses sizes that later arithmetic could not hold.
     pub fn checked(self) -> Result<Self, String> {
-        let (axes, item) = (self.shape.len(), self.item);
+        let (axes, itemsize) = (self.shape.len(), self.itemsize);
         let fits = |lengths: &[u64]| {
-            let bytes = lengths.iter().try_fold(item, |bytes, &length| bytes.checked_mul(length.max(1)));
+            let bytes = lengths.iter().try_fold(itemsize, |bytes, &length| bytes.checked_mul(length.max(1)));
             bytes.is_some_and(|bytes| bytes <= MAX_BYTES)
         };
         match &self.chunks {
@@ -59,7 +59,7 @@ impl Layout {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.elements() * self.item
+        self.elements() * self.itemsize
     }
 
     /// The least box that can be moved alone: a chunk, or one element of a flat file.
@@ -68,7 +68,7 @@ impl Layout {
     }
 
     pub fn grain_bytes(&self) -> u64 {
-        self.chunks.iter().flatten().product::<u64>() * self.item
+        self.chunks.iter().flatten().product::<u64>() * self.itemsize
     }
 
     pub fn whole(&self) -> Region {
@@ -78,6 +78,38 @@ impl Layout {
 
 pub fn lengths(region: &[Range<u64>]) -> Vec<u64> {
     region.iter().map(|range| range.end - range.start).collect()
+}
+
+pub fn volume(region: &[Range<u64>]) -> u64 {
+    region.iter().map(|range| range.end - range.start).product()
+}
+
+/// The box that two have in common, unless it is empty.
+pub fn overlap(one: &[Range<u64>], other: &[Range<u64>]) -> Option<Region> {
+    let ranges = one.iter().zip(other).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end));
+    ranges.map(|range| (!range.is_empty()).then_some(range)).collect()
+}
+
+/// Something given for each axis, with axis `i` taken from axis `order[i]`.
+pub fn permuted<T: Clone>(each: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|&axis| each[axis].clone()).collect()
+}
+
+/// The box of the cell with this index, in a grid of boxes of the size `cell`.
+pub fn cell_bounds(index: &[u64], cell: &[u64]) -> Region {
+    index.iter().zip(cell).map(|(index, side)| index * side..(index + 1) * side).collect()
+}
+
+/// The index and the box of each cell of such a grid that a region touches, in C order.
+pub fn cells(region: &[Range<u64>], cell: Vec<u64>) -> impl Iterator<Item = (Vec<u64>, Region)> + Send + use<> {
+    let touched = |(range, &side): (&Range<u64>, &u64)| {
+        if range.is_empty() { 0..0 } else { range.start / side..range.end.div_ceil(side) }
+    };
+    tiles(region.iter().zip(&cell).map(touched).collect(), vec![1; region.len()]).map(move |one| {
+        let index: Vec<u64> = one.iter().map(|range| range.start).collect();
+        let bounds = cell_bounds(&index, &cell);
+        (index, bounds)
+    })
 }
 
 /// Cuts a region into boxes of the size `tile`, in C order. The last box of an axis may be short.

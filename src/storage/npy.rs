@@ -1,13 +1,22 @@
-//! The header of a `.npy` file, versions 1 to 3.
+//! The `.npy` format, versions 1 to 3.
 
 mod literal;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Dtype, Format, Layout, PAGE, Stored};
+use super::{
+    ArrayTarget, ArrayWriter, Dtype, Layout, PAGE, Planned, Stored,
+    flat::{FlatSource, FlatWriter},
+};
+use crate::base::error::Result;
 
 pub const MAGIC: &[u8; 6] = b"\x93NUMPY";
 const MAX_HEADER: u32 = 256 << 10;
@@ -53,11 +62,26 @@ pub fn inspect(path: &Path) -> Result<Stored, String> {
             "the file is truncated: its header promises {promised} bytes of data, and it holds {held}"
         ));
     }
-    Ok(Stored { path: path.into(), layout, dtype, format: Format::Npy { header } })
+    Ok(Stored::new(path, layout, dtype, Arc::default(), FlatSource { offset: header }))
+}
+
+#[derive(Debug)]
+struct NpyTarget;
+
+impl ArrayTarget for NpyTarget {
+    fn create<'a>(&'a self, array: &'a Planned, staged: &Path) -> Result<Box<dyn ArrayWriter + 'a>> {
+        Ok(Box::new(FlatWriter::create(staged, header(&array.layout.shape, &array.dtype), &array.layout)?))
+    }
+}
+
+impl Planned {
+    pub fn npy(path: PathBuf, layout: Layout, dtype: Dtype) -> Self {
+        Self { path, layout, dtype, metadata: Arc::default(), target: Arc::new(NpyTarget) }
+    }
 }
 
 /// The header of a C-order file, padded to a page so that the elements can be written with direct I/O.
-pub fn header(shape: &[u64], dtype: &Dtype) -> Vec<u8> {
+fn header(shape: &[u64], dtype: &Dtype) -> Vec<u8> {
     let (descr, shape) = (python_descr(&dtype.descr()), python_tuple(shape));
     let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}");
     let (version, width) = match text.len() {
@@ -90,7 +114,7 @@ fn python_descr(descr: &Value) -> String {
 }
 
 fn python_tuple(items: impl IntoIterator<Item: ToString>) -> String {
-    match &items.into_iter().map(|item| item.to_string()).collect_vec()[..] {
+    match &items.into_iter().map(|itemsize| itemsize.to_string()).collect_vec()[..] {
         [one] => format!("({one},)"),
         items => format!("({})", items.join(", ")),
     }

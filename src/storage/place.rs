@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Stored, npy,
+    Planned, npy,
     zarr::{self, Group},
 };
 use crate::base::{
@@ -29,8 +29,8 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn check(stored: &Stored, inputs: &[&Path], force: bool) -> Result<Self> {
-        let output = &stored.path;
+    pub fn check(planned: &Planned, inputs: &[&Path], force: bool) -> Result<Self> {
+        let output = &planned.path;
         let refuse = |why: &str| Error::Input(format!("{}: {why}", output.display()));
         let absolute = std::path::absolute(output).map_err(|cause| refuse(&cause.to_string()))?;
         let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or_else(|| refuse("this names no file"))?;
@@ -62,7 +62,7 @@ impl Place {
             }
         }
         let folder = path.parent().ok_or_else(no_folder)?;
-        let group = stored.zarr().map_or(Ok(None), |zarr| Group::to_join(&path, zarr, &stored.layout.shape));
+        let group = planned.zarr().map_or(Ok(None), |zarr| Group::to_join(&path, zarr, &planned.layout.shape));
         let group = group.map_err(|why| refuse(&why))?;
         // Only a group's folder is ever made.
         let folder = if is_absent { group.as_ref().and(Some(&*existing)).ok_or_else(no_folder)? } else { folder };
@@ -117,7 +117,7 @@ fn depends_on(input: &Path, place: &Path) -> bool {
     input.ancestors().any(leads_there) || links.any(|link| leads_there(link.path()))
 }
 
-/// Says what is at `path`, unless it is an array and nothing more.
+/// Succeeds if `path` is an array and nothing more. The error says what it is instead.
 fn only_an_array(path: &Path) -> Result<(), String> {
     if path.is_dir() {
         return zarr::only_an_array(path);

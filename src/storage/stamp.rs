@@ -16,7 +16,7 @@ use super::interrupted;
 use crate::base::error::{Error, Result};
 
 /// The files of a Zarr array from which a plan is made.
-pub(super) const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];
+const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];
 
 /// A digest of some files' names, sizes and times. It takes the same memory for any number of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

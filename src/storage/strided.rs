@@ -15,14 +15,14 @@ struct Axis {
 }
 
 /// The strides, in bytes, of a dense array in C order.
-pub fn dense_strides(shape: &[usize], item: usize) -> Vec<usize> {
-    (0..shape.len()).map(|axis| item * shape[axis + 1..].iter().product::<usize>()).collect()
+pub fn dense_strides(shape: &[usize], itemsize: usize) -> Vec<usize> {
+    (0..shape.len()).map(|axis| itemsize * shape[axis + 1..].iter().product::<usize>()).collect()
 }
 
 /// Copies a box of elements of `item` bytes. Strides are in bytes.
 pub fn copy_box(
     shape: &[usize],
-    item: usize,
+    itemsize: usize,
     from: &[u8],
     from_strides: &[usize],
     to: &mut [u8],
@@ -31,12 +31,13 @@ pub fn copy_box(
     let holds = |size: usize, strides: &[usize]| {
         let reach =
             |end: usize, (&length, &stride): (&usize, &usize)| end.checked_add((length - 1).checked_mul(stride)?);
-        strides.len() == shape.len() && shape.iter().zip(strides).try_fold(item, reach).is_some_and(|end| end <= size)
+        strides.len() == shape.len()
+            && shape.iter().zip(strides).try_fold(itemsize, reach).is_some_and(|end| end <= size)
     };
     if !shape.contains(&0) {
         assert!(holds(from.len(), from_strides) && holds(to.len(), to_strides), "the box leaves its buffer");
         // SAFETY: the box lies within both slices, which cannot overlap.
-        unsafe { copy_raw(shape, item, from.as_ptr(), from_strides, to.as_mut_ptr(), to_strides) }
+        unsafe { copy_raw(shape, itemsize, from.as_ptr(), from_strides, to.as_mut_ptr(), to_strides) }
     }
 }
 

@@ -10,29 +10,27 @@ mod group;
 mod json;
 mod outline;
 mod packing;
+mod reader;
 mod shard;
 mod shuffle;
 mod types;
 mod v2;
 mod v3;
+mod writer;
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
-use codec::Codecs;
+pub use codec::Codecs;
 pub use derive::Values;
 pub use group::Group;
 use itertools::Itertools;
+pub(super) use json::weight;
 pub use packing::Packing;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use shard::Sharding;
-pub use shard::Shards;
 use walkdir::WalkDir;
 
-use super::{Buffer, Dtype, Format, Layout, Stored};
+use super::{Dtype, Layout, Metadata, Stored};
 
 /// Where xarray keeps the dimension names of a Zarr 2 array.
 const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
@@ -45,14 +43,12 @@ pub struct Zarr {
     prefixed: bool,
     separator: &'static str,
     /// The axes within a chunk, from the slowest to the fastest.
-    pub(super) order: Vec<usize>,
-    pub(super) codecs: Codecs,
+    order: Vec<usize>,
+    codecs: Codecs,
     sharding: Option<Sharding>,
-    /// The fill value as the metadata gives it, and as an element.
+    /// The fill value as the metadata spells it.
     fill_value: Value,
-    pub(super) fill: Vec<u8>,
-    attributes: Map<String, Value>,
-    dimension_names: Option<Vec<Value>>,
+    metadata: Arc<Metadata>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +106,7 @@ fn list_arrays(group: &Path) -> String {
     }
 }
 
-/// Says what a folder is, unless it holds a Zarr array and nothing else.
+/// Succeeds if a folder holds a Zarr array and nothing else. The error says what it is instead.
 pub fn only_an_array(folder: &Path) -> Result<(), String> {
     match node(folder) {
         Node::Array(Version::Two) => {}
@@ -140,43 +136,31 @@ impl Zarr {
         self.sharding.is_some()
     }
 
-    fn stored(self, path: &Path, shape: Vec<u64>, mut chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {
+    fn layout(&self, shape: Vec<u64>, mut chunks: Vec<u64>, dtype: &Dtype) -> Result<Layout, String> {
         // Some writers give an empty axis empty chunks.
         chunks.iter_mut().zip(&shape).filter(|(_, length)| **length == 0).for_each(|(chunk, _)| *chunk = 1.max(*chunk));
         let compressed = !self.codecs.is_empty();
-        let layout = Layout { chunks: Some(chunks), compressed, ..Layout::flat(shape, dtype.size()) }.checked()?;
-        Ok(Stored { path: path.into(), layout, dtype, format: Format::Zarr(Arc::new(self)) })
+        Layout { chunks: Some(chunks), compressed, ..Layout::flat(shape, dtype.size()) }.checked()
     }
 
-    /// The file that holds a chunk: its own, or its shard.
-    pub(super) fn file_of(&self, folder: &Path, chunk: &[u64]) -> PathBuf {
+    fn stored(self, path: &Path, shape: Vec<u64>, chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {
+        Ok(Stored::new(path, self.layout(shape, chunks, &dtype)?, dtype, self.metadata.clone(), self))
+    }
+
+    fn fill(&self) -> &[u8] {
+        self.metadata.fill.as_ref().expect("every Zarr array has one")
+    }
+
+    /// The key of the object that holds a chunk: its own, or its shard.
+    fn key_of(&self, chunk: &[u64]) -> String {
         let index = self.sharding.as_ref().map_or_else(|| chunk.to_vec(), |sharding| sharding.shard_of(chunk));
         let key = self.prefixed.then(|| "c".to_owned()).into_iter().chain(index.iter().map(u64::to_string));
         let key = key.collect_vec().join(self.separator);
-        folder.join(if key.is_empty() { "0" } else { &key })
+        if key.is_empty() { "0".into() } else { key }
     }
+}
 
-    pub(super) fn write_metadata(&self, folder: &Path, stored: &Stored) -> io::Result<()> {
-        let files = match self.version {
-            Version::Two => v2::metadata(self, stored),
-            Version::Three => v3::metadata(self, stored),
-        };
-        files.iter().try_for_each(|(name, contents)| fs::write(folder.join(name), json::text(contents)))
-    }
-
-    /// The size of each of the two buffers in which a chunk is decoded or encoded.
-    pub fn workspace_bytes(&self, layout: &Layout) -> u64 {
-        if self.codecs.is_empty() { 0 } else { self.codecs.widest(layout.grain_bytes()) }
-    }
-
-    /// What the compression libraries take for themselves while they work on one chunk.
-    pub fn library_bytes(&self, layout: &Layout, encoding: bool) -> u64 {
-        self.codecs.library_bytes(layout.grain_bytes(), encoding)
-    }
-
-    /// An upper estimate of the memory that the metadata takes, which attributes can make large.
-    pub fn metadata_bytes(&self) -> u64 {
-        let attributes: usize = self.attributes.iter().map(|(key, value)| key.len() + json::weight(value)).sum();
-        Buffer::footprint((attributes + self.fill.len()) as u128) as u64
-    }
+/// Dimension names as the metadata lists them. Whatever is not text leaves its axis without a name.
+fn names_from(listed: &[Value]) -> Vec<Option<String>> {
+    listed.iter().map(|name| name.as_str().map(Into::into)).collect()
 }

@@ -17,16 +17,16 @@ fn inputs() -> TempDir {
     fs::create_dir(folder.path().join("data")).unwrap();
     random_npy(&npy, &[30, 40]);
     let problem = serde_json::json!({"input": npy, "output": zarr, "chunks": [1, 2], "memory": "1 GiB"});
-    copy_with(&setting(&problem).unwrap(), false, &Budget::default(), || Ok(())).unwrap();
+    copy_with(&job(&problem).unwrap(), false, &Budget::default(), || Ok(())).unwrap();
     // File times move in ticks of up to 10 ms.
     std::thread::sleep(std::time::Duration::from_millis(20));
     folder
 }
 
 /// Copies, and calls `change` once while it does.
-fn copy_while(setting: &Setting, change: impl Fn() + Sync) -> Result<Execution> {
+fn copy_while(job: &ArrayJob, change: impl Fn() + Sync) -> Result<Execution> {
     let once = Once::new();
-    copy_with(setting, false, &Budget::default(), || {
+    copy_with(job, false, &Budget::default(), || {
         once.call_once(&change);
         Ok(())
     })
@@ -34,7 +34,7 @@ fn copy_while(setting: &Setting, change: impl Fn() + Sync) -> Result<Execution> 
 
 #[track_caller]
 fn assert_stopped(ending: Result<Execution>, cause: &str, folder: &TempDir) {
-    assert!(matches!(&ending, Err(Error::Stopped(message)) if message.contains(cause)), "{ending:?}");
+    assert!(matches!(&ending, Err(error) if error.exit_code() == 3 && error.to_string().contains(cause)), "{ending:?}");
     let mut names = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     assert!(names.all(|name| name.as_encoded_bytes().starts_with(b"data")), "something was left");
 }
@@ -86,14 +86,14 @@ fn an_input_that_changes_stops_the_run(
 ) {
     let folder = inputs();
     let data = folder.path().join("data");
-    let setting = between(&data.join(input), &folder.path().join("out.zarr")).unwrap();
-    setting.check_runnable(&RunOptions::default(), &Budget::default()).unwrap();
+    let job = between(&data.join(input), &folder.path().join("out.zarr")).unwrap();
+    job.check_runnable(&RunOptions::default(), &Budget::default()).unwrap();
     let change = || change(&data.join(changed).components().collect::<PathBuf>());
     let ending = if while_planning {
         change();
-        copy_while(&setting, || ())
+        copy_while(&job, || ())
     } else {
-        copy_while(&setting, change)
+        copy_while(&job, change)
     };
     assert_stopped(ending, "was changed or moved during the run", &folder);
 }
@@ -118,11 +118,11 @@ fn an_unfinished_output_that_changes_stops_the_run(
     #[case] change: Change,
 ) {
     let folder = inputs();
-    let setting = between(&folder.path().join("data/in.zarr"), &folder.path().join(output)).unwrap();
+    let job = between(&folder.path().join("data/in.zarr"), &folder.path().join(output)).unwrap();
     let row = [1, 40];
     let steps = || {
         // The change has a pass to itself, so that no write is under way.
-        let mut steps = copy_steps(&setting, &DIRECT, &row);
+        let mut steps = copy_steps(&job, &DIRECT, &row);
         steps.retain(|step| !matches!(step, Step::Compute { .. }));
         let pass = steps[0].clone();
         steps.splice(21..21, [pass.clone(), Step::Compute { task: (), buffers: vec![] }, pass]);
@@ -132,7 +132,7 @@ fn an_unfinished_output_that_changes_stops_the_run(
         change(&draft_in(&folder).join(changed).components().collect::<PathBuf>());
         Ok(())
     };
-    let ending = execute::run(&setting, &[], steps, kernel, &RunOptions::default(), &Budget::default());
+    let ending = execute::run(&job, &[], steps, kernel, &RunOptions::default(), &Budget::default());
     assert_stopped(ending, ".outcore-draft-", &folder);
 }
 
@@ -140,9 +140,9 @@ fn an_unfinished_output_that_changes_stops_the_run(
 fn steps_that_leave_part_of_the_output_unwritten_publish_nothing() {
     let folder = inputs();
     let output = folder.path().join("out.npy");
-    let setting = between(&folder.path().join("data/in.npy"), &output).unwrap();
-    let steps = || copy_steps(&setting, &DIRECT, &[10, 40]).into_iter().take(7);
-    let ending = execute::run(&setting, &[], steps, |(), _| Ok(()), &RunOptions::default(), &Budget::default());
+    let job = between(&folder.path().join("data/in.npy"), &output).unwrap();
+    let steps = || copy_steps(&job, &DIRECT, &[10, 40]).into_iter().take(7);
+    let ending = execute::run(&job, &[], steps, |(), _| Ok(()), &RunOptions::default(), &Budget::default());
     assert!(matches!(&ending, Err(Error::Bug(message)) if message.contains("800 of the output's 1200")), "{ending:?}");
     assert!(!output.exists());
 }

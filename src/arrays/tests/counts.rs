@@ -17,9 +17,9 @@ use crate::{
 
 const WORK_RATE: u128 = 7_000;
 
-fn replayed(setting: &Setting, scratch: &[Layout], steps: &[Step<()>]) -> (Metrics, Vec<&'static str>) {
+fn replayed(job: &ArrayJob, scratch: &[Layout], steps: &[Step<()>]) -> (Metrics, Vec<&'static str>) {
     let mut log = Log::new(u64::MAX, Some(Timeline::new(100)));
-    let mut ledger = Ledger::new(setting, scratch, WORK_RATE);
+    let mut ledger = Ledger::new(job, scratch, WORK_RATE);
     steps.iter().try_for_each(|step| ledger.step(step, 1, &mut log).map(drop)).ok();
     (ledger.finish(&mut log), log.violations.iter().map(|broken| broken.rule).dedup().collect())
 }
@@ -28,8 +28,8 @@ fn replayed(setting: &Setting, scratch: &[Layout], steps: &[Step<()>]) -> (Metri
 fn a_hand_worked_copy() {
     let machine = json!({"disk": {"read": "1 kB/s", "write": "500 B/s", "request": "1 s", "file": "10 s"}});
     let input = json!({"shape": [4, 5], "dtype": "int32"});
-    let setting = setting(&json!({"input": input, "chunks": [4, 3], "machine": machine})).unwrap();
-    let (counted, _) = replayed(&setting, &[], &copy_steps(&setting, &DIRECT, &[4, 3]));
+    let job = job(&json!({"input": input, "chunks": [4, 3], "machine": machine})).unwrap();
+    let (counted, _) = replayed(&job, &[], &copy_steps(&job, &DIRECT, &[4, 3]));
     // 80 bytes are read in 8 runs, and written as 2 padded chunks of 48.
     assert_eq!(counted.get("time_seconds"), Some(&(whole(8 + 2 + 2 * 10) + ratio(80, 1000) + ratio(96, 500))));
 }
@@ -41,8 +41,11 @@ fn the_formulas_equal_the_count_for_any_overlapping_boxes() {
         let shape = (0..rng.usize(0..4)).map(|_| rng.u64(1..12)).collect_vec();
         let chunks = rng.bool().then(|| shape.iter().map(|_| rng.u64(1..7)).collect_vec());
         let input = json!({"shape": shape, "chunks": chunks, "dtype": rng.choice(["uint8", "V1000000"])});
-        let mut setting = setting(&json!({"input": input, "compression_ratio": 1.7, "memory": "1 TB"})).unwrap();
-        setting.inputs[0].layout.fortran = rng.bool();
+        let itemsize = if input["dtype"] == "uint8" { 1 } else { 1_000_000 };
+        let machine = json!({"disk": {"largest_request": rng.u64(itemsize..12 * itemsize)}});
+        let problem = json!({"input": input, "compression_ratio": 1.7, "memory": "1 TB", "machine": machine});
+        let mut job = job(&problem).unwrap();
+        job.inputs[0].layout.fortran = rng.bool();
         let series = shape.iter().map(|&extent| {
             let (length, stride) = (rng.u64(1..=extent + 3).min(extent), rng.u64(1..5));
             let start = rng.u64(0..=extent - length);
@@ -50,7 +53,7 @@ fn the_formulas_equal_the_count_for_any_overlapping_boxes() {
         });
         let series = series.collect_vec();
 
-        let layout = &setting.inputs[0].layout;
+        let layout = &job.inputs[0].layout;
         let ranges = series.iter().map(|&(start, length, stride, count)| {
             (0..count).map(move |i| start + i * stride..start + i * stride + length).chain(std::iter::once(0..1))
         });
@@ -62,20 +65,20 @@ fn the_formulas_equal_the_count_for_any_overlapping_boxes() {
 
         let cuts =
             series.iter().map(|&(start, length, stride, count)| Cuts::one(0..1).and(start, length, stride, count));
-        let costs = Costs::new(&setting);
+        let costs = Costs::new(&job);
         let traffic = costs.read(Store::Input(0), layout, &cuts.collect_vec());
         let time = costs.pass(&traffic, picos(1, WORK_RATE), pass.overlapped);
         let totals =
             Totals { time, traffic, passes: 1, buffer_bytes: footprint(layout.bytes().into()) + 5, scratch_bytes: 0 };
-        assert_eq!(replayed(&setting, &[], &steps), (totals.claim(&setting).metrics, vec![]), "{input} {series:?}");
+        assert_eq!(replayed(&job, &[], &steps), (totals.claim(&job).metrics, vec![]), "{input} {series:?}");
     }
 }
 
 #[test]
 fn a_petabyte_is_priced_without_walking_it() {
-    let setting = setting(&json!({"input": {"shape": [1u64 << 50], "chunks": [3], "dtype": "uint8"}})).unwrap();
+    let job = job(&json!({"input": {"shape": [1u64 << 50], "chunks": [3], "dtype": "uint8"}})).unwrap();
     let Traffic { files, .. } =
-        Costs::new(&setting).read(Store::Input(0), &setting.inputs[0].layout, &[Cuts::tiles(1 << 50, 2)]);
+        Costs::new(&job).read(Store::Input(0), &job.inputs[0].layout, &[Cuts::tiles(1 << 50, 2)]);
     // Every third pair lies across two chunks.
     assert_eq!(files, (1 << 49) + ((1 << 49) + 1) / 3);
 }
@@ -98,12 +101,12 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
         (json!({"input": middle, "output": last}), tile),
     ];
     for (problem, tile) in legs {
-        let setting = setting(&problem).unwrap();
-        let steps = copy_steps(&setting, &[Store::Input(0), Store::Scratch(0), Store::Output], tile);
-        let (options, budget) = Default::default();
+        let job = job(&problem).unwrap();
+        let steps = copy_steps(&job, &[Store::Input(0), Store::Scratch(0), Store::Output], tile);
+        let (options, budget) = (RunOptions::default(), Budget::default());
         let Execution { measured, .. } =
-            execute::run(&setting, &scratch, || steps.iter().cloned(), |(), _| Ok(()), &options, &budget).unwrap();
-        let (counted, broken) = replayed(&setting, &scratch, &steps);
+            execute::run(&job, &scratch, || steps.iter().cloned(), |(), _| Ok(()), &options, &budget).unwrap();
+        let (counted, broken) = replayed(&job, &scratch, &steps);
         assert_eq!(broken, [""; 0]);
         for metric in ["bytes_read", "bytes_written"] {
             assert_eq!(measured.get(metric), counted.get(metric));
@@ -123,34 +126,35 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
 #[case("whole-chunks", Step::Write { buffer: 0, to: Store::Output, region: vec![0..4, 0..3] })]
 #[case("scratch-order", Step::Read { from: Store::Scratch(0), region: vec![0..1, 0..1], buffer: 0 })]
 fn each_rule_rejects_its_step(#[case] rule: &str, #[case] step: Step<()>) {
-    let setting =
-        setting(&json!({"input": {"shape": [8, 8], "chunks": [4, 4], "dtype": "uint8"}, "memory": "48 MiB"})).unwrap();
+    let job =
+        job(&json!({"input": {"shape": [8, 8], "chunks": [4, 4], "dtype": "uint8"}, "memory": "48 MiB"})).unwrap();
     let steps = [Step::Pass(Pass { buffers: vec![16], ..Pass::default() }), step];
-    assert_eq!(replayed(&setting, &[Layout::flat(vec![8, 8], 1)], &steps).1, [rule]);
+    assert_eq!(replayed(&job, &[Layout::flat(vec![8, 8], 1)], &steps).1, [rule]);
 }
 
 #[test]
 fn the_least_cap_is_enough_and_one_byte_less_is_not() {
     let folder = tempfile::tempdir().unwrap();
     files::write_zarr2(folder.path(), json!({"shape": [1 << 22], "chunks": [1 << 22], "compressor": {"id": "zstd"}}));
-    let setting = setting(&json!({"input": folder.path()})).unwrap();
+    let job = job(&json!({"input": folder.path()})).unwrap();
     for buffers in (0..60).map(|step| 1 + step * step * 99_991) {
-        let least = setting.least_cap(buffers.into()) as u64;
-        assert!(setting.with_memory(least).room() >= buffers && setting.with_memory(least - 1).room() < buffers);
+        let least = job.least_cap(buffers.into()) as u64;
+        assert!(job.with_memory(least).room() >= buffers && job.with_memory(least - 1).room() < buffers);
     }
 }
 
 #[rstest]
-fn a_box_is_copied_with_its_axes_in_any_order(#[values(1, 3, 8)] item: usize) {
+fn a_box_is_copied_with_its_axes_in_any_order(#[values(1, 3, 8)] itemsize: usize) {
     let shape = [3, 70, 33];
-    let from = (0..item * 3 * 70 * 33).map(|byte| (byte % 251) as u8).collect_vec();
+    let from = (0..itemsize * 3 * 70 * 33).map(|byte| (byte % 251) as u8).collect_vec();
     for axes in (0..3).permutations(3) {
         let permuted = |values: &[usize]| axes.iter().map(|&axis| values[axis]).collect_vec();
-        let (turned, strides) = (permuted(&shape), permuted(&dense_strides(&shape, item)));
+        let (turned, strides) = (permuted(&shape), permuted(&dense_strides(&shape, itemsize)));
         let mut to = vec![0; from.len()];
-        copy_box(&turned, item, &from, &strides, &mut to, &dense_strides(&turned, item));
+        copy_box(&turned, itemsize, &from, &strides, &mut to, &dense_strides(&turned, itemsize));
         let indices = turned.iter().map(|&length| 0..length).multi_cartesian_product();
-        let expected = indices.flat_map(|index| &from[(0..3).map(|axis| index[axis] * strides[axis]).sum()..][..item]);
+        let expected =
+            indices.flat_map(|index| &from[(0..3).map(|axis| index[axis] * strides[axis]).sum()..][..itemsize]);
         assert!(expected.eq(&to), "{axes:?}");
     }
 }
@@ -161,7 +165,7 @@ fn few_computations_wait_when_each_has_many_buffers() {
 
     let folder = tempfile::tempdir().unwrap();
     random_npy(&folder.path().join("in.npy"), &[0]);
-    let setting = between(&folder.path().join("in.npy"), &folder.path().join("out.npy")).unwrap();
+    let job = between(&folder.path().join("in.npy"), &folder.path().join("out.npy")).unwrap();
     let (made, mut most_ahead) = (AtomicUsize::new(0), 0);
     let steps = || {
         let computations = (0..300).inspect(|&task| made.store(task, SeqCst));
@@ -174,7 +178,6 @@ fn few_computations_wait_when_each_has_many_buffers() {
         most_ahead = most_ahead.max(made.load(SeqCst) - task);
         Ok(())
     };
-    execute::run(&setting, &[], steps, kernel, &RunOptions { scratch: None, force: false }, &Budget::default())
-        .unwrap();
+    execute::run(&job, &[], steps, kernel, &RunOptions { scratch: None, force: false }, &Budget::default()).unwrap();
     assert!(most_ahead <= 21, "{most_ahead}");
 }

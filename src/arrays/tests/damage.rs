@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::storage::{Crew, OpenArray, Stored, Workspaces};
+use crate::storage::{IoPool, Stored, Workspaces};
 
 const ROUNDS: usize = 150;
 /// Damaged metadata may ask for more than a test should take.
@@ -27,14 +27,13 @@ fn write_array(folder: &Path, compressors: &[Value]) -> Vec<u8> {
     fs::write(seed.join("zarr.json"), metadata.to_string()).unwrap();
 
     let elements: Vec<u8> = (0..240u16).flat_map(|index| (index / 9).to_le_bytes()).collect();
-    let setting = between(&seed, &array).unwrap();
-    let steps = || copy_steps(&setting, &DIRECT, &[12, 20]).into_iter();
+    let job = between(&seed, &array).unwrap();
+    let steps = || copy_steps(&job, &DIRECT, &[12, 20]).into_iter();
     let kernel = |(), buffers: &mut [Buffer]| {
         buffers[0].copy_from_slice(&elements);
         Ok(())
     };
-    execute::run(&setting, &[], steps, kernel, &RunOptions { scratch: None, force: false }, &Budget::default())
-        .unwrap();
+    execute::run(&job, &[], steps, kernel, &RunOptions { scratch: None, force: false }, &Budget::default()).unwrap();
     elements
 }
 
@@ -101,15 +100,15 @@ fn damage_value(value: &mut Value, rng: &mut Rng) {
 
 /// Plans a copy, and reads all of the array if it is small.
 fn read_all(array: &Path) -> Result<Option<Vec<u8>>> {
-    let setting = setting(&json!({"input": array, "memory": "1 GiB"}))?;
+    let job = job(&json!({"input": array, "memory": "1 GiB"}))?;
     let stored = &Stored::inspect(array).unwrap();
     let layout = &stored.layout;
-    if [layout.bytes(), layout.grain_bytes(), setting.workspace_buffer].iter().any(|&bytes| bytes > MOST_BYTES) {
+    if [layout.bytes(), layout.grain_bytes(), job.workspace_buffer].iter().any(|&bytes| bytes > MOST_BYTES) {
         return Ok(None);
     }
-    let crew = Crew::new(Workspaces::new(1, setting.workspace_buffer)?, Default::default())?;
+    let pool = IoPool::new(4, Workspaces::new(1, job.workspace_buffer)?, Default::default())?;
     let mut buffer = Buffer::new(layout.bytes())?;
-    OpenArray::open(stored)?.read(&layout.whole(), &mut buffer, &crew)?;
+    stored.open()?.read_into(&mut buffer, &layout.whole(), layout.itemsize, &pool)?;
     Ok(Some(buffer.to_vec()))
 }
 

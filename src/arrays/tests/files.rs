@@ -81,7 +81,7 @@ fn a_header_that_lies_is_refused(#[case] descr: &str, #[case] shape: &str, #[cas
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, npy_bytes(&format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}"), &[0; 8]))
         .unwrap();
-    assert_refused(setting(&json!({"input": file.path()})), cause);
+    assert_refused(job(&json!({"input": file.path()})), cause);
 }
 
 #[rstest]
@@ -94,7 +94,7 @@ fn a_header_that_lies_is_refused(#[case] descr: &str, #[case] shape: &str, #[cas
 fn metadata_that_lies_is_refused(#[case] changes: Value, #[case] cause: &str) {
     let folder = tempfile::tempdir().unwrap();
     write_zarr2(folder.path(), changes);
-    assert_refused(setting(&json!({"input": folder.path()})), cause);
+    assert_refused(job(&json!({"input": folder.path()})), cause);
 }
 
 #[rstest]

@@ -7,7 +7,7 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use super::*;
-use crate::{base::error::Error, storage::Draft};
+use crate::{base::error::Error, storage::StagedOutput};
 
 /// Every path under a folder, with the contents of the files.
 fn snapshot(folder: &Path) -> Vec<(std::path::PathBuf, Option<Vec<u8>>)> {
@@ -64,13 +64,13 @@ fn the_earlier_output_stays_until_the_new_one_is_whole(#[values("out.npy", "out.
     random_npy(&input, &[3, 3]);
     copy(&input, &output).unwrap();
     random_npy(&input, &[40, 50]);
-    let (before, setting) = (snapshot(folder.path()), between(&input, &output).unwrap());
+    let (before, job) = (snapshot(folder.path()), between(&input, &output).unwrap());
 
     let budget = Budget::default();
     let endings = [
-        copy_with(&setting, true, &budget, || Err(Error::Stopped("disk full".into()))),
-        copy_with(&setting, true, &budget, || panic!("on purpose")),
-        copy_with(&setting, true, &budget, || {
+        copy_with(&job, true, &budget, || Err(Error::Stopped("disk full".into()))),
+        copy_with(&job, true, &budget, || panic!("on purpose")),
+        copy_with(&job, true, &budget, || {
             budget.interrupt.store(true, Ordering::Relaxed);
             Ok(())
         }),
@@ -78,7 +78,7 @@ fn the_earlier_output_stays_until_the_new_one_is_whole(#[values("out.npy", "out.
     assert_eq!(endings.map(|ending| ending.unwrap_err().exit_code()), [3, 70, 3]);
     assert_eq!(snapshot(folder.path()), before);
 
-    copy_with(&setting, true, &Budget::default(), || Ok(())).unwrap();
+    copy_with(&job, true, &Budget::default(), || Ok(())).unwrap();
     assert_eq!(between(&output, &input).unwrap().inputs[0].layout.shape, [40, 50]);
     assert_eq!(folder.path().read_dir().unwrap().count(), 2);
 }
@@ -88,11 +88,11 @@ fn a_new_group_appears_only_with_its_array() {
     let folder = tempfile::tempdir().unwrap();
     let (input, group) = (folder.path().join("in.npy"), folder.path().join("new.zarr"));
     random_npy(&input, &[3, 3]);
-    let setting = between(&input, &group.join("heat")).unwrap();
-    copy_with(&setting, false, &Budget::default(), || Err(Error::Stopped("disk full".into()))).unwrap_err();
+    let job = between(&input, &group.join("heat")).unwrap();
+    copy_with(&job, false, &Budget::default(), || Err(Error::Stopped("disk full".into()))).unwrap_err();
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 
-    copy_with(&setting, false, &Budget::default(), || Ok(())).unwrap();
+    copy_with(&job, false, &Budget::default(), || Ok(())).unwrap();
     let refusal = between(&group, &input).unwrap_err().to_string();
     assert!(refusal.contains("a Zarr group") && refusal.ends_with("new.zarr/heat"), "{refusal}");
 }
@@ -100,13 +100,13 @@ fn a_new_group_appears_only_with_its_array() {
 #[test]
 fn only_this_machines_dead_drafts_are_cleared() {
     let folder = tempfile::tempdir().unwrap();
-    let live = Draft::begin(folder.path()).unwrap();
+    let live = StagedOutput::begin(folder.path()).unwrap();
     let dead = live.folder().with_added_extension("dead");
     // Its run may hold a lock that does not reach this machine.
     let foreign = folder.path().join(".outcore-draft-0123456789abcdef-remote");
     [&dead, &foreign].iter().for_each(|draft| fs::create_dir_all(draft.join("partial")).unwrap());
 
-    assert_eq!(Draft::begin(folder.path()).unwrap().undecided, [foreign.as_path()]);
+    assert_eq!(StagedOutput::begin(folder.path()).unwrap().undecided, [foreign.as_path()]);
     assert!(live.is_intact() && foreign.exists() && !dead.exists());
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     axes::{Axes, Matrix},
-    model::{self, Model},
+    model::Model,
     problem::Problem,
 };
 use crate::{
@@ -28,7 +28,7 @@ fn paging(problem: &Problem, model: &Model) -> Picos {
     let Axes { rows, inner, columns } = Axes::from_fn(|axis| u128::from(problem.shape[axis]));
     let [left, right, output] = Matrix::ALL.map(|matrix| u128::from(problem.layout(matrix).bytes()).div_ceil(PAGE));
     let (left_row, right_column) = (left.div_ceil(rows), right.min(inner));
-    let frames = u128::from(problem.setting.memory) / PAGE;
+    let frames = u128::from(problem.job.memory) / PAGE;
     let faults = if left_row + right + output.div_ceil(rows) <= frames {
         left + right
     } else if left_row + right_column < frames {
@@ -40,6 +40,6 @@ fn paging(problem: &Problem, model: &Model) -> Picos {
 
     let mut traffic = Traffic::default();
     (traffic.bytes_read, traffic.bytes_written, traffic.requests) = (faults * PAGE, output * PAGE, faults + output);
-    let work = model.multiplying(problem.shape, Axes::from_fn(|_| 1)) + model::handling(&traffic);
+    let work = model.multiplying(problem.shape, Axes::from_fn(|_| 1)) + model.handling(&traffic);
     model.costs.pass(&traffic, picos(work, problem.work_per_second()), false)
 }

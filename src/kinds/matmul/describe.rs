@@ -19,7 +19,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     } else {
         loops(problem, scheme).into()
     };
-    lines.extend(problem.setting.describe(metrics));
+    lines.extend(problem.job.describe(metrics));
     if let Some((moved, bound)) = moved_and_bound(metrics) {
         let (times, bound) = (number(moved / bound, 3), format::bytes(bound));
         lines.push(Line::new("", format!("{times} × the lower bound of {bound} for this memory")));

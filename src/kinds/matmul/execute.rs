@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
-    let execute = if problem.layout(Matrix::Output).item == 8 { execute_in::<f64> } else { execute_in::<f32> };
+    let execute = if problem.layout(Matrix::Output).itemsize == 8 { execute_in::<f64> } else { execute_in::<f32> };
     execute(problem, scheme, options, budget)
 }
 
@@ -24,11 +24,11 @@ fn execute_in<T: Float>(
     options: &RunOptions,
     budget: &Budget,
 ) -> Result<Execution> {
-    let [left, right, output] = problem.items();
+    let [left, right, output] = problem.itemsizes();
     let narrow = [left < output, right < output];
-    let widened = Widened::<T>::new(problem.largest(scheme.block), narrow, problem.setting.compute_threads());
+    let widened = Widened::<T>::new(problem.largest(scheme.block), narrow, problem.job.compute_threads());
     execute::run(
-        &problem.setting,
+        &problem.job,
         &steps::scratch(problem, scheme),
         || steps::steps(problem, scheme),
         |product, buffers| multiply(&product, buffers, narrow, &widened, budget),

@@ -10,12 +10,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bytemuck::Pod;
-use itertools::{Itertools, iproduct};
+use bytemuck::{Pod, cast_slice_mut};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::axes::Axes;
-use crate::storage::system;
+use crate::{arrays::View, storage::system};
 
 /// The most that one call of the library multiplies.
 const TILE: Axes<u64> = Axes { rows: 512, inner: 256, columns: 1024 };
@@ -24,17 +24,17 @@ const LEAST_SIDE: usize = 64;
 
 /// The most memory that the threads take for themselves while they multiply blocks with these
 /// sides. `items` are the bytes of an element of the left, the right and the output.
-pub fn workspace(sides: Axes<u64>, items: [u64; 3], threads: u64) -> u64 {
+pub fn workspace(sides: Axes<u64>, itemsizes: [u64; 3], threads: u64) -> u64 {
     // The library pads to its registers: at most 8 rows by 256 bytes.
     const PADDING: [u64; 2] = [8, 256];
     // It packs the right tile in strips of 8 registers, or whole if that is at most two strips.
     const STRIP_BYTES: u64 = 8 * PADDING[1];
 
-    let [left, right, item] = items;
+    let [left, right, itemsize] = itemsizes;
     let Axes { rows, inner, columns } = Axes::from_fn(|axis| sides[axis].min(TILE[axis]));
-    let packed = (rows + PADDING[0]) * item + 3 * (columns * item + PADDING[1]).min(STRIP_BYTES);
-    let widened = if left < item { rows } else { 0 } + if right < item { columns } else { 0 };
-    threads * inner * (packed + widened * item)
+    let packed = (rows + PADDING[0]) * itemsize + 3 * (columns * itemsize + PADDING[1]).min(STRIP_BYTES);
+    let widened = if left < itemsize { rows } else { 0 } + if right < itemsize { columns } else { 0 };
+    threads * inner * (packed + widened * itemsize)
 }
 
 /// A type in which the library multiplies.
@@ -87,12 +87,6 @@ impl<T> Widened<T> {
     }
 }
 
-/// The output's block, of which each thread writes its own tiles.
-struct Shared<T>(*mut T);
-
-// SAFETY: the tiles do not overlap, and `multiply` holds the block's only borrow until all are done.
-unsafe impl<T: Send> Sync for Shared<T> {}
-
 /// Sets `output` to `left` × `right`, or adds that to it, on the threads of the current pool.
 /// Once `stop` says so it gives up, and returns false.
 pub fn multiply<T: Float>(
@@ -107,25 +101,29 @@ pub fn multiply<T: Float>(
     if sides.inner == 0 && !add {
         output.fill(T::zeroed());
     }
-    let output = &Shared(output.as_mut_ptr());
     let one = T::from(1.0);
-    tiles(sides, rayon::current_num_threads()).into_par_iter().with_max_len(1).all(|(rows, columns)| {
+    let (tile, itemsize) = (tile_sides(sides, rayon::current_num_threads()), size_of::<T>() as u64);
+    let block = View::new(cast_slice_mut(output), &[0..sides.rows as u64, 0..sides.columns as u64], itemsize);
+    block.into_tiles(tile).collect_vec().into_par_iter().with_max_len(1).all(|mut tile| {
+        let [rows, columns] = [0, 1].map(|axis| tile.region()[axis].start as usize..tile.region()[axis].end as usize);
+        let (corner, strides) = tile.as_raw_parts();
+        let (corner, output_stride) = (corner.cast::<T>(), strides[0] / size_of::<T>());
         let own = &widened.threads[rayon::current_thread_index().unwrap_or(0) % widened.threads.len()];
         let [spare_left, spare_right] = &mut *own.lock().expect("no holder panics");
         system::prepare_for_aligned_blocks();
         spans(sides.inner, sides.inner.div_ceil(TILE.inner as usize)).all(|inner| {
             let (left, left_stride) = left.tile(sides.inner, [&rows, &inner], spare_left);
             let (right, right_stride) = right.tile(sides.columns, [&inner, &columns], spare_right);
-            // SAFETY: the operands' slices end at their tiles' last elements, and the output's tile
-            // lies inside its block and belongs to this thread. The library takes strides column first.
+            // SAFETY: the operands' slices end at their tiles' last elements, and the output's
+            // sides and strides are those of its view. The library takes strides column first.
             unsafe {
                 gemm::gemm(
                     rows.len(),
                     columns.len(),
                     inner.len(),
-                    output.0.add(rows.start * sides.columns + columns.start),
+                    corner,
                     1,
-                    sides.columns as isize,
+                    output_stride as isize,
                     add || inner.start > 0,
                     left.as_ptr(),
                     1,
@@ -146,8 +144,8 @@ pub fn multiply<T: Float>(
     })
 }
 
-/// The output's tiles: several for each thread, where the block is large enough.
-fn tiles(sides: Axes<usize>, threads: usize) -> Vec<(Range<usize>, Range<usize>)> {
+/// The sides of the output's tiles: there are several for each thread, where the block is large enough.
+fn tile_sides(sides: Axes<usize>, threads: usize) -> Vec<u64> {
     let mut down = sides.rows.div_ceil(TILE.rows as usize);
     let mut across = sides.columns.div_ceil(TILE.columns as usize);
     while down * across < 4 * (threads - 1) {
@@ -157,12 +155,16 @@ fn tiles(sides: Axes<usize>, threads: usize) -> Vec<(Range<usize>, Range<usize>)
         }
         *if height > width { &mut down } else { &mut across } *= 2;
     }
-    iproduct!(spans(sides.rows, down), spans(sides.columns, across)).collect_vec()
+    vec![step(sides.rows, down) as u64, step(sides.columns, across) as u64]
 }
 
-/// Cuts a length into at most `count` spans, all but the last of one size that fills the widest registers.
+/// The side that cuts a length into at most `count` parts, rounded up to fill the widest registers.
+fn step(length: usize, count: usize) -> usize {
+    length.div_ceil(count.max(1)).next_multiple_of(LEAST_SIDE).max(LEAST_SIDE)
+}
+
 fn spans(length: usize, count: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-    let step = length.div_ceil(count.max(1)).next_multiple_of(LEAST_SIDE).max(LEAST_SIDE);
+    let step = step(length, count);
     (0..length).step_by(step).map(move |start| start..length.min(start + step))
 }
 
@@ -182,6 +184,7 @@ pub fn kernel_rate() -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use itertools::iproduct;
     use rstest::rstest;
 
     use super::*;

@@ -10,10 +10,10 @@
 
 mod axes;
 mod baselines;
+mod block_sizes;
 mod describe;
 mod execute;
 mod kernel;
-mod ladder;
 mod model;
 mod problem;
 mod replay;
@@ -53,13 +53,13 @@ impl Kind for Problem {
     }
 
     fn resolved(&self) -> serde_json::Value {
-        let operands = ["left", "right"].into_iter().zip(&self.setting.inputs);
+        let operands = ["left", "right"].into_iter().zip(&self.job.inputs);
         let operands = operands.map(|(key, array)| (key.to_owned(), serde_json::json!(array)));
-        serde_json::Value::Object(operands.chain(self.setting.resolved()).collect())
+        serde_json::Value::Object(operands.chain(self.job.resolved()).collect())
     }
 
     fn notes(&self) -> Vec<String> {
-        self.setting.output.notes.clone()
+        self.job.output.notes.clone()
     }
 
     fn objective(&self) -> Objective {
@@ -68,7 +68,7 @@ impl Kind for Problem {
 
     fn family(&self) -> String {
         "Block products with the loops in any order, one or two buffers for the blocks that stream, and block sides \
-         from a ladder with eight rungs to each doubling."
+         of eight sizes to each doubling."
             .into()
     }
 
@@ -104,7 +104,7 @@ impl Kind for Problem {
 
 impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        self.setting.check_runnable(options, budget)
+        self.job.check_runnable(options, budget)
     }
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
@@ -119,6 +119,6 @@ impl MemoryCapped for Problem {
     }
 
     fn with_memory(&self, bytes: u64) -> Self {
-        Self { setting: self.setting.with_memory(bytes), ..*self }
+        Self { job: self.job.with_memory(bytes), ..*self }
     }
 }

@@ -3,7 +3,7 @@
 use super::{
     axes::{Axes, Axis, Matrix},
     kernel,
-    problem::{Problem, Scheme, price},
+    problem::{Problem, Scheme},
 };
 use crate::{
     arrays::{
@@ -21,7 +21,7 @@ pub struct Model<'a> {
     problem: &'a Problem,
     pub costs: Costs<'a>,
     scratch: Layout,
-    items: [u64; 3],
+    itemsizes: [u64; 3],
 }
 
 /// Passes that cost the same.
@@ -34,11 +34,16 @@ struct Passes {
 
 impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem) -> Self {
-        Self { problem, costs: Costs::new(&problem.setting), scratch: problem.scratch_layout(), items: problem.items() }
+        Self {
+            problem,
+            costs: Costs::new(&problem.job),
+            scratch: problem.scratch_layout(),
+            itemsizes: problem.itemsizes(),
+        }
     }
 
     pub fn claim(&self, scheme: &Scheme) -> Claim {
-        self.totals(scheme).claim(&self.problem.setting).exactly("io_lower_bound_bytes", whole(self.io_lower_bound()))
+        self.totals(scheme).claim(&self.problem.job).exactly("io_lower_bound_bytes", whole(self.io_lower_bound()))
     }
 
     /// The cost of a scheme whose inner loop is innermost, or is outermost with an inner side that [`Self::can_spill`].
@@ -58,9 +63,9 @@ impl<'a> Model<'a> {
         let sides = self.problem.largest(scheme.block);
         let buffers = Matrix::ALL.map(|matrix| {
             u128::from(scheme.buffers_of(matrix))
-                * footprint(sides.area(matrix) * u128::from(self.items[matrix as usize]))
+                * footprint(sides.area(matrix) * u128::from(self.itemsizes[matrix as usize]))
         });
-        buffers.iter().sum::<u128>() + u128::from(kernel::workspace(sides, self.items, self.problem.setting.cores()))
+        buffers.iter().sum::<u128>() + u128::from(kernel::workspace(sides, self.itemsizes, self.problem.job.cores()))
     }
 
     /// Whether passes over inner blocks of this side all touch equally many chunks, but for the last.
@@ -114,7 +119,7 @@ impl<'a> Model<'a> {
             add(Matrix::Output, Which::Last, &|cuts| self.transfer(Matrix::Output, cuts));
         }
 
-        let work = self.multiplying(shape, counts).saturating_add(handling(&traffic));
+        let work = self.multiplying(shape, counts).saturating_add(self.handling(&traffic));
         let processor = picos(work, self.problem.work_per_second()).saturating_add(self.costs.disk(&stalls));
         (self.costs.pass(&traffic, processor, true), traffic)
     }
@@ -138,8 +143,16 @@ impl<'a> Model<'a> {
     /// The work of all the block products of a shape that is cut into `counts` blocks.
     pub fn multiplying(&self, shape: Axes<u64>, counts: Axes<u64>) -> u128 {
         let elements = Matrix::ALL.map(|matrix| shape.area(matrix) * u128::from(counts[matrix.absent_axis()]));
-        let single = price::MULTIPLY_ADD * shape.volume() + price::ELEMENT * elements.iter().sum::<u128>();
-        single * u128::from(self.items[Matrix::Output as usize] / 4) + price::PRODUCT * counts.volume()
+        let prices = self.problem.prices();
+        let single = prices.multiply_add * shape.volume() + prices.element * elements.iter().sum::<u128>();
+        single * u128::from(self.itemsizes[Matrix::Output as usize] / 4) + prices.product * counts.volume()
+    }
+
+    /// The processor's part in transfers.
+    pub fn handling(&self, traffic: &Traffic) -> u128 {
+        let prices = self.problem.prices();
+        let bytes = traffic.bytes_read.saturating_add(traffic.bytes_written);
+        traffic.requests.saturating_mul(prices.request).saturating_add(bytes.saturating_mul(prices.byte))
     }
 
     /// The bytes that any classical product moves within the cap, which holds M words: 2mnk/√M - 2M
@@ -148,8 +161,8 @@ impl<'a> Model<'a> {
         if self.problem.is_empty() {
             return 0;
         }
-        let word = u128::from(self.items[0].min(self.items[1]));
-        let memory = u128::from(self.problem.setting.memory).div_ceil(word);
+        let word = u128::from(self.itemsizes[0].min(self.itemsizes[1]));
+        let memory = u128::from(self.problem.job.memory).div_ceil(word);
         let root = (memory - 1).isqrt() + 1;
         let words = (2 * self.problem.shape.volume() / root).saturating_sub(2 * memory);
         let once = Matrix::ALL.map(|matrix| u128::from(self.problem.layout(matrix).bytes()));
@@ -188,10 +201,4 @@ pub fn sweeps(order: [Axis; 3], counts: Axes<u64>, matrix: Matrix) -> u64 {
     let absent = matrix.absent_axis();
     let mut inside = order.into_iter().rev().take_while(|&axis| axis != absent);
     if inside.any(|axis| counts[axis] > 1) { counts[absent] } else { 1 }
-}
-
-/// The processor's part in transfers.
-pub fn handling(traffic: &Traffic) -> u128 {
-    let bytes = traffic.bytes_read.saturating_add(traffic.bytes_written);
-    traffic.requests.saturating_mul(price::REQUEST).saturating_add(bytes.saturating_mul(price::BYTE))
 }

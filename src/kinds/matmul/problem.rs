@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axes::{Axes, Axis, Matrix};
 use crate::{
-    arrays::{Array, ArrayField, Dtype, Goal, Layout, Number, Setting, Target, Values, Wanted, steps::Store},
+    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Target, Values, Wanted, steps::Store},
     base::{error::Result, format},
     input::{Bytes, Count, Decimal, Document},
 };
@@ -17,24 +17,21 @@ pub const MAX_MULTIPLY_ADDS: u128 = 1 << 72;
 const CHUNK_ELEMENTS: u64 = 1 << 19;
 
 /// What keeps the processor busy, in the time of one float32 operation at the library's full speed.
-pub mod price {
+pub struct Prices {
     /// A multiply-add, for each four bytes of the output's type.
-    pub const MULTIPLY_ADD: u128 = 2;
-    /// An element of one of a product's three blocks, likewise: it is fetched and packed, or stored.
-    pub const ELEMENT: u128 = 32;
-    /// Starting a block product on all cores.
-    pub const PRODUCT: u128 = 8_000_000;
-    /// Making a request of the disk.
-    pub const REQUEST: u128 = 2_000_000;
-    /// Copying a byte on its way to or from the disk.
-    pub const BYTE: u128 = 16;
+    pub multiply_add: u128,
+    /// The rest are the machine's `matmul` figures.
+    pub element: u128,
+    pub product: u128,
+    pub request: u128,
+    pub byte: u128,
 }
 
 /// A product to compute within a memory cap.
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// Its inputs are the left matrix and the right.
-    pub setting: Setting,
+    pub job: ArrayJob,
     pub shape: Axes<u64>,
 }
 
@@ -107,22 +104,22 @@ impl Problem {
                 output.notes.push(format!("`{key}` is packed or masked, and its values are multiplied as stored"));
             }
         }
-        let setting = Setting::read(document, vec![left, right], output, fields.memory, fields.compression_ratio)?;
-        Ok(Self { setting, shape })
+        let job = ArrayJob::read(document, vec![left, right], output, fields.memory, fields.compression_ratio)?;
+        Ok(Self { job, shape })
     }
 
     pub fn layout(&self, matrix: Matrix) -> &Layout {
-        self.setting.layout(matrix.store())
+        self.job.layout(matrix.store())
     }
 
     /// A file of partial sums.
     pub fn scratch_layout(&self) -> Layout {
-        Layout::flat(self.shape.of(Matrix::Output).into(), self.layout(Matrix::Output).item)
+        Layout::flat(self.shape.of(Matrix::Output).into(), self.layout(Matrix::Output).itemsize)
     }
 
     /// The bytes of an element of each matrix.
-    pub fn items(&self) -> [u64; 3] {
-        Matrix::ALL.map(|matrix| self.layout(matrix).item)
+    pub fn itemsizes(&self) -> [u64; 3] {
+        Matrix::ALL.map(|matrix| self.layout(matrix).itemsize)
     }
 
     /// Whether the output has no elements, so that there is nothing to do.
@@ -130,9 +127,20 @@ impl Problem {
         self.shape.area(Matrix::Output) == 0
     }
 
-    /// The units of [`price`] that the whole machine gets through in a second.
+    pub fn prices(&self) -> Prices {
+        let figures = self.job.machine.matmul;
+        Prices {
+            multiply_add: 2,
+            element: figures.element.0.into(),
+            product: figures.product.0.into(),
+            request: figures.request.0.into(),
+            byte: figures.byte.0.into(),
+        }
+    }
+
+    /// The units of [`Prices`] that the whole machine gets through in a second.
     pub fn work_per_second(&self) -> u128 {
-        2 * u128::from(self.setting.machine.core.matmul.0) * u128::from(self.setting.cores())
+        2 * u128::from(self.job.machine.core.matmul.0) * u128::from(self.job.cores())
     }
 
     /// The sides of a scheme's first and largest block product.

@@ -12,7 +12,7 @@ use blocks::{Blocks, Fault};
 
 use super::{
     axes::{Axes, Matrix},
-    problem::{Problem, Scheme, price},
+    problem::{Problem, Scheme},
     steps::{self, Product},
 };
 use crate::{
@@ -31,10 +31,11 @@ pub fn replay(
     log: &mut Log,
 ) -> Result<Metrics, Halt> {
     let scratch = steps::scratch(problem, scheme);
-    let mut ledger = Ledger::new(&problem.setting, &scratch, problem.work_per_second());
+    let mut ledger = Ledger::new(&problem.job, &scratch, problem.work_per_second());
     let mut blocks = Blocks::new(problem, scheme, scratch.len());
     let mut processor = Processor::default();
-    let width = u128::from(problem.layout(Matrix::Output).item / 4);
+    let width = u128::from(problem.layout(Matrix::Output).itemsize / 4);
+    let prices = problem.prices();
     let mut multiply_adds = 0;
 
     for step in steps {
@@ -46,13 +47,14 @@ pub fn replay(
                 let elements = rows * inner + inner * columns + rows * columns;
                 multiply_adds += rows * inner * columns;
                 work =
-                    price::PRODUCT + width * (price::MULTIPLY_ADD * rows * inner * columns + price::ELEMENT * elements);
+                    prices.product + width * (prices.multiply_add * rows * inner * columns + prices.element * elements);
             }
             Step::Read { .. } | Step::Write { .. } => {}
         }
         blocks::check_direction(&step).map_err(|fault| broken(fault, log))?;
         let moved = ledger.step(&step, work, log)?;
         blocks.step(&step).map_err(|fault| broken(fault, log))?;
+        ledger.work(prices.request * moved.requests() + prices.byte * moved.bytes());
         processor.step(step, moved, &mut ledger);
     }
     processor.end_pass(&mut ledger);
@@ -81,7 +83,6 @@ struct Processor {
 
 impl Processor {
     fn step(&mut self, step: Step<Product>, moved: Tally, ledger: &mut Ledger) {
-        ledger.work(price::REQUEST * moved.requests() + price::BYTE * moved.bytes());
         match step {
             Step::Pass(_) => {}
             // A read overlaps the product before it, if there is one and it does not hold the buffer.
@@ -109,8 +110,8 @@ impl Processor {
 /// The bytes that these multiply-adds need in any order: 2/√M words each, less two memories of M
 /// words, and never less than each matrix once.
 fn least_io(problem: &Problem, multiply_adds: u128) -> u128 {
-    let word = u128::from(problem.layout(Matrix::Left).item.min(problem.layout(Matrix::Right).item));
-    let memory = u128::from(problem.setting.memory).div_ceil(word).max(1);
+    let word = u128::from(problem.layout(Matrix::Left).itemsize.min(problem.layout(Matrix::Right).itemsize));
+    let memory = u128::from(problem.job.memory).div_ceil(word).max(1);
     let root = memory.isqrt() + u128::from(memory.isqrt().pow(2) < memory);
     let needed = Matrix::ALL.into_iter().filter(|_| !problem.is_empty());
     let once: u128 = needed.map(|matrix| u128::from(problem.layout(matrix).bytes())).sum();

@@ -8,7 +8,7 @@ use super::{
         Axis::{self, Columns, Inner, Rows},
         Matrix,
     },
-    ladder::ladder,
+    block_sizes::block_sizes,
     model::{self, Model},
     problem::{Problem, Scheme},
 };
@@ -33,31 +33,31 @@ const SAFELY: f64 = 1.0 - 1e-12;
 /// Of equally fast schemes, the one in the least memory. A step is one pair of sides for the output's block.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = Model::new(problem);
-    let ladders = Axes::from_fn(|axis| ladder(problem, axis));
-    let (smallest, room) = (smallest(&ladders), u128::from(problem.setting.room()));
-    if problem.setting.least_cap(model.buffer_bytes(&smallest)) > problem.setting.memory.into() {
-        let reason = too_little_memory(&problem.setting, model.buffer_bytes(&smallest), "the smallest blocks");
+    let sizes = Axes::from_fn(|axis| block_sizes(problem, axis));
+    let (smallest, room) = (smallest(&sizes), u128::from(problem.job.room()));
+    if problem.job.least_cap(model.buffer_bytes(&smallest)) > problem.job.memory.into() {
+        let reason = too_little_memory(&problem.job, model.buffer_bytes(&smallest), "the smallest blocks");
         return Answer::Infeasible(vec![reason]);
     }
     if problem.is_empty() {
         return Answer::Optimal(smallest);
     }
 
-    let bounds = Bounds::new(problem, &model, &ladders);
-    let can_spill: Vec<bool> = ladders.inner.iter().map(|&side| model.can_spill(side)).collect();
+    let bounds = Bounds::new(problem, &model, &sizes);
+    let can_spill: Vec<bool> = sizes.inner.iter().map(|&side| model.can_spill(side)).collect();
     let (mut best, mut best_time) = (smallest, model.totals(&smallest).time);
-    let descending = |axis| (0..ladders[axis].len()).rev();
+    let descending = |axis| (0..sizes[axis].len()).rev();
     for (step, (rows, columns)) in (0..).zip(iproduct!(descending(Rows), descending(Columns))) {
         if budget.is_spent(step) {
             let work = model.multiplying(problem.shape, Axes::from_fn(|_| 1));
             return Answer::Feasible { scheme: best, bound: seconds(picos(work, problem.work_per_second())) };
         }
-        let sides = |inner| Axes { rows: ladders.rows[rows], inner, columns: ladders.columns[columns] };
-        let fitting = ladders
+        let sides = |inner| Axes { rows: sizes.rows[rows], inner, columns: sizes.columns[columns] };
+        let fitting = sizes
             .inner
             .partition_point(|&inner| model.buffer_bytes(&Scheme { block: sides(inner), ..smallest }) <= room);
         for inner in (0..fitting).rev() {
-            let block = sides(ladders.inner[inner]);
+            let block = sides(sizes.inner[inner]);
             let cut = bounds.cut(Axes { rows, inner, columns });
             // A shorter inner side only adds to the work.
             if cut.multiplying * SAFELY > best_time as f64 {
@@ -82,9 +82,9 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let model = Model::new(problem);
-    let cap = |problem: &Problem, scheme| problem.setting.least_cap(model.buffer_bytes(&scheme));
-    let smallest = smallest(&Axes::from_fn(|axis| ladder(problem, axis)));
-    let unlimited = Problem { setting: problem.setting.with_memory(u64::MAX), ..*problem };
+    let cap = |problem: &Problem, scheme| problem.job.least_cap(model.buffer_bytes(&scheme));
+    let smallest = smallest(&Axes::from_fn(|axis| block_sizes(problem, axis)));
+    let unlimited = Problem { job: problem.job.with_memory(u64::MAX), ..*problem };
     match search(&unlimited, &Budget::default()) {
         Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
         answer => {
@@ -96,8 +96,8 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
 }
 
 /// The scheme that needs the least memory.
-fn smallest(ladders: &Axes<Vec<u64>>) -> Scheme {
-    Scheme { block: Axes::from_fn(|axis| ladders[axis][0]), order: ORDERS[0], buffers: 1 }
+fn smallest(sizes: &Axes<Vec<u64>>) -> Scheme {
+    Scheme { block: Axes::from_fn(|axis| sizes[axis][0]), order: ORDERS[0], buffers: 1 }
 }
 
 /// No more than the picoseconds that some transfers take of the disk and of the processor.
@@ -107,7 +107,7 @@ struct Load {
     processor: f64,
 }
 
-/// The load of going once through a matrix, for each pair of rungs on its two axes.
+/// The load of going once through a matrix, for each pair of block sizes on its two axes.
 type Table = Vec<Vec<Load>>;
 
 /// Tables from which a lower bound on a scheme's time takes a few multiplications.
@@ -130,20 +130,20 @@ struct Cut {
 }
 
 impl<'a> Bounds<'a> {
-    fn new(problem: &'a Problem, model: &'a Model, ladders: &Axes<Vec<u64>>) -> Self {
+    fn new(problem: &'a Problem, model: &'a Model, sizes: &Axes<Vec<u64>>) -> Self {
         let picos_per_work = PICOS_PER_SECOND as f64 / problem.work_per_second() as f64;
         // Each of these is the sum of up to four terms that were rounded up.
         let unrounded = |time: u128| time.saturating_sub(4) as f64;
         let load = |traffic: Traffic| Load {
             disk: unrounded(model.costs.disk(&traffic)),
-            processor: unrounded(model.costs.codecs(&traffic)) + model::handling(&traffic) as f64 * picos_per_work,
+            processor: unrounded(model.costs.codecs(&traffic)) + model.handling(&traffic) as f64 * picos_per_work,
         };
         let table = |matrix: Matrix, transfer: &dyn Fn(&[Cuts]) -> Traffic| -> Table {
             let ([height, width], [down, across]) = (problem.shape.of(matrix), matrix.axes());
             let cell = |a, b| load(transfer(&[Cuts::tiles(height, a), Cuts::tiles(width, b)]));
-            ladders[down].iter().map(|&a| ladders[across].iter().map(|&b| cell(a, b)).collect()).collect()
+            sizes[down].iter().map(|&a| sizes[across].iter().map(|&b| cell(a, b)).collect()).collect()
         };
-        let counts = |axis| ladders[axis].iter().map(|&side| model::blocks(problem.shape[axis], side)).collect();
+        let counts = |axis| sizes[axis].iter().map(|&side| model::blocks(problem.shape[axis], side)).collect();
         Self {
             problem,
             model,
@@ -154,10 +154,10 @@ impl<'a> Bounds<'a> {
         }
     }
 
-    fn cut(&self, rungs: Axes<usize>) -> Cut {
-        let counts = Axes::from_fn(|axis| self.counts[axis][rungs[axis]]);
+    fn cut(&self, choice: Axes<usize>) -> Cut {
+        let counts = Axes::from_fn(|axis| self.counts[axis][choice[axis]]);
         let look_up = |table: &Table, matrix| {
-            let [down, across] = rungs.of(matrix);
+            let [down, across] = choice.of(matrix);
             table[down][across]
         };
         Cut {

@@ -64,13 +64,13 @@ pub fn steps(problem: &Problem, scheme: &Scheme) -> impl Iterator<Item = Step<Pr
 
 /// The buffers of the left matrix, then those of the right, then the output's.
 fn pass(problem: &Problem, scheme: &Scheme) -> Pass {
-    let (sides, items) = (problem.largest(scheme.block), problem.items());
+    let (sides, itemsizes) = (problem.largest(scheme.block), problem.itemsizes());
     let buffers = Matrix::ALL.into_iter().flat_map(|matrix| {
-        std::iter::repeat_n(sides.area(matrix) as u64 * items[matrix as usize], scheme.buffers_of(matrix) as usize)
+        std::iter::repeat_n(sides.area(matrix) as u64 * itemsizes[matrix as usize], scheme.buffers_of(matrix) as usize)
     });
     Pass {
         buffers: buffers.collect(),
-        private: kernel::workspace(sides, items, problem.setting.cores()),
+        private: kernel::workspace(sides, itemsizes, problem.job.cores()),
         overlapped: true,
     }
 }

@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::{
     axes::{Axes, Axis},
-    ladder::ladder,
+    block_sizes::block_sizes,
     model::Model,
     problem::{Problem, Scheme},
     search::ORDERS,
@@ -50,7 +50,8 @@ fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
     let unlimited = problem(&format!(
         "left: {{shape: [{rows}, {inner}], dtype: {}, {left}}}\nright: {{shape: [{inner}, {columns}], dtype: {}, {right}}}\n\
          {output}\nmemory: 1 GiB\ncompression_ratio: {}\n\
-         machine: {{cores: {}, core: {{matmul: {}}}, disk: {{read: {}, write: {}, request: {}, file: {}}}}}",
+         machine: {{cores: {}, core: {{matmul: {}}}, disk: {{read: {}, write: {}, request: {}, file: {}, \
+         largest_request: {}}}, matmul: {}}}",
         pick(&["float32", "float64"]),
         pick(&["float32", "float64"]),
         pick(&["1", "2.3"]),
@@ -60,6 +61,8 @@ fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
         pick(&["3 kB/s", "9 MB/s"]),
         pick(&["0", "10 us", "4 ms"]),
         pick(&["0", "1 ms"]),
+        pick(&["8 MiB", "8 B", "50 B"]),
+        pick(&["{}", "{product: 0, request: 0}", "{element: 1, product: 70, request: 30, byte: 0}"]),
     ));
     let Caps::Between { least, most } = unlimited.caps().unwrap() else { panic!("some cap is enough") };
     unlimited.with_memory(random.u64(least..=most + (most - least) / 4))
@@ -126,8 +129,8 @@ fn the_bounds_rule_out_no_better_scheme() {
     for scale in [1, 10, 100].repeat(3) {
         let problem = random_problem(&mut random, 24, scale);
         let model = Model::new(&problem);
-        let all = schemes(&problem, Axes::from_fn(|axis| ladder(&problem, axis)), ORDERS.into());
-        let fitting = all.iter().filter(|scheme| model.buffer_bytes(scheme) <= problem.setting.room().into());
+        let all = schemes(&problem, Axes::from_fn(|axis| block_sizes(&problem, axis)), ORDERS.into());
+        let fitting = all.iter().filter(|scheme| model.buffer_bytes(scheme) <= problem.job.room().into());
         let found = best(&problem);
         assert_eq!(Some(model.totals(&found).time), fitting.map(|scheme| model.totals(scheme).time).min());
         assert_eq!(Some(problem.claim(&found).metrics), replayed(&problem, &found));
@@ -237,14 +240,14 @@ fn a_search_that_is_cut_short_gives_a_scheme_and_a_bound() {
 }
 
 #[test]
-fn a_ladder_follows_the_chunks() {
+fn block_sizes_follow_the_chunks() {
     let problem = problem(
         "left: {shape: [100000, 9000], dtype: float32, chunks: [1000, 1000]}\nright: {shape: [9000, 20], dtype: float32}\n\
          chunks: [250, 7]\nmemory: 1 GiB",
     );
-    assert_eq!(ladder(&problem, Axis::Columns), [7, 14, 20]);
-    assert!(ladder(&problem, Axis::Rows).iter().all(|side| side % if *side > 4000 { 1000 } else { 250 } == 0));
-    assert!(ladder(&problem, Axis::Inner).ends_with(&[
+    assert_eq!(block_sizes(&problem, Axis::Columns), [7, 14, 20]);
+    assert!(block_sizes(&problem, Axis::Rows).iter().all(|side| side % if *side > 4000 { 1000 } else { 250 } == 0));
+    assert!(block_sizes(&problem, Axis::Inner).ends_with(&[
         500, 512, 563, 576, 600, 640, 643, 693, 704, 750, 768, 819, 832, 896, 900, 960, 1000, 2000, 3000, 4000, 5000,
         6000, 7000, 8000, 9000
     ]));

@@ -19,7 +19,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     let in_pieces = stages.len() > 1 || problem.transposes();
     let pass = |(index, stage): (usize, &Stage)| {
-        let size = |elements: u64| format::bytes((elements * problem.item) as f64);
+        let size = |elements: u64| format::bytes((elements * problem.itemsize) as f64);
         let (volume, shape) = (problem.volume(&stage.block), format::shape(&stage.block));
         let blocks = if shape.is_empty() { "one element".into() } else { format!("blocks of {shape}") };
         let pieces = format!(" in pieces of {}", size(problem.piece(stage).min(volume)));
@@ -29,7 +29,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     let mut lines = vec![Line::new("scheme", route)];
     lines.extend(stages.iter().enumerate().map(pass));
-    lines.extend(problem.setting.describe(metrics));
+    lines.extend(problem.job.describe(metrics));
     lines
 }
 

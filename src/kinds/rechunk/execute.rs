@@ -26,21 +26,21 @@ pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget:
         copy(&plan, task, from, to);
         Ok(())
     };
-    execute::run(&problem.setting, &plan.layouts(), || plan.steps(), kernel, options, budget)
+    execute::run(&problem.job, &plan.layouts(), || plan.steps(), kernel, options, budget)
 }
 
 pub fn copy(plan: &Plan, task: Task, from: &[u8], to: &mut [u8]) {
-    let item = plan.problem.item as usize;
+    let itemsize = plan.problem.itemsize as usize;
     let strides = |sides: &[usize], order| {
         let side = if order == Order::Input { &plan.problem.source } else { &plan.problem.target };
-        dense_strides(sides, &side.order, item)
+        dense_strides(sides, &side.order, itemsize)
     };
-    let share = share(task.elements() as usize * item);
+    let share = share(task.elements() as usize * itemsize);
     match task {
         Task::Pack { block, order, scratch, window } => {
-            let source = Source { bytes: from, strides: strides(&sides(&block), order), block: &block, item };
-            let (to, share) = (&mut to[..(window.end - window.start) as usize * item], share.div_ceil(item));
-            to.par_chunks_mut(share * item).enumerate().for_each(|(index, part)| {
+            let source = Source { bytes: from, strides: strides(&sides(&block), order), block: &block, itemsize };
+            let (to, share) = (&mut to[..(window.end - window.start) as usize * itemsize], share.div_ceil(itemsize));
+            to.par_chunks_mut(share * itemsize).enumerate().for_each(|(index, part)| {
                 source.pack(&plan.scratch[scratch], window.start + (index * share) as u64, part);
             });
         }
@@ -49,11 +49,15 @@ pub fn copy(plan: &Plan, task: Task, from: &[u8], to: &mut [u8]) {
             let cell = cell.iter().map(|&side| side as usize).collect_vec();
             let counts = izip!(sides(&cells), &cell).map(|(length, side)| length / side).collect_vec();
             let cell_strides =
-                dense_strides(&counts, &plan.problem.target.order, cell.iter().product::<usize>() * item);
+                dense_strides(&counts, &plan.problem.target.order, cell.iter().product::<usize>() * itemsize);
             let in_block = strides(&sides(&block), Order::Output);
             let to_strides = izip!(&cell, &in_block).map(|(side, stride)| side * stride).chain(in_block.clone());
-            let strided =
-                Strided { from: [cell_strides, strides(&cell, order)].concat(), to: to_strides.collect(), item, share };
+            let strided = Strided {
+                from: [cell_strides, strides(&cell, order)].concat(),
+                to: to_strides.collect(),
+                itemsize,
+                share,
+            };
             strided.copy([counts, cell].concat(), from, &mut to[offset(&block, &in_block, &cells)..]);
         }
     }
@@ -64,7 +68,7 @@ struct Source<'a> {
     bytes: &'a [u8],
     block: &'a [Range<u64>],
     strides: Vec<usize>,
-    item: usize,
+    itemsize: usize,
 }
 
 impl Source<'_> {
@@ -73,8 +77,8 @@ impl Source<'_> {
         let order = (0..self.block.len()).collect_vec();
         while !to.is_empty() {
             let Some((cell, into_cell)) = scratch.cell_at(self.block, at) else { return to.fill(0) };
-            let (mut shape, into_cell) = (sides(&cell), into_cell as usize * self.item);
-            let packed = dense_strides(&shape, &order, self.item);
+            let (mut shape, into_cell) = (sides(&cell), into_cell as usize * self.itemsize);
+            let packed = dense_strides(&shape, &order, self.itemsize);
             // The largest box that starts here and is contiguous in the cell: some whole layers of one axis.
             let mut start = offset(self.block, &self.strides, &cell);
             for (side, &layer, stride) in izip!(&mut shape, &packed, &self.strides) {
@@ -87,8 +91,8 @@ impl Source<'_> {
                 *side = 1;
             }
             let elements = shape.iter().product::<usize>();
-            let (filled, rest) = to.split_at_mut(elements * self.item);
-            copy_box(&shape, self.item, &self.bytes[start..], &self.strides, filled, &packed);
+            let (filled, rest) = to.split_at_mut(elements * self.itemsize);
+            copy_box(&shape, self.itemsize, &self.bytes[start..], &self.strides, filled, &packed);
             (at, to) = (at + elements as u64, rest);
         }
     }
@@ -98,7 +102,7 @@ impl Source<'_> {
 struct Strided {
     from: Vec<usize>,
     to: Vec<usize>,
-    item: usize,
+    itemsize: usize,
     share: usize,
 }
 
@@ -106,8 +110,8 @@ impl Strided {
     /// Halves the box along the destination's slowest axis, which parts the destination in two.
     fn copy(&self, mut shape: Vec<usize>, from: &[u8], to: &mut [u8]) {
         let slowest = (0..shape.len()).filter(|&axis| shape[axis] > 1).max_by_key(|&axis| self.to[axis]);
-        let Some(axis) = slowest.filter(|_| shape.iter().product::<usize>() * self.item > self.share) else {
-            return copy_box(&shape, self.item, from, &self.from, to, &self.to);
+        let Some(axis) = slowest.filter(|_| shape.iter().product::<usize>() * self.itemsize > self.share) else {
+            return copy_box(&shape, self.itemsize, from, &self.from, to, &self.to);
         };
         let (mut rest, half) = (shape.clone(), shape[axis] / 2);
         (shape[axis], rest[axis]) = (half, rest[axis] - half);

@@ -56,12 +56,12 @@ impl Kind for Problem {
         let mut fields = serde_json::Map::new();
         fields.insert("input".into(), serde_json::json!(self.input));
         fields.insert("axes".into(), serde_json::json!(self.axes));
-        fields.extend(self.setting.resolved());
+        fields.extend(self.job.resolved());
         fields.into()
     }
 
     fn notes(&self) -> Vec<String> {
-        self.setting.output.notes.clone()
+        self.job.output.notes.clone()
     }
 
     fn objective(&self) -> Objective {
@@ -72,7 +72,7 @@ impl Kind for Problem {
         let blocks = if family::is_small(self) {
             "blocks of any shape"
         } else {
-            "blocks from the ladders between the input's chunks and the output's"
+            "blocks that grow step by step from the input's chunks and the output's"
         };
         format!("Up to {MAX_PASSES} passes over {blocks}, with one or two buffers and four sizes of piece.")
     }
@@ -82,7 +82,7 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        model::Model::new(self).totals(scheme).claim(&self.setting)
+        model::Model::new(self).totals(scheme).claim(&self.job)
     }
 
     fn baselines(&self) -> Metrics {
@@ -108,7 +108,7 @@ impl Kind for Problem {
 
 impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        self.setting.check_runnable(options, budget)
+        self.job.check_runnable(options, budget)
     }
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {

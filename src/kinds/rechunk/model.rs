@@ -63,7 +63,7 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem) -> Self {
-        Self { problem, costs: Costs::new(&problem.setting) }
+        Self { problem, costs: Costs::new(&problem.job) }
     }
 
     pub fn totals(&self, scheme: &Scheme) -> Totals {
@@ -87,7 +87,7 @@ impl<'a> Model<'a> {
 
     pub fn buffer_bytes(&self, role: Role, stage: &Stage) -> u128 {
         let problem = self.problem;
-        let room_for = |elements: u64| footprint(u128::from(elements) * u128::from(problem.item));
+        let room_for = |elements: u64| footprint(u128::from(elements) * u128::from(problem.itemsize));
         let (block, piece) = (problem.volume(&stage.block), problem.piece(stage));
         let (incoming, outgoing) =
             (room_for(piece.min(block)), room_for(piece.min(Scratch::row(problem, &stage.block))));
@@ -106,14 +106,14 @@ impl<'a> Model<'a> {
 
     /// The part of a pass's traffic that its block alone decides, as `[reading, writing]`.
     pub fn block_traffic(&self, role: Role, block: &[u64]) -> [Traffic; 2] {
-        let (problem, setting) = (self.problem, &self.problem.setting);
+        let (problem, job) = (self.problem, &self.problem.job);
         let cuts = self.tiles(block);
         let reading = if role.reads_scratch() {
             self.scratch_reading()
         } else {
-            self.costs.read(Store::Input(0), setting.layout(Store::Input(0)), &problem.source.as_stored(&cuts))
+            self.costs.read(Store::Input(0), job.layout(Store::Input(0)), &problem.source.as_stored(&cuts))
         };
-        let output = setting.layout(Store::Output);
+        let output = job.layout(Store::Output);
         [
             reading,
             if role.writes_scratch() { Traffic::default() } else { self.costs.write(Store::Output, output, &cuts) },
@@ -129,7 +129,7 @@ impl<'a> Model<'a> {
         if role.writes_scratch() {
             writing = self.scratch_writing(stage);
         }
-        let placed = if turns || role.reads_scratch() { problem.elements() * problem.item } else { 0 };
+        let placed = if turns || role.reads_scratch() { problem.elements() * problem.itemsize } else { 0 };
         let packed = if role.writes_scratch() { writing.bytes_written } else { 0 };
         Outlay { traffic: reading + writing, copying: self.copying(u128::from(placed) + packed) }
     }
@@ -159,11 +159,11 @@ impl<'a> Model<'a> {
     /// the smaller of the two on each axis. There is no such plan unless a chunk of each side fits.
     fn two_stage(&self) -> Option<Picos> {
         let problem = self.problem;
-        let most = problem.setting.room() / problem.item;
+        let most = problem.job.room() / problem.itemsize;
         let read = family::merged(problem, &problem.source, &problem.target, most)?;
         let written = family::merged(problem, &problem.target, &problem.source, most)?;
         let store =
-            Layout { chunks: Some(smaller(&read, &written)), ..Layout::flat(problem.shape.clone(), problem.item) };
+            Layout { chunks: Some(smaller(&read, &written)), ..Layout::flat(problem.shape.clone(), problem.itemsize) };
         let stages = [
             self.block_traffic(Role::First, &read)[0] + self.costs.write(Store::Scratch(0), &store, &self.tiles(&read)),
             self.costs.read(Store::Scratch(0), &store, &self.tiles(&written))
@@ -179,7 +179,7 @@ impl<'a> Model<'a> {
 
     fn as_one_run(&self) -> (Layout, [Cuts; 1]) {
         let elements = self.problem.elements();
-        (Layout::flat(vec![elements], self.problem.item), [Cuts::tiles(elements, elements.max(1))])
+        (Layout::flat(vec![elements], self.problem.itemsize), [Cuts::tiles(elements, elements.max(1))])
     }
 
     /// Every element once and none of the padding, with the requests left out.
@@ -194,7 +194,7 @@ impl<'a> Model<'a> {
     fn scratch_writing(&self, stage: &Stage) -> Traffic {
         let (problem, row) = (self.problem, Scratch::row(self.problem, &stage.block));
         let rows = problem.grid(&stage.block).iter().product::<u64>();
-        let layout = Layout::flat(vec![row], problem.item);
+        let layout = Layout::flat(vec![row], problem.itemsize);
         self.costs.write(Store::Scratch(0), &layout, &[Cuts::tiles(row, problem.piece(stage))]) * u128::from(rows)
     }
 
@@ -210,8 +210,8 @@ impl<'a> Model<'a> {
     }
 
     fn copying(&self, bytes: u128) -> Picos {
-        let setting = &self.problem.setting;
-        picos(bytes, u128::from(setting.cores()) * per_second(&setting.machine.core.copy))
+        let job = &self.problem.job;
+        picos(bytes, u128::from(job.cores()) * per_second(&job.machine.core.copy))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scratch::Scratch;
 use crate::{
-    arrays::{Array, ArrayField, Goal, Layout, REQUEST_BYTES, Setting, Target, Values, Wanted},
+    arrays::{Array, ArrayField, ArrayJob, Goal, Layout, Target, Values, Wanted},
     base::{error::Result, format::plural},
     input::{Bytes, Count, Decimal, Document},
 };
@@ -23,10 +23,10 @@ pub struct Problem {
     /// The output's axis `i` is the input's axis `axes[i]`.
     pub axes: Vec<usize>,
     /// Its input is the array as stored, which for a Fortran `.npy` has its axes reversed.
-    pub setting: Setting,
+    pub job: ArrayJob,
     pub shape: Vec<u64>,
     /// The bytes of one element.
-    pub item: u64,
+    pub itemsize: u64,
     pub source: Side,
     pub target: Side,
 }
@@ -56,12 +56,12 @@ pub struct Stage {
     /// 1, or 2 to overlap the disk with the processor.
     pub buffers: u64,
     /// How much is copied at a time between a block and scratch, or transposed into a block.
-    #[serde(default = "one_request")]
+    #[serde(default = "default_piece_bytes")]
     pub piece_bytes: u64,
 }
 
-fn one_request() -> u64 {
-    REQUEST_BYTES as u64
+fn default_piece_bytes() -> u64 {
+    8 << 20
 }
 
 /// An array to copy into other chunks, or another order of axes.
@@ -109,12 +109,12 @@ impl Problem {
         let stored_axis = |axis: usize| if reversed { rank - 1 - axes[axis] } else { axes[axis] };
         let source = Side::new(&stored.layout, (0..rank).sorted_by_key(|&axis| stored_axis(axis)).collect());
         let target = Side::new(&output.layout, (0..rank).collect());
-        let setting = Setting::read(document, vec![stored], output, fields.memory, fields.compression_ratio)?;
-        Ok(Self { item: input.layout.item, input, axes, setting, shape, source, target })
+        let job = ArrayJob::read(document, vec![stored], output, fields.memory, fields.compression_ratio)?;
+        Ok(Self { itemsize: input.layout.itemsize, input, axes, job, shape, source, target })
     }
 
     pub fn under(&self, memory: u64) -> Self {
-        Self { setting: self.setting.with_memory(memory), ..self.clone() }
+        Self { job: self.job.with_memory(memory), ..self.clone() }
     }
 
     pub fn elements(&self) -> u64 {
@@ -149,12 +149,12 @@ impl Problem {
 
     /// The elements of a pass's piece.
     pub fn piece(&self, stage: &Stage) -> u64 {
-        (stage.piece_bytes / self.item).max(1)
+        (stage.piece_bytes / self.itemsize).max(1)
     }
 
     /// The elements that are sure to move in one request and to fit a piece.
     pub fn request(&self, stage: &Stage) -> u64 {
-        self.piece(stage).min(one_request() / self.item)
+        self.piece(stage).min(self.job.request_bytes() / self.itemsize)
     }
 
     /// The grid on which a lone pass that transposes cuts its blocks, to read them piece by piece.

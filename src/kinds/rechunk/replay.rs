@@ -35,9 +35,9 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
 }
 
 fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
-    let (problem, setting) = (plan.problem, &plan.problem.setting);
-    let copy_rate = u128::from(setting.cores()) * per_second(&setting.machine.core.copy);
-    let mut ledger = Ledger::new(setting, &plan.layouts(), copy_rate);
+    let (problem, job) = (plan.problem, &plan.problem.job);
+    let copy_rate = u128::from(job.cores()) * per_second(&job.machine.core.copy);
+    let mut ledger = Ledger::new(job, &plan.layouts(), copy_rate);
     let mut tracker = Tracker::new(problem, &plan.scratch);
     let reject = |log: &mut Log, Broken(rule, message)| {
         log.violation(rule, None, || message);
@@ -45,7 +45,7 @@ fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -
     };
     for step in steps {
         let elements = if let Step::Compute { task, .. } = &step { task.elements() } else { 0 };
-        ledger.step(&step, u128::from(elements) * u128::from(problem.item), log)?;
+        ledger.step(&step, u128::from(elements) * u128::from(problem.itemsize), log)?;
         // A step takes longer to check for each axis, and the limit on events is there to bound the time.
         problem.shape.iter().try_for_each(|_| log.event())?;
         tracker.step(step).map_err(|broken| reject(log, broken))?;
@@ -102,8 +102,11 @@ impl<'a> Tracker<'a> {
     fn step(&mut self, step: Step<Task>) -> Result<(), Broken> {
         match step {
             Step::Pass(pass) => {
-                let empty =
-                    |bytes| Buffer { elements: bytes / self.problem.item, held: Held::Nothing, placed: Cover::new(0) };
+                let empty = |bytes| Buffer {
+                    elements: bytes / self.problem.itemsize,
+                    held: Held::Nothing,
+                    placed: Cover::new(0),
+                };
                 self.buffers = pass.buffers.into_iter().map(empty).collect();
                 self.last_moved = pass.overlapped.then_some([None; 2]);
             }

@@ -43,12 +43,12 @@ impl Scratch {
             read: reader.block.clone(),
             slices: Self::slices(problem, written, reader),
             row,
-            layout: Layout::flat([problem.grid(written), vec![row]].concat(), problem.item),
+            layout: Layout::flat([problem.grid(written), vec![row]].concat(), problem.itemsize),
         }
     }
 
     pub fn row(problem: &Problem, written: &[u64]) -> u64 {
-        let page = if PAGE_BYTES.is_multiple_of(problem.item) { PAGE_BYTES / problem.item } else { 1 };
+        let page = if PAGE_BYTES.is_multiple_of(problem.itemsize) { PAGE_BYTES / problem.itemsize } else { 1 };
         problem.volume(written).next_multiple_of(page)
     }
 
@@ -60,7 +60,7 @@ impl Scratch {
     /// The size of the file, unless it is past the limit on arrays.
     pub fn bytes(problem: &Problem, written: &[u64]) -> Option<u64> {
         let rows = problem.grid(written).iter().product();
-        Layout::flat(vec![rows, Self::row(problem, written)], problem.item).checked().ok().map(|file| file.bytes())
+        Layout::flat(vec![rows, Self::row(problem, written)], problem.itemsize).checked().ok().map(|file| file.bytes())
     }
 
     /// The part of an axis that the row with this index holds.

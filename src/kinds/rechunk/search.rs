@@ -104,7 +104,7 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
 }
 
 fn candidates(model: &Model, role: Role) -> Vec<Candidate> {
-    let (problem, room) = (model.problem, model.problem.setting.room());
+    let (problem, room) = (model.problem, model.problem.job.room());
     let candidate = |block: Vec<u64>| {
         let traffic = model.block_traffic(role, &block);
         let way = |stage| {
@@ -124,8 +124,8 @@ fn candidates(model: &Model, role: Role) -> Vec<Candidate> {
             ways,
         })
     };
-    let fits_at_all = problem.setting.reserve() <= problem.setting.memory;
-    family::blocks(problem, role, room / problem.item)
+    let fits_at_all = problem.job.reserve() <= problem.job.memory;
+    family::blocks(problem, role, room / problem.itemsize)
         .into_iter()
         .filter(|_| fits_at_all)
         .filter_map(candidate)
@@ -143,7 +143,7 @@ fn starts(candidates: &[Candidate]) -> Vec<Route<'_>> {
 
 /// The quickest of the sorted routes once a pass with this block is added, if it takes less than `limit`.
 fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limit: Picos) -> Option<Route<'a>> {
-    let request = model.problem.setting.machine.disk.request.picos();
+    let request = model.problem.job.machine.disk.request.picos();
     let asking = |cells: u64| request.saturating_mul(cells.into());
     let mut best = None;
     for route in routes {
@@ -177,25 +177,25 @@ fn least_buffer_bytes(problem: &Problem) -> u128 {
         stages.map(|stage| model.buffer_bytes(role, &stage)).min().unwrap_or(u128::MAX)
     };
     let alone = least(Role::Only, problem.volume(&problem.target.grain));
-    let most = u64::try_from(alone / u128::from(problem.item)).unwrap_or(u64::MAX);
+    let most = u64::try_from(alone / u128::from(problem.itemsize)).unwrap_or(u64::MAX);
     alone.min(least(Role::First, most).max(least(Role::Last, most)))
 }
 
 /// Why no scheme fits, and what would.
 pub fn shortage(problem: &Problem) -> Reason {
-    let chunk = problem.volume(&problem.target.grain) * problem.item;
+    let chunk = problem.volume(&problem.target.grain) * problem.itemsize;
     let what = if problem.target.chunked {
         format!("one chunk of the output ({})", format::bytes(chunk as f64))
     } else {
         "the smallest block".into()
     };
-    too_little_memory(&problem.setting, least_buffer_bytes(problem), &what)
+    too_little_memory(&problem.job, least_buffer_bytes(problem), &what)
 }
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let unlimited = problem.under(u64::MAX);
     let Some(best) = best(&unlimited) else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
-    let cap_for = |buffer_bytes| u64::try_from(problem.setting.least_cap(buffer_bytes)).unwrap_or(u64::MAX);
+    let cap_for = |buffer_bytes| u64::try_from(problem.job.least_cap(buffer_bytes)).unwrap_or(u64::MAX);
     Caps::Between {
         least: cap_for(least_buffer_bytes(problem)),
         most: cap_for(Model::new(&unlimited).totals(&best).buffer_bytes),

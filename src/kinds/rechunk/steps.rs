@@ -112,7 +112,8 @@ impl<'a> Plan<'a> {
         // Between two scratch files the disk moves only pieces, so a second block would lie idle.
         let blocks = if pass > 0 && pass < self.scratch.len() { 1 } else { pieces };
         let sizes = izip!(self.buffer_elements(pass), [blocks, pieces, pieces]);
-        let buffers = sizes.flat_map(|(elements, count)| iter::repeat_n(elements * self.problem.item, count)).collect();
+        let buffers =
+            sizes.flat_map(|(elements, count)| iter::repeat_n(elements * self.problem.itemsize, count)).collect();
 
         let whole = self.problem.shape.iter().map(|&length| 0..length).collect();
         let moves = tiles(whole, stage.block.clone()).zip((0..blocks).cycle()).flat_map(move |(block, buffer)| {

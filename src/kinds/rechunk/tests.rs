@@ -13,6 +13,7 @@ use super::{
     *,
 };
 use crate::{
+    arrays::Dtype,
     arrays::{
         Region,
         steps::{Step, Store},
@@ -38,7 +39,7 @@ pub fn scheme(passes: &[(&[u64], u64, u64)]) -> Scheme {
 }
 
 fn with_room(problem: &Problem, bytes: u64) -> Problem {
-    problem.under(problem.setting.least_cap(bytes.into()) as u64)
+    problem.under(problem.job.least_cap(bytes.into()) as u64)
 }
 
 fn optimum(problem: &Problem) -> Option<Exact> {
@@ -76,9 +77,14 @@ fn random_problem(random: &mut Rng, shape: &[u64], dtype: &str) -> Problem {
     let target = if random.u8(..3) == 0 { "output: never-written.npy" } else { &target };
     let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
     let (request, file, copy) = (pick(&["0", "20 us", "10 ms"]), pick(&["0", "30 ms"]), pick(&["100 MB/s", "9 GB/s"]));
+    // Requests and pieces of a few elements, which cut up even these small arrays.
+    let few = |elements| elements * Dtype::parse(dtype).unwrap().size();
+    let largest = if random.bool() { 8 << 20 } else { few(random.u64(1..6)) };
+    let pieces = if random.bool() { "{}".into() } else { format!("{{pieces: {:?}}}", [2, 5, 300, 2000].map(few)) };
     problem(&format!(
         "input: {{shape: {shape:?}, dtype: {dtype}, {source}}}, {target}, axes: {axes:?}, memory: 1 TiB, \
-         machine: {{disk: {{request: {request}, file: {file}}}, core: {{copy: {copy}}}}}"
+         machine: {{disk: {{request: {request}, file: {file}, largest_request: {largest}}}, \
+         core: {{copy: {copy}}}, rechunk: {pieces}}}"
     ))
 }
 
@@ -89,9 +95,9 @@ fn random_scheme(random: &mut Rng, problem: &Problem) -> Scheme {
         let grain = if index + 1 == passes { problem.target.grain.clone() } else { vec![1; problem.shape.len()] };
         let block =
             izip!(&problem.shape, grain).map(|(length, grain)| grain * random.u64(1..=length / grain + 1)).collect();
-        let piece = if random.bool() { random.u64(3..40) * problem.item + 1 } else { 32 << 20 };
+        let piece = if random.bool() { random.u64(3..40) * problem.itemsize + 1 } else { 32 << 20 };
         // Rows are padded to a page, which tiny pieces would take long to fill.
-        let piece_bytes = if index + 1 < passes && 4096 % problem.item == 0 { piece.max(1000) } else { piece };
+        let piece_bytes = if index + 1 < passes && 4096 % problem.itemsize == 0 { piece.max(1000) } else { piece };
         Stage { block, buffers: random.u64(1..=2), piece_bytes }
     };
     Scheme { passes: (0..passes).map(stage).collect() }
@@ -115,8 +121,8 @@ fn claims_equal_counts_for_any_scheme() {
 
 /// Does the steps on arrays in memory, element by element, and returns the output.
 fn done_in_memory(plan: &Plan, input: Vec<u8>) -> Vec<u8> {
-    let (setting, item) = (&plan.problem.setting, plan.problem.item as usize);
-    let layouts = [setting.layout(Store::Input(0)).clone(), setting.layout(Store::Output).clone()];
+    let (job, itemsize) = (&plan.problem.job, plan.problem.itemsize as usize);
+    let layouts = [job.layout(Store::Input(0)).clone(), job.layout(Store::Output).clone()];
     let layouts = layouts.into_iter().chain(plan.layouts()).collect_vec();
     let mut files = layouts.iter().map(|layout| vec![0; layout.bytes() as usize]).collect_vec();
     files[0] = input;
@@ -128,7 +134,7 @@ fn done_in_memory(plan: &Plan, input: Vec<u8>) -> Vec<u8> {
         };
         let at =
             |index: Vec<u64>| izip!(index, &layouts[file].shape).fold(0, |at, (index, length)| at * length + index);
-        (file, region.into_iter().multi_cartesian_product().map(|index| at(index) as usize * item).collect_vec())
+        (file, region.into_iter().multi_cartesian_product().map(|index| at(index) as usize * itemsize).collect_vec())
     };
     let mut buffers: Vec<Vec<u8>> = Vec::new();
     for step in plan.steps() {
@@ -136,13 +142,13 @@ fn done_in_memory(plan: &Plan, input: Vec<u8>) -> Vec<u8> {
             Step::Pass(pass) => buffers = pass.buffers.iter().map(|&bytes| vec![0xee; bytes as usize]).collect(),
             Step::Read { from, region, buffer } => {
                 let (file, places) = places(from, region);
-                izip!(buffers[buffer].chunks_mut(item), places)
-                    .for_each(|(to, at)| to.copy_from_slice(&files[file][at..][..item]));
+                izip!(buffers[buffer].chunks_mut(itemsize), places)
+                    .for_each(|(to, at)| to.copy_from_slice(&files[file][at..][..itemsize]));
             }
             Step::Write { buffer, to, region } => {
                 let (file, places) = places(to, region);
-                izip!(buffers[buffer].chunks(item), places)
-                    .for_each(|(from, at)| files[file][at..][..item].copy_from_slice(from));
+                izip!(buffers[buffer].chunks(itemsize), places)
+                    .for_each(|(from, at)| files[file][at..][..itemsize].copy_from_slice(from));
             }
             Step::Compute { task, buffers: chosen } => {
                 let [from, to] = buffers.get_disjoint_mut([chosen[0], chosen[1]]).unwrap();
@@ -161,10 +167,10 @@ fn any_scheme_puts_every_element_in_its_place() {
         let dtype = if case % 8 == 0 { "S30000" } else { random.choice(["complex128", "S3", "S12"]).unwrap() };
         let shape = random_shape(&mut random, 1..9);
         let problem = random_problem(&mut random, &shape, dtype);
-        let (scheme, item) = (random_scheme(&mut random, &problem), problem.item as usize);
+        let (scheme, itemsize) = (random_scheme(&mut random, &problem), problem.itemsize as usize);
         let element = |index: &[u64]| {
             let number = izip!(index, &shape).fold(0, |at, (index, length)| at * length + index);
-            number.to_le_bytes()[..3].repeat(item.div_ceil(3))[..item].to_vec()
+            number.to_le_bytes()[..3].repeat(itemsize.div_ceil(3))[..itemsize].to_vec()
         };
         let indices = |shape: &[u64]| shape.iter().map(|&length| 0..length).multi_cartesian_product().collect_vec();
         let input = indices(&shape).iter().map(|index| element(index)).concat();
@@ -232,7 +238,7 @@ fn dearer_requests_buy_more_passes_and_the_bounds_lose_nothing(#[case] request: 
     let after = |before: &HashMap<Vec<u64>, u128>, role| {
         let blocks = family::blocks(&problem, role, u64::MAX);
         let stages = blocks.iter().flat_map(|block| family::stages(&problem, block));
-        let stages = stages.filter(|stage| model.buffer_bytes(role, stage) <= problem.setting.room().into());
+        let stages = stages.filter(|stage| model.buffer_bytes(role, stage) <= problem.job.room().into());
         let times = stages.flat_map(|stage| {
             let outlay = model.outlay(role, &stage, model.block_traffic(role, &stage.block));
             let time = |(written, so_far): (&Vec<u64>, &u128)| {

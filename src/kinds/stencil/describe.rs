@@ -45,7 +45,7 @@ fn costs(problem: &Problem, metrics: &Metrics) -> Option<[Line; 3]> {
     let scratch = metrics.approx("scratch_bytes").filter(|&size| size > 0.0);
     let scratch = scratch.map_or(String::new(), |size| format!(", with {} of scratch", format::bytes(size)));
     let requests = format::quantity(metrics.approx("requests")?, "requests");
-    let [cap, reserve] = [problem.setting.memory, problem.setting.reserve()].map(|size| format::bytes(size as f64));
+    let [cap, reserve] = [problem.job.memory, problem.job.reserve()].map(|size| format::bytes(size as f64));
     Some([
         Line::new("time", format::quantity(metrics.approx("time_seconds")?, "seconds")),
         Line::new(

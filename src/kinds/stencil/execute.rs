@@ -52,7 +52,7 @@ fn execute_in<T: Real>(problem: &Problem, scheme: &Scheme, options: &RunOptions,
         // An interrupted task has left its slab unfinished.
         if budget.is_interrupted() { Err(interrupted()) } else { Ok(()) }
     };
-    run(&problem.setting, &steps::scratch(problem, scheme), || steps::steps(problem, scheme), compute, options, budget)
+    run(&problem.job, &steps::scratch(problem, scheme), || steps::steps(problem, scheme), compute, options, budget)
 }
 
 /// The tile that is in the window.
@@ -62,7 +62,7 @@ struct Tile<T> {
     strip_points: usize,
     load: Load<T>,
     /// The bytes of a point that is fed, and of one that is emitted.
-    items: [u64; 2],
+    itemsizes: [u64; 2],
 }
 
 impl<T: Real> Tile<T> {
@@ -80,22 +80,22 @@ impl<T: Real> Tile<T> {
         let strips = cores.zip(memory.chunks_exact_mut(strip_points)).map(strip).collect();
 
         let (load, fed) = match steps.start {
-            0 => (convert::loader(problem.stored, problem.packing.as_ref()), problem.input().item),
-            _ => (convert::loader(problem.real, None), problem.item()),
+            0 => (convert::loader(problem.stored, problem.packing.as_ref()), problem.input().itemsize),
+            _ => (convert::loader(problem.real, None), problem.itemsize()),
         };
-        let emitted = if steps.end == problem.steps { problem.output().item } else { problem.item() };
-        Self { pipeline, strips, strip_points, load, items: [fed, emitted] }
+        let emitted = if steps.end == problem.steps { problem.output().itemsize } else { problem.itemsize() };
+        Self { pipeline, strips, strip_points, load, itemsizes: [fed, emitted] }
     }
 
     fn advance(&mut self, advance: &Advance, buffers: &mut [Buffer], budget: &Budget) {
         let [window, slab, sources @ ..] = buffers else { unreachable!("the replay saw its buffers") };
-        let pieces = advance.pieces.iter().map(|piece| Frame::new(piece, self.items[0]));
+        let pieces = advance.pieces.iter().map(|piece| Frame::new(piece, self.itemsizes[0]));
         let ends = Slabs {
             pipeline: &self.pipeline,
             load: &self.load,
             pieces: pieces.zip(sources.iter().map(|source| &**source)).collect(),
             // SAFETY: a strip stores only its own core, and the cores partition the tile.
-            slab: unsafe { SharedSlab::new(Frame::new(&advance.slab, self.items[1]), slab) },
+            slab: unsafe { SharedSlab::new(Frame::new(&advance.slab, self.itemsizes[1]), slab) },
             budget,
         };
         let strips = self.strips.par_iter_mut().zip(window.values_mut().par_chunks_exact_mut(self.strip_points));

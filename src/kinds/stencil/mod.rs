@@ -58,7 +58,7 @@ impl Kind for Problem {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.setting.output.notes.clone()
+        self.job.output.notes.clone()
     }
 
     fn objective(&self) -> Objective {
@@ -74,7 +74,7 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        model::Model::new(self).totals(scheme).claim(&self.setting)
+        model::Model::new(self).totals(scheme).claim(&self.job)
     }
 
     fn baselines(&self) -> Metrics {
@@ -107,7 +107,7 @@ impl ArrayKind for Problem {
                 "a kernel with `depth` and `rate` can be planned, but to run it takes `weights`, `gaussian` or `mean`";
             return Err(Error::Input(why.into()));
         }
-        self.setting.check_runnable(options, budget)
+        self.job.check_runnable(options, budget)
     }
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
@@ -118,8 +118,8 @@ impl ArrayKind for Problem {
 
 impl MemoryCapped for Problem {
     fn caps(&self) -> Result<Caps<Scheme>> {
-        let unlimited = Self { setting: self.setting.with_memory(u64::MAX), ..self.clone() };
-        let cap = |buffer_bytes| self.setting.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX);
+        let unlimited = Self { job: self.job.with_memory(u64::MAX), ..self.clone() };
+        let cap = |buffer_bytes| self.job.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX);
         Ok(match search::search(&unlimited, &Budget::default()) {
             Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
             answer => {
@@ -130,6 +130,6 @@ impl MemoryCapped for Problem {
     }
 
     fn with_memory(&self, bytes: u64) -> Self {
-        Self { setting: self.setting.with_memory(bytes), ..self.clone() }
+        Self { job: self.job.with_memory(bytes), ..self.clone() }
     }
 }

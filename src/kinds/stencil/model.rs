@@ -54,14 +54,14 @@ impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem) -> Self {
         Self {
             problem,
-            costs: Costs::new(&problem.setting),
+            costs: Costs::new(&problem.job),
             least_tariff: Tariff::least(problem),
             scratch: problem.scratch(),
         }
     }
 
     pub fn layout(&self, store: Store) -> &Layout {
-        if matches!(store, Store::Scratch(_)) { &self.scratch } else { self.problem.setting.layout(store) }
+        if matches!(store, Store::Scratch(_)) { &self.scratch } else { self.problem.job.layout(store) }
     }
 
     pub fn window(&self, tiling: Tiling) -> Window {
@@ -92,7 +92,7 @@ impl<'a> Model<'a> {
         let Self { problem, .. } = self;
         let slabs = self.passes(tiling.fused).map(|Passes { from, to, steps, .. }| {
             let [read, written] =
-                [from, to].map(|store| self.thickness(store, tiling.stream, slab) * self.layout(store).item);
+                [from, to].map(|store| self.thickness(store, tiling.stream, slab) * self.layout(store).itemsize);
             let points: u64 = across(tiling).map(|axis| tiling.tile[axis]).product();
             self.piece_bytes(tiling, steps, 0, read.into()) + footprint(u128::from(points) * u128::from(written))
         });
@@ -176,7 +176,7 @@ impl<'a> Model<'a> {
     /// The least that a pass can ask of a store: the traffic of one point, and that of the whole array at once.
     pub fn least_traffic(&self, store: Store, is_written: bool) -> [Traffic; 2] {
         let layout = self.layout(store);
-        let point = Layout { compressed: layout.compressed, ..Layout::flat(Vec::new(), layout.item) };
+        let point = Layout { compressed: layout.compressed, ..Layout::flat(Vec::new(), layout.itemsize) };
         [&point, layout].map(|layout| {
             let all: Vec<_> = layout.whole().into_iter().map(Cuts::one).collect();
             if is_written { self.costs.write(store, layout, &all) } else { self.costs.read(store, layout, &all) }
@@ -213,7 +213,7 @@ impl<'a> Model<'a> {
         let Self { problem, costs, .. } = self;
         let (shape, output) = (problem.shape(), problem.output());
         let block = problem.input().chunks.clone().or_else(|| output.chunks.clone()).unwrap_or_else(|| {
-            let side = ((128 << 20) as f64 / problem.item() as f64).powf(1.0 / shape.len() as f64);
+            let side = ((128 << 20) as f64 / problem.itemsize() as f64).powf(1.0 / shape.len() as f64);
             vec![(side + 1e-6) as u64; shape.len()]
         });
         let cuts = |steps: u64, block: &[u64]| -> Vec<Cuts> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{Boundary, Kernel, MAX_AXES, Written, count_axes};
 use crate::{
-    arrays::{Array, ArrayField, Dtype, Goal, Layout, Number, Packing, Setting, Target, Values, Wanted},
+    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Packing, Target, Values, Wanted},
     base::error::Result,
     input::{Bytes, Count, Decimal, Document},
 };
@@ -17,7 +17,7 @@ pub const MAX_BUFFERS: u64 = 8;
 /// Steps of a kernel over an array on disk.
 #[derive(Clone, Debug)]
 pub struct Problem {
-    pub setting: Setting,
+    pub job: ArrayJob,
     pub kernel: Kernel,
     pub steps: u64,
     pub boundary: Boundary,
@@ -101,7 +101,7 @@ impl Problem {
         let (path, chunks) = (fields.output.as_deref(), fields.chunks);
         let output = Target::plan(document, Wanted { path, chunks, shape, dtype, like: &input, axes: None, values })?;
         Ok(Self {
-            setting: Setting::read(document, vec![input], output, fields.memory, fields.compression_ratio)?,
+            job: ArrayJob::read(document, vec![input], output, fields.memory, fields.compression_ratio)?,
             kernel,
             steps: fields.steps.map_or(1, |steps| steps.0),
             boundary: fields.boundary,
@@ -115,7 +115,7 @@ impl Problem {
 
     pub fn fields(&self) -> serde_json::Value {
         let mut fields = serde_json::json!({
-            "input": self.setting.inputs[0],
+            "input": self.job.inputs[0],
             "kernel": self.kernel.written,
             "steps": self.steps,
             "boundary": self.boundary,
@@ -125,16 +125,16 @@ impl Problem {
             // JSON has no NaN or infinity, and their names read back.
             fields["fill"] = if self.fill.is_finite() { self.fill.into() } else { self.fill.to_string().into() };
         }
-        self.setting.resolved().into_iter().for_each(|(key, value)| fields[key] = value);
+        self.job.resolved().into_iter().for_each(|(key, value)| fields[key] = value);
         fields
     }
 
     pub fn input(&self) -> &Layout {
-        &self.setting.inputs[0].layout
+        &self.job.inputs[0].layout
     }
 
     pub fn output(&self) -> &Layout {
-        &self.setting.output.layout
+        &self.job.output.layout
     }
 
     pub fn shape(&self) -> &[u64] {
@@ -150,13 +150,13 @@ impl Problem {
     }
 
     /// The bytes of a computed point.
-    pub fn item(&self) -> u64 {
+    pub fn itemsize(&self) -> u64 {
         if self.real == Number::F32 { 4 } else { 8 }
     }
 
     /// A file that holds the array between two passes.
     pub fn scratch(&self) -> Layout {
-        Layout::flat(self.shape().to_vec(), self.item())
+        Layout::flat(self.shape().to_vec(), self.itemsize())
     }
 }
 

@@ -50,7 +50,7 @@ fn replay_steps(
 ) -> Result<Metrics, Halt> {
     let scratch = steps::scratch(problem, scheme);
     let work = Work::new(problem, scheme, &steps::strip(problem, scheme));
-    let mut ledger = Ledger::new(&problem.setting, &scratch, work.per_second());
+    let mut ledger = Ledger::new(&problem.job, &scratch, work.per_second());
     let mut state = State {
         problem,
         work,
@@ -219,7 +219,7 @@ impl State<'_> {
         }
         let fronts = Fronts::new(self.problem, self.stream, tile.clone(), steps.clone());
         let (need, bytes) =
-            (fronts.least_points.saturating_mul(self.problem.item().into()), self.buffers[window].bytes);
+            (fronts.least_points.saturating_mul(self.problem.itemsize().into()), self.buffers[window].bytes);
         // A size that saturated is far past any cap, which is the rule to report.
         if need > bytes.into() && bytes < u64::MAX {
             return Err(Broken(
@@ -268,11 +268,12 @@ impl State<'_> {
         }
 
         let Buffer { bytes, holds } = &mut self.buffers[buffer];
-        let item = if last == self.problem.steps { self.problem.output().item } else { self.problem.item() };
+        let itemsize =
+            if last == self.problem.steps { self.problem.output().itemsize } else { self.problem.itemsize() };
         let spans_tile = slab.len() == fronts.tile.len()
             && (0..slab.len()).all(|axis| axis == stream || slab[axis] == fronts.tile[axis])
             && (emit.end as u64..=fronts.tile[stream].end).contains(&slab[stream].end);
-        if !spans_tile || points(slab) * u128::from(item) > (*bytes).into() {
+        if !spans_tile || points(slab) * u128::from(itemsize) > (*bytes).into() {
             return Err(Broken("buffer", format!("buffer {buffer} cannot take planes {emit:?} as {}", slices(slab))));
         }
         let filled = match holds {

@@ -11,7 +11,7 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::{
-    arrays::{REQUEST_BYTES, model::too_little_memory, steps::Store},
+    arrays::{model::too_little_memory, steps::Store},
     base::{
         budget::Budget,
         exact::{Picos, seconds},
@@ -46,10 +46,10 @@ impl Rank {
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     if problem.is_empty() {
         let idle = Scheme { stream_axis: 0, tile: vec![1; problem.shape().len()], fused_steps: 1, buffers: 1 };
-        let fits = problem.setting.least_cap(0) <= problem.setting.memory.into();
+        let fits = problem.job.least_cap(0) <= problem.job.memory.into();
         return if fits { Answer::Optimal(idle) } else { refusal(problem) };
     }
-    let (model, room) = (Model::new(problem), u128::from(problem.setting.room()));
+    let (model, room) = (Model::new(problem), u128::from(problem.job.room()));
     let (tiles, fusions) = (all_tiles(problem), family::fusions(problem.steps));
     let mut all = Vec::new();
     for (stream, tile) in &tiles {
@@ -128,7 +128,7 @@ fn candidates<'a>(model: &Model, stream: usize, tile: &'a [u64], fusions: &[u64]
 fn least_window(problem: &Problem, tiling: Tiling) -> u128 {
     let planes = (2 * problem.kernel.depth[tiling.stream]).min(problem.shape()[tiling.stream]);
     let points: u64 = across(tiling).map(|axis| tiling.tile[axis]).product();
-    u128::from(points) * u128::from(planes * tiling.fused * problem.item())
+    u128::from(points) * u128::from(planes * tiling.fused * problem.itemsize())
 }
 
 /// For one buffer and for two, the scheme with the thickest slabs that fit. More buffers save no time.
@@ -147,11 +147,11 @@ fn thickest<'a>(model: &'a Model, tiling: Tiling<'a>, room: u128) -> impl Iterat
 /// The same scheme with the thinnest slabs that cost nothing and still fill a request.
 fn thinnest_as_fast(model: &Model, thickest: Scheme) -> Scheme {
     let (tiling, least) = (Tiling::from(&thickest), Rank::of(model, &thickest));
-    let plane_bytes =
-        across(tiling).map(|axis| u128::from(tiling.tile[axis])).product::<u128>() * u128::from(model.problem.item());
+    let plane_bytes = across(tiling).map(|axis| u128::from(tiling.tile[axis])).product::<u128>()
+        * u128::from(model.problem.itemsize());
     let slabs = family::slabs(thickest.tile[thickest.stream_axis]);
     let is_too_thin = |&slab: &u64| {
-        u128::from(slab) * plane_bytes < REQUEST_BYTES
+        u128::from(slab) * plane_bytes < model.problem.job.request_bytes().into()
             || Rank::of(model, &scheme(tiling, slab, thickest.buffers)) > least
     };
     scheme(tiling, slabs[slabs.partition_point(is_too_thin).min(slabs.len() - 1)], thickest.buffers)
@@ -192,5 +192,5 @@ pub fn least_buffer_bytes(problem: &Problem) -> u128 {
 
 fn refusal(problem: &Problem) -> Answer<Scheme> {
     let what = "the smallest tile with its halos";
-    Answer::Infeasible(vec![too_little_memory(&problem.setting, least_buffer_bytes(problem), what)])
+    Answer::Infeasible(vec![too_little_memory(&problem.job, least_buffer_bytes(problem), what)])
 }

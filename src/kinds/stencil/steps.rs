@@ -83,8 +83,7 @@ impl<'a> Sweep<'a> {
     fn new(problem: &'a Problem, scheme: &'a Scheme, from: Store, to: Store, steps: Range<u64>) -> Self {
         let axis = scheme.stream_axis;
         let thickness = [from, to].map(|store| {
-            let grain =
-                if matches!(store, Store::Scratch(_)) { 1 } else { problem.setting.layout(store).grain()[axis] };
+            let grain = if matches!(store, Store::Scratch(_)) { 1 } else { problem.job.layout(store).grain()[axis] };
             scheme.tile[axis].next_multiple_of(grain).min(problem.shape()[axis]) as i64
         });
         let (slabs, tile, unfed, unemitted, pieces, pieces_end) = Default::default();
@@ -130,9 +129,12 @@ impl<'a> Sweep<'a> {
     fn pass(&self) -> Pass {
         let Self { problem, scheme, .. } = self;
         let bytes = |sides: Vec<u64>, store| {
-            let item =
-                if matches!(store, Store::Scratch(_)) { problem.item() } else { problem.setting.layout(store).item };
-            sides.into_iter().fold(item, u64::saturating_mul)
+            let itemsize = if matches!(store, Store::Scratch(_)) {
+                problem.itemsize()
+            } else {
+                problem.job.layout(store).itemsize
+            };
+            sides.into_iter().fold(itemsize, u64::saturating_mul)
         };
         let mut slab = scheme.tile.clone();
         slab[scheme.stream_axis] = self.thickness[1] as u64;

@@ -45,10 +45,10 @@ impl Tariff {
             return Self { step: 1, moved: 0, slab: 0, per_second: rate.into() };
         }
         let step: u64 = problem.kernel.stages.iter().map(|stage| operands(&stage.taps, problem.shape().len())).sum();
-        let per_second = u128::from(problem.setting.cores()) * per_second(&problem.setting.machine.core.stencil);
+        let per_second = u128::from(problem.job.cores()) * per_second(&problem.job.machine.core.stencil);
         Self {
-            step: (step * problem.item()).into(),
-            moved: (MOVE_OPERANDS * problem.item()).into(),
+            step: (step * problem.itemsize()).into(),
+            moved: (MOVE_OPERANDS * problem.itemsize()).into(),
             slab: 0,
             per_second,
         }
@@ -59,8 +59,8 @@ impl Tariff {
         if problem.kernel.own_rate().is_some() {
             return self;
         }
-        let (cores, bytes) = (problem.setting.cores(), window.bytes(problem));
-        let is_near = window.strip_points * u128::from(problem.item()) <= NEAR_CACHE_BYTES;
+        let (cores, bytes) = (problem.job.cores(), window.bytes(problem));
+        let is_near = window.strip_points * u128::from(problem.itemsize()) <= NEAR_CACHE_BYTES;
         // A strip's two halos narrow from step to step, so on average it computes one.
         let widen = |price: u128, (side, halo): (u64, u64)| price + price * u128::from(halo) / u128::from(side);
         let step = window.strip.into_iter().zip(window.overlap).fold(self.step, widen);

@@ -98,9 +98,8 @@ fn claims_equal_counts_and_the_search_finds_the_best_that_the_replay_scores() {
         let (least, most) = caps(&problem);
         for cap in [least, least.midpoint(most), most, 1 << 30] {
             let capped = problem.with_memory(cap);
-            let bytes =
-                |metrics: &Metrics| metrics.get("peak_memory_bytes").unwrap() - whole(problem.setting.reserve());
-            let best = counts.iter().filter(|metrics| bytes(metrics) <= whole(capped.setting.room())).map(time).min();
+            let bytes = |metrics: &Metrics| metrics.get("peak_memory_bytes").unwrap() - whole(problem.job.reserve());
+            let best = counts.iter().filter(|metrics| bytes(metrics) <= whole(capped.job.room())).map(time).min();
             assert_eq!(count(&capped, &solve(&capped)).as_ref().map(time), best, "seed {seed}, cap {cap}");
         }
     }

@@ -54,12 +54,12 @@ impl Window {
             let halo = fused_steps * problem.kernel.depth[axis];
             if Some(axis) == across().next_back() { halo.max(ROW_OVERHEAD) } else { halo }
         };
-        let cores = problem.setting.cores();
+        let cores = problem.job.cores();
         let mut strip = [1; MAX_AXES];
         across().for_each(|axis| strip[axis] = tile[axis]);
         loop {
             let window = Self::of_strips(problem, stream_axis, tile, fused_steps, strip);
-            let spills = window.strip_points.saturating_mul(problem.item().into()) > CACHE_BYTES;
+            let spills = window.strip_points.saturating_mul(problem.itemsize().into()) > CACHE_BYTES;
             let is_uneven = !window.strips.is_multiple_of(cores) && window.strips < 4 * cores;
             let least_ratio = match () {
                 () if is_uneven => 2,
@@ -91,7 +91,7 @@ impl Window {
             overlap[axis] = if strip[axis] < tile[axis] { fused_steps * depth[axis] } else { 0 };
             strips *= tile[axis].div_ceil(strip[axis]);
         }
-        let line = LINE_BYTES / problem.item();
+        let line = LINE_BYTES / problem.itemsize();
         if let Some(row) = across().next_back().filter(|&row| plane[row] >= LONG_ROW) {
             plane[row] = plane[row].next_multiple_of(line);
         }
@@ -123,13 +123,13 @@ impl Window {
     /// The size of the one buffer that holds every ring.
     pub fn bytes(&self, problem: &Problem) -> u64 {
         let points = self.strip_points.saturating_mul(self.strips.into());
-        points.saturating_mul(problem.item().into()).try_into().unwrap_or(u64::MAX)
+        points.saturating_mul(problem.itemsize().into()).try_into().unwrap_or(u64::MAX)
     }
 
     /// The bytes that the kernel allocates beside that buffer.
     pub fn records(&self, problem: &Problem, fused_steps: u64) -> u64 {
         let rings = u128::from(fused_steps) * problem.kernel.stages.len() as u128 + 2;
-        let taps = u128::from(problem.kernel.taps()) * u128::from(problem.setting.cores().min(self.strips) + 1);
+        let taps = u128::from(problem.kernel.taps()) * u128::from(problem.job.cores().min(self.strips) + 1);
         let planes = if self.batch > 1 { 0 } else { u128::from(self.planes) };
         ((RING_RECORD * rings + PLANE_RECORD * planes) * (u128::from(self.strips) + 1) + TAP_RECORD * taps)
             .try_into()

@@ -37,10 +37,10 @@ impl Rest<'_> {
         self.integer().map(Value::from).or_else(|| self.string().map(Value::from))
     }
 
-    fn items<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    fn items<T>(&mut self, close: &str, itemsize: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
-            items.push(item(self)?);
+            items.push(itemsize(self)?);
             if !self.eat(",") {
                 return self.eat(close).then_some(items);
             }

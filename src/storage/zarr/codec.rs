@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{compressor::Compressor, filter::Filter};
-use crate::storage::{Buffer, Dtype};
+use crate::storage::{Buffer, Dtype, MemoryNeeds};
 
 const MAX_CODECS: usize = 16;
 
@@ -87,9 +87,11 @@ impl Codecs {
         sizes.fold(chunk, u64::max)
     }
 
-    pub fn library_bytes(&self, chunk: u64, encoding: bool) -> u64 {
-        let needs = self.compressors().map(|(compressor, _)| compressor.library_bytes(self.widest(chunk), encoding));
-        needs.max().unwrap_or(0)
+    /// For chunks of up to `chunk` bytes.
+    pub fn memory_needs(&self, chunk: u64, encoding: bool) -> MemoryNeeds {
+        let widest = if self.is_empty() { 0 } else { self.widest(chunk) };
+        let library = self.compressors().map(|(compressor, _)| compressor.library_bytes(widest, encoding)).max();
+        MemoryNeeds { resident: 0, workspace_buffer: widest, library: library.unwrap_or(0) }
     }
 
     /// Decodes the first `size` bytes of the first buffer. No codec can write past a buffer's end.

@@ -42,7 +42,7 @@ pub struct Blosc {
     level: i32,
     /// By nothing, bytes or bits, as 0, 1 and 2. Without it, by what suits the element's size.
     shuffle: Option<c_int>,
-    item: u64,
+    itemsize: u64,
     /// Zero leaves it to Blosc.
     block: u32,
 }
@@ -75,7 +75,7 @@ impl Compressor {
                     shuffle: shuffles
                         .find(|&(code, name)| number == Some(code) || written == name)
                         .map(|(code, _)| code),
-                    item: dtype.size(),
+                    itemsize: dtype.size(),
                     block: setting("blocksize", 0)?.max(0).unsigned_abs(),
                 })
             }
@@ -83,8 +83,8 @@ impl Compressor {
         }))
     }
 
-    pub fn for_items_of(self, item: u64) -> Self {
-        if let Self::Blosc(blosc) = self { Self::Blosc(Blosc { item, ..blosc }) } else { self }
+    pub fn for_items_of(self, itemsize: u64) -> Self {
+        if let Self::Blosc(blosc) = self { Self::Blosc(Blosc { itemsize, ..blosc }) } else { self }
     }
 
     pub fn check_size(&self, chunk: u64) -> Result<(), String> {
@@ -185,14 +185,14 @@ impl Blosc {
     }
 
     fn encode(&self, from: &[u8], to: &mut [u8]) -> c_int {
-        let shuffle = self.shuffle.unwrap_or(if self.item == 1 { 2 } else { 1 });
+        let shuffle = self.shuffle.unwrap_or(if self.itemsize == 1 { 2 } else { 1 });
         crate::storage::system::prepare_for_aligned_blocks();
         // SAFETY: the function keeps within the two lengths that it is given.
         unsafe {
             blosc_src::blosc_compress_ctx(
                 self.level,
                 shuffle,
-                self.item as usize,
+                self.itemsize as usize,
                 from.len(),
                 from.as_ptr().cast(),
                 to.as_mut_ptr().cast(),

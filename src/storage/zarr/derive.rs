@@ -1,6 +1,6 @@
 //! What a Zarr output takes from the input that it is made from.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use serde_json::{Map, Value};
 
@@ -11,7 +11,7 @@ use super::{
     packing::{self, FILL_VALUE},
     types,
 };
-use crate::storage::{Dtype, Layout, Stored, window::permuted};
+use crate::storage::{Dtype, Layout, Metadata, Planned, Stored, layout::permuted};
 
 /// How an output's values relate to its input's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,22 +50,25 @@ impl Values {
     }
 }
 
-impl Zarr {
+impl Metadata {
     /// The attributes that an output with such values leaves out, other than those that decoding has applied.
     pub fn outdated_attributes(&self, values: Values) -> Vec<&str> {
         let outdated = self.attributes.iter().filter(|(key, value)| values.outdate(key, value) && !values.use_up(key));
         outdated.map(|(key, _)| key.as_str()).collect()
     }
+}
 
-    /// An array that is yet to be written. Its axis `i` is the axis `axes[i]` of `like`.
+impl Zarr {
+    /// An array that is yet to be written. Its axis `i` is the axis `axes[i]` of `input`.
     pub fn derive(
         path: &Path,
         layout: Layout,
         dtype: Dtype,
-        like: Option<&Self>,
+        input: Option<&Stored>,
         axes: &[usize],
         values: Values,
-    ) -> Result<Stored, String> {
+    ) -> Result<Planned, String> {
+        let like = input.and_then(Stored::zarr);
         let group = path.parent().and_then(|folder| Group::at(folder, Version::Three));
         let version = like.map(|like| like.version).or(group.as_ref().map(|group| group.version));
         let version = version.unwrap_or(Version::Three);
@@ -73,7 +76,8 @@ impl Zarr {
             return Err(format!("Zarr 3 has no form for this element type, {}: write a .npy file", dtype.descr()));
         }
         let source = like.filter(|_| values != Values::Unrelated);
-        let mut attributes = source.map_or_else(Map::new, |source| source.attributes.clone());
+        let facts = input.filter(|_| values != Values::Unrelated).map(|input| &input.metadata);
+        let mut attributes = facts.map_or_else(Map::new, |facts| facts.attributes.clone());
         let mut fill_value = source.map_or_else(|| types::zero(&dtype), |source| source.fill_value.clone());
         attributes.retain(|key, value| !values.outdate(key, value) && !values.use_up(key));
         match values {
@@ -91,9 +95,9 @@ impl Zarr {
             Values::Copied | Values::Unrelated => {}
         }
         let rank = layout.shape.len();
-        let names = source.and_then(|source| source.dimension_names.as_ref()).filter(|names| names.len() == rank);
+        let names = facts.and_then(|facts| facts.dimension_names.as_ref()).filter(|names| names.len() == rank);
         // xarray opens no group in which an array lacks names, or in which one name has two lengths.
-        let names = names.filter(|names| group.is_none() || !names.iter().all(Value::is_null) || rank == 0);
+        let names = names.filter(|names| group.is_none() || !names.iter().all(Option::is_none) || rank == 0);
         let makes_names = names.is_none() && (source.is_none() || group.is_some());
         let owner = group.and(path.file_name()).map_or(String::new(), |name| format!("{}_", name.display()));
         let made = makes_names.then(|| (0..rank).map(|axis| format!("{owner}dim_{axis}").into()).collect());
@@ -105,6 +109,9 @@ impl Zarr {
         } else if dimension_names.is_none() && version == Version::Two {
             attributes.shift_remove(DIMENSIONS);
         }
+        let fill_is_missing = version == Version::Two && dimension_names.is_some() && !fill_value.is_null();
+        let fill = Some(types::fill(&fill_value, &dtype, version)?);
+        let metadata = Arc::new(Metadata { dimension_names, attributes, fill, fill_is_missing });
         let zarr = Self {
             version,
             prefixed: version == Version::Three,
@@ -112,12 +119,11 @@ impl Zarr {
             order: (0..rank).collect(),
             codecs: like.map_or_else(Codecs::default, |like| like.codecs.for_output(&dtype)),
             sharding: None,
-            fill: types::fill(&fill_value, &dtype, version)?,
             fill_value,
-            attributes,
-            dimension_names,
+            metadata: metadata.clone(),
         };
         zarr.codecs.check_size(layout.grain_bytes())?;
-        zarr.stored(path, layout.shape.clone(), layout.grain(), dtype)
+        let layout = zarr.layout(layout.shape.clone(), layout.grain(), &dtype)?;
+        Ok(Planned { path: path.into(), layout, dtype, metadata, target: Arc::new(zarr) })
     }
 }

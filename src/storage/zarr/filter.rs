@@ -15,7 +15,7 @@ const TOO_LONG: &str = "it decodes to more than a chunk";
 pub enum Filter {
     /// The first bytes of all elements, then their second bytes, and so on.
     Shuffle {
-        item: usize,
+        itemsize: usize,
     },
     Numeric {
         stored: Dtype,
@@ -48,7 +48,7 @@ impl Filter {
         match name {
             "bitround" => Ok(None),
             "shuffle" => Ok(Some(Self::Shuffle {
-                item: match setting(configuration, "elementsize")? {
+                itemsize: match setting(configuration, "elementsize")? {
                     // netCDF-C's way to say the type's size.
                     Some(0) => dtype.size() as usize,
                     size => size.unwrap_or(4),
@@ -78,9 +78,9 @@ impl Filter {
 
     pub fn decode(&self, from: &[u8], to: &mut [u8]) -> Result<usize, String> {
         match self {
-            &Self::Shuffle { item } => {
+            &Self::Shuffle { itemsize } => {
                 let to = to.get_mut(..from.len()).ok_or(TOO_LONG)?;
-                unshuffle(from, to, item);
+                unshuffle(from, to, itemsize);
                 Ok(to.len())
             }
             Self::Numeric { stored, decoded, rule } => {

@@ -70,7 +70,7 @@ impl Group {
             return Err(format!("the group is Zarr {theirs}, and the output keeps its input's version, {ours}"));
         }
         group.lineage(&group.anchor).try_for_each(|folder| Consolidated::of(folder, group.version).check())?;
-        group.check_dimensions(path, array.dimension_names.as_deref().unwrap_or_default(), shape)?;
+        group.check_dimensions(path, array.metadata.dimension_names.as_deref().unwrap_or_default(), shape)?;
         Ok(Some(group))
     }
 
@@ -114,7 +114,7 @@ impl Group {
     }
 
     /// Refuses to give a dimension a second length, after which xarray could not open the group.
-    fn check_dimensions(&self, member: &Path, names: &[Value], shape: &[u64]) -> Result<(), String> {
+    fn check_dimensions(&self, member: &Path, names: &[Option<String>], shape: &[u64]) -> Result<(), String> {
         if self.is_image_pyramid() {
             return Ok(());
         }
@@ -128,7 +128,7 @@ impl Group {
                 }
             }
         }
-        for (name, length) in names.iter().zip(shape).filter_map(|(name, length)| Some((name.as_str()?, length))) {
+        for (name, length) in names.iter().zip(shape).filter_map(|(name, length)| Some((name.as_deref()?, length))) {
             if let Some((theirs, other)) = lengths.get(name).filter(|(theirs, _)| theirs != length) {
                 let other = other.file_name().unwrap_or_default().display();
                 return Err(format!(

@@ -3,8 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use super::{Version, Zarr, json};
-use crate::storage::{Dtype, Number, dtype::Scalar};
+use super::json;
+use crate::storage::{Dtype, Number, Stored, dtype::Scalar};
 
 pub const FILL_VALUE: &str = "_FillValue";
 /// The attributes that decoding uses up.
@@ -70,19 +70,13 @@ impl Packing {
     }
 }
 
-impl Zarr {
-    pub fn packing(&self, dtype: &Dtype) -> Result<Option<Packing>, String> {
-        if self.masks_fill_value() && dtype.number().is_some() {
-            Packing::with_fill(&self.attributes, vec![dtype.load(&self.fill).float()], dtype)
-        } else {
-            Packing::read(&self.attributes, dtype)
+impl Stored {
+    pub fn packing(&self) -> Result<Option<Packing>, String> {
+        let (metadata, dtype) = (&self.metadata, &self.dtype);
+        match metadata.fill.as_ref().filter(|_| metadata.fill_is_missing && dtype.number().is_some()) {
+            Some(fill) => Packing::with_fill(&metadata.attributes, vec![dtype.load(fill).float()], dtype),
+            None => Packing::read(&metadata.attributes, dtype),
         }
-    }
-
-    /// Whether xarray takes `fill_value` for `_FillValue`. In an array that it cannot open, for want of
-    /// dimension names, that is an ordinary value, most often zero.
-    pub(super) fn masks_fill_value(&self) -> bool {
-        self.version == Version::Two && self.dimension_names.is_some() && !self.fill_value.is_null()
     }
 }
 

@@ -1,24 +1,14 @@
-//! Finds a chunk's bytes: in a file of its own, or through the index of a shard.
+//! Finds a chunk's bytes through the index of its shard.
 
-use std::{
-    collections::HashSet,
-    io,
-    ops::Range,
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
-    sync::Mutex,
-};
+use std::{collections::HashSet, ops::Range, path::PathBuf, sync::Mutex};
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{
-    Zarr,
-    json::{field, named},
-};
+use super::json::{field, named};
 use crate::{
-    base::error::{Error, Result},
-    storage::{corrupt, file::DiskFile, unreadable},
+    base::error::Result,
+    storage::{bytes::Object, corrupt},
 };
 
 /// An entry of the index is an offset and a length.
@@ -90,33 +80,10 @@ pub struct Shards {
 }
 
 impl Shards {
-    /// The file and the bytes in it that hold a chunk, unless the chunk is missing.
-    pub fn locate(&self, zarr: &Zarr, path: &Path, chunk: &[u64]) -> Result<Option<(DiskFile, Range<u64>)>> {
-        let size = match path.metadata() {
-            Ok(found) if found.is_file() => found.len(),
-            Ok(_) => return Err(corrupt(path, "this chunk is not a file")),
-            // A link that leads nowhere is lost data, not a chunk that was never written.
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
-            Err(cause) => return Err(Error::io(path, cause)),
-        };
-        let file = DiskFile::open(path).map_err(|cause| Error::io(path, cause))?;
-        let extent = match &zarr.sharding {
-            Some(sharding) => self.look_up(sharding, &file, path, size, chunk)?,
-            None => Some(0..size),
-        };
-        Ok(extent.map(|extent| (file, extent)))
-    }
-
-    fn look_up(
-        &self,
-        sharding: &Sharding,
-        file: &DiskFile,
-        path: &Path,
-        size: u64,
-        chunk: &[u64],
-    ) -> Result<Option<Range<u64>>> {
-        let read =
-            |bytes: &mut [u8], at| file.cached().read_exact_at(bytes, at).map_err(|cause| unreadable(path, cause));
+    /// The bytes of a shard that hold a chunk, unless the chunk is missing.
+    pub fn look_up(&self, sharding: &Sharding, shard: &Object, chunk: &[u64]) -> Result<Option<Range<u64>>> {
+        let (path, size) = (&shard.path, shard.size);
+        let read = |bytes: &mut [u8], at| shard.read_index(at, bytes);
         let length = sharding.entries() * ENTRY;
         let before = size.checked_sub(length + if sharding.checksum { 4 } else { 0 });
         let before = before.ok_or_else(|| corrupt(path, "the shard is truncated: it is shorter than its index"))?;

@@ -3,19 +3,19 @@
 use multiversion::multiversion;
 
 /// The slices are of one length. Bytes past the last whole element, such as a checksum's, stay where they are.
-pub fn unshuffle(from: &[u8], to: &mut [u8], item: usize) {
-    let count = from.len() / item;
-    let (planes, spare) = from.split_at(count * item);
-    let (elements, rest) = to.split_at_mut(count * item);
+pub fn unshuffle(from: &[u8], to: &mut [u8], itemsize: usize) {
+    let count = from.len() / itemsize;
+    let (planes, spare) = from.split_at(count * itemsize);
+    let (elements, rest) = to.split_at_mut(count * itemsize);
     rest.copy_from_slice(spare);
-    match item {
+    match itemsize {
         1 => elements.copy_from_slice(planes),
         2 => interleave::<2>(planes, elements),
         4 => interleave::<4>(planes, elements),
         8 => interleave::<8>(planes, elements),
         _ => {
             for (byte, plane) in planes.chunks_exact(count.max(1)).enumerate() {
-                elements.chunks_exact_mut(item).zip(plane).for_each(|(element, &value)| element[byte] = value);
+                elements.chunks_exact_mut(itemsize).zip(plane).for_each(|(element, &value)| element[byte] = value);
             }
         }
     }

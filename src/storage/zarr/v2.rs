@@ -8,9 +8,9 @@ use super::{
     DIMENSIONS, Version, Zarr,
     codec::Codecs,
     json::{self, field},
-    types,
+    names_from, types,
 };
-use crate::storage::{Dtype, Stored};
+use crate::storage::{Dtype, Metadata, Planned, Stored};
 
 pub const FILE: &str = ".zarray";
 pub const ATTRIBUTES: &str = ".zattrs";
@@ -40,6 +40,11 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         };
         attributes = found;
     }
+    let dimension_names = attributes.get(DIMENSIONS).and_then(Value::as_array).map(|listed| names_from(listed));
+    // xarray takes `fill_value` for `_FillValue`. In an array that it cannot open, for want of dimension names,
+    // that is an ordinary value, most often zero.
+    let fill_is_missing = dimension_names.is_some() && !metadata["fill_value"].is_null();
+    let fill = Some(types::fill(&metadata["fill_value"], &dtype, Version::Two)?);
     let zarr = Zarr {
         version: Version::Two,
         prefixed: false,
@@ -47,24 +52,22 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding: None,
-        fill: types::fill(&metadata["fill_value"], &dtype, Version::Two)?,
         fill_value: metadata["fill_value"].clone(),
-        dimension_names: attributes.get(DIMENSIONS).and_then(Value::as_array).cloned(),
-        attributes,
+        metadata: Metadata { dimension_names, attributes, fill, fill_is_missing }.into(),
     };
     zarr.stored(folder, shape, field(metadata, "chunks")?, dtype)
 }
 
 /// The files of an output, with the one that makes it an array last.
-pub fn metadata(zarr: &Zarr, stored: &Stored) -> Vec<(&'static str, Value)> {
-    let mut attributes = zarr.attributes.clone();
-    attributes.extend(zarr.dimension_names.clone().map(|names| (DIMENSIONS.into(), names.into())));
+pub fn metadata(zarr: &Zarr, planned: &Planned) -> Vec<(&'static str, Value)> {
+    let mut attributes = zarr.metadata.attributes.clone();
+    attributes.extend(zarr.metadata.dimension_names.clone().map(|names| (DIMENSIONS.into(), names.into())));
     let mut codecs = zarr.codecs.metadata();
     let array = json!({
         "zarr_format": 2,
-        "shape": stored.layout.shape,
-        "chunks": stored.layout.chunks,
-        "dtype": stored.dtype.descr(),
+        "shape": planned.layout.shape,
+        "chunks": planned.layout.chunks,
+        "dtype": planned.dtype.descr(),
         "fill_value": zarr.fill_value,
         "order": "C",
         "compressor": codecs.pop(),

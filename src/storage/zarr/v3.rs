@@ -9,10 +9,11 @@ use super::{
     Version, Zarr,
     codec::Codecs,
     json::{self, field, named},
+    names_from,
     shard::Sharding,
     types,
 };
-use crate::storage::{Stored, window::permuted};
+use crate::storage::{Metadata, Planned, Stored, layout::permuted};
 
 pub const FILE: &str = "zarr.json";
 const KEYS: [&str; 11] = [
@@ -88,6 +89,12 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
     if big_endian && codecs.computes() {
         return Err("numeric filters on big-endian chunks are not supported".into());
     }
+    let facts = Metadata {
+        fill: Some(types::fill(&metadata["fill_value"], &dtype, Version::Three)?),
+        fill_is_missing: false,
+        attributes: field::<Option<Map<_, _>>>(metadata, "attributes")?.unwrap_or_default(),
+        dimension_names: field::<Option<Vec<_>>>(metadata, "dimension_names")?.as_deref().map(names_from),
+    };
     let zarr = Zarr {
         version: Version::Three,
         prefixed,
@@ -95,10 +102,8 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding,
-        fill: types::fill(&metadata["fill_value"], &dtype, Version::Three)?,
         fill_value: metadata["fill_value"].clone(),
-        attributes: field::<Option<Map<_, _>>>(metadata, "attributes")?.unwrap_or_default(),
-        dimension_names: field(metadata, "dimension_names")?,
+        metadata: facts.into(),
     };
     zarr.stored(folder, shape, chunks, dtype)
 }
@@ -111,22 +116,22 @@ fn transposed(order: &[usize], configuration: &Value) -> Result<Vec<usize>, Stri
     Ok(permuted(order, &axes))
 }
 
-pub fn metadata(zarr: &Zarr, stored: &Stored) -> Vec<(&'static str, Value)> {
-    let endian = if types::is_big_endian(&stored.dtype) { "big" } else { "little" };
+pub fn metadata(zarr: &Zarr, planned: &Planned) -> Vec<(&'static str, Value)> {
+    let endian = if types::is_big_endian(&planned.dtype) { "big" } else { "little" };
     let mut codecs = vec![json!({"name": "bytes", "configuration": {"endian": endian}})];
     codecs.extend(zarr.codecs.metadata());
     let mut array = json!({
         "zarr_format": 3,
         "node_type": "array",
-        "shape": stored.layout.shape,
-        "data_type": types::data_type(&stored.dtype, &zarr.fill_value).expect("checked when the output was planned"),
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": stored.layout.chunks}},
+        "shape": planned.layout.shape,
+        "data_type": types::data_type(&planned.dtype, &zarr.fill_value).expect("checked when the output was planned"),
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": planned.layout.chunks}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": zarr.separator}},
         "fill_value": zarr.fill_value,
         "codecs": codecs,
-        "attributes": zarr.attributes,
+        "attributes": zarr.metadata.attributes,
     });
-    if let Some(names) = &zarr.dimension_names {
+    if let Some(names) = &zarr.metadata.dimension_names {
         array["dimension_names"] = names.clone().into();
     }
     vec![(FILE, array)]

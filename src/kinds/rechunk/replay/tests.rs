@@ -152,7 +152,7 @@ fn a_block_must_be_whole_chunks_of_the_output() {
 #[test]
 fn the_buffers_must_fit_the_cap() {
     let turn = problem(&format!("{TURN}, chunks: [6, 2]"));
-    let (one_chunk, cap) = (scheme(&[(&[6, 2], 1, 1)]), turn.setting.least_cap(13 * 4096) as u64);
+    let (one_chunk, cap) = (scheme(&[(&[6, 2], 1, 1)]), turn.job.least_cap(13 * 4096) as u64);
     assert_eq!(broken_rules(&turn.under(cap), &one_chunk, |_| {}), [""; 0]);
     assert_eq!(broken_rules(&turn.under(cap - 1), &one_chunk, |_| {}), ["memory"]);
 }

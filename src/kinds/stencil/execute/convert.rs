@@ -58,16 +58,16 @@ fn load<S: Pod, T: Real>(row: Row, from: &[u8], to: &mut [T], convert: impl Fn(S
 
 /// Writes a row as floats of `item` bytes, to exactly the bytes that it spans. Every NaN becomes the same
 /// one, since which of two an addition passes on is up to the compiler.
-pub fn store<T: Real>(row: Row, from: &[T], to: &mut [u8], item: usize) {
+pub fn store<T: Real>(row: Row, from: &[T], to: &mut [u8], itemsize: usize) {
     let Row { length, buffer_stride, ring_stride } = row;
     let nan = T::from_f64(f64::NAN);
     let canonical = |value: T| if value.to_f64().is_nan() { nan } else { value };
-    match item {
+    match itemsize {
         2 => {
             let narrow = |value, _| f16::from_f32(canonical(value).to_f64() as f32).to_bits();
             map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, narrow);
         }
-        _ if item == size_of::<T>() => {
+        _ if itemsize == size_of::<T>() => {
             map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, |value, _| canonical(value));
         }
         _ => map(length, from, ring_stride, cast_slice_mut(to), buffer_stride, |value, _| {

@@ -15,7 +15,7 @@ use crate::{arrays::Region, base::budget::Budget};
 pub struct Frame {
     extent: Extent,
     strides: [usize; MAX_AXES],
-    item: usize,
+    itemsize: usize,
 }
 
 pub fn extent(region: &Region) -> Extent {
@@ -23,14 +23,14 @@ pub fn extent(region: &Region) -> Extent {
 }
 
 impl Frame {
-    pub fn new(region: &Region, item: u64) -> Self {
+    pub fn new(region: &Region, itemsize: u64) -> Self {
         let extent = extent(region);
         let strides = std::array::from_fn(|axis| extent[axis + 1..].iter().map(count).product());
-        Self { extent, strides, item: item as usize }
+        Self { extent, strides, itemsize: itemsize as usize }
     }
 
     fn bytes(&self) -> usize {
-        self.strides[0] * count(&self.extent[0]) * self.item
+        self.strides[0] * count(&self.extent[0]) * self.itemsize
     }
 }
 
@@ -66,7 +66,7 @@ pub struct Slabs<'a, T> {
 
 impl<T: Real> Slabs<'_, T> {
     fn ahead(&self, frame: &Frame, row: &[u8]) -> Ahead {
-        Ahead::after(row, frame.strides[self.pipeline.stream] * frame.item, self.pipeline.stages())
+        Ahead::after(row, frame.strides[self.pipeline.stream] * frame.itemsize, self.pipeline.stages())
     }
 
     /// Visits each box of `wanted` that a frame has, by the axes from `axis` on. `part` holds the sides so far.
@@ -107,8 +107,8 @@ impl<T: Real> Ends<T> for Slabs<'_, T> {
                     &frame.strides,
                     &self.pipeline.strides,
                     |row, from, to| {
-                        let bytes =
-                            &bytes[from * frame.item..][..((row.length - 1) * row.buffer_stride + 1) * frame.item];
+                        let bytes = &bytes[from * frame.itemsize..]
+                            [..((row.length - 1) * row.buffer_stride + 1) * frame.itemsize];
                         (self.load)(row, bytes, &mut ring[to..]);
                         ahead = self.ahead(frame, bytes);
                     },
@@ -128,8 +128,9 @@ impl<T: Real> Ends<T> for Slabs<'_, T> {
         let (row, mut ahead) = (part.row(&frame.strides, true), Ahead::default());
         part.for_each_row(row, &frame.strides, &self.pipeline.strides, |row, to, from| {
             // SAFETY: the row is contiguous and inside the frame, and no other thread stores its points.
-            let bytes = unsafe { std::slice::from_raw_parts_mut(start.add(to * frame.item), row.length * frame.item) };
-            convert::store(row, &ring[from..], bytes, frame.item);
+            let bytes =
+                unsafe { std::slice::from_raw_parts_mut(start.add(to * frame.itemsize), row.length * frame.itemsize) };
+            convert::store(row, &ring[from..], bytes, frame.itemsize);
             ahead = self.ahead(frame, bytes);
         });
         ahead

@@ -39,14 +39,14 @@ pub enum Work {
 impl Work {
     /// `strip` has the sides of a full tile's strips, without their halos.
     pub fn new(problem: &Problem, scheme: &Scheme, strip: &[u64]) -> Self {
-        let (kernel, machine) = (&problem.kernel, &problem.setting.machine);
+        let (kernel, machine) = (&problem.kernel, &problem.job.machine);
         if let Some(rate) = kernel.own_rate() {
             return Self::Points { per_second: rate.into() };
         }
-        let (item, last) = (u128::from(problem.item()), problem.shape().len() - 1);
+        let (itemsize, last) = (u128::from(problem.itemsize()), problem.shape().len() - 1);
         let taps = kernel.stages.iter().flat_map(|stage| &stage.taps);
         let weights: u128 = taps.map(|tap| if tap.offset[last] == 0 { WEIGHT } else { WEIGHT_OFF_CENTRE }).sum();
-        let mut computed = (weights + SUM_STORED * kernel.stages.len() as u128) * item;
+        let mut computed = (weights + SUM_STORED * kernel.stages.len() as u128) * itemsize;
 
         let (mut strips, mut plane) = (1u128, 1u128);
         for axis in (0..=last).filter(|&axis| axis != scheme.stream_axis) {
@@ -61,7 +61,7 @@ impl Work {
         let moved = if scheme.stream_axis == last && plane > 1 { POINT_MOVED_ALONG_LAST_AXIS } else { POINT_MOVED };
         let busy_cores = strips.min(machine.cores.0.into());
         let per_second = per_second(&machine.core.stencil).saturating_mul(busy_cores);
-        Self::Operands { per_second, strips, computed, moved: moved * item }
+        Self::Operands { per_second, strips, computed, moved: moved * itemsize }
     }
 
     /// The rate of all the cores that have a strip. Never 0.

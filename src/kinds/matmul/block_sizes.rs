@@ -7,12 +7,12 @@ use super::{
     problem::Problem,
 };
 
-/// Rungs for each doubling of the side.
-const RUNGS: u64 = 8;
+/// Sizes for each doubling of the side.
+const PER_DOUBLING: u64 = 8;
 
 /// In rising order: the first 16 multiples of the output's chunk, then eight sides to each doubling,
 /// and the sides that cut the axis or an operand's chunk into up to 16 equal parts.
-pub fn ladder(problem: &Problem, axis: Axis) -> Vec<u64> {
+pub fn block_sizes(problem: &Problem, axis: Axis) -> Vec<u64> {
     let extent = problem.shape[axis].max(1);
     let grain = |matrix: Matrix| {
         matrix.axes().iter().position(|&own| own == axis).map_or(1, |place| problem.layout(matrix).grain()[place])
@@ -25,10 +25,12 @@ pub fn ladder(problem: &Problem, axis: Axis) -> Vec<u64> {
     let units = [left, right, both(left, right), both(both(left, right), output)];
     let aligned = |side: u64| side.next_multiple_of(units.into_iter().filter(|&unit| unit <= side).max().unwrap_or(1));
 
-    let rungs = std::iter::successors(Some(1u64), |&side| Some(side + ((1 << side.ilog2()) / RUNGS).max(1)));
-    let parts =
-        [extent, left, right].into_iter().flat_map(|length| (1..=2 * RUNGS).map(move |parts| length.div_ceil(parts)));
-    let sides = rungs.take_while(|&side| side < extent).chain(parts).chain(units).map(|side| aligned(side.min(extent)));
-    let small = (1..=2 * RUNGS).map(|chunks| output.saturating_mul(chunks));
+    let geometric = std::iter::successors(Some(1u64), |&side| Some(side + ((1 << side.ilog2()) / PER_DOUBLING).max(1)));
+    let parts = [extent, left, right]
+        .into_iter()
+        .flat_map(|length| (1..=2 * PER_DOUBLING).map(move |parts| length.div_ceil(parts)));
+    let sides =
+        geometric.take_while(|&side| side < extent).chain(parts).chain(units).map(|side| aligned(side.min(extent)));
+    let small = (1..=2 * PER_DOUBLING).map(|chunks| output.saturating_mul(chunks));
     sides.chain(small).map(|side| side.min(extent).next_multiple_of(output).min(extent)).sorted().dedup().collect()
 }

@@ -14,23 +14,25 @@ use crate::{
         threads,
     },
     input::{Bytes, Decimal, Document, Rate},
-    storage::{Crew, Stored, limits::usable_memory},
+    storage::{IoPool, Stored, limits::usable_memory},
 };
 
 /// The program's code and its small allocations, with the threads that wait on the disk.
 const PROGRAM_BYTES: u64 = 12 << 20;
-/// The part of that which is for the problem file. A longer file, such as one with many weights, takes more.
+/// The requests in flight whose threads that covers.
+const PROGRAM_REQUESTS: u64 = 4;
+/// The part of `PROGRAM_BYTES` that is for the problem file. A longer file, such as one with many weights, takes more.
 const DOCUMENT_BYTES: u64 = 256 << 10;
-/// The stacks of a core's threads.
-const CORE_BYTES: u64 = 256 << 10;
-/// Codecs get room for more than one chunk at a time only out of this share of the cap.
+/// The stacks of the threads for one core, or for one further request in flight.
+const STACK_BYTES: u64 = 256 << 10;
+/// Workspaces after the first may take the codecs up to one part in this many of the cap.
 const CODEC_SHARE: u64 = 3;
 /// Chunks that can be on their way to or from the disk while every core has one.
 const SPARE_WORKSPACES: u64 = 2;
 const MAX_RATIO: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
-pub struct Setting {
+pub struct ArrayJob {
     pub machine: Machine,
     /// The cap on the whole process's resident size.
     pub memory: u64,
@@ -45,7 +47,7 @@ pub struct Setting {
     workspace: u64,
 }
 
-impl Setting {
+impl ArrayJob {
     pub fn read(
         document: &Document,
         inputs: Vec<Array>,
@@ -58,16 +60,22 @@ impl Setting {
         if !(ratio(1, MAX_RATIO)..=whole(MAX_RATIO)).contains(&compression_ratio.0) {
             return Err(document.error("compression_ratio", "must be from 1e-6 to 1e6"));
         }
-        let mut base = PROGRAM_BYTES + 2 * Crew::FOOTPRINT + machine.cores.0 * CORE_BYTES;
+        let layouts = inputs.iter().map(|input| &input.layout).chain([&output.layout]);
+        let largest_element = layouts.map(|layout| layout.itemsize).fold(1, u64::max);
+        if machine.disk.largest_request.0 < largest_element {
+            let why = format!("`disk.largest_request` must hold an element, of {largest_element} bytes");
+            return Err(document.error("machine", why));
+        }
+        let in_flight = machine.disk.in_flight.0;
+        let threads = machine.cores.0 + in_flight.saturating_sub(PROGRAM_REQUESTS);
+        let mut base = PROGRAM_BYTES + 2 * IoPool::footprint(in_flight) + threads * STACK_BYTES;
         base += document.peak_bytes().next_multiple_of(DOCUMENT_BYTES) - DOCUMENT_BYTES;
+        let read = inputs.iter().filter_map(|input| input.stored.as_ref()).map(Stored::memory_needs);
         let (mut workspace_buffer, mut library) = (0, 0);
-        let read = inputs.iter().filter_map(|input| Some((input.stored.as_ref()?, false)));
-        for (stored, encoding) in read.chain([(&output.stored, true)]) {
-            if let Some(zarr) = stored.zarr() {
-                base += zarr.metadata_bytes();
-                workspace_buffer = zarr.workspace_bytes(&stored.layout).max(workspace_buffer);
-                library = zarr.library_bytes(&stored.layout, encoding).max(library);
-            }
+        for needs in read.chain([output.planned.memory_needs()]) {
+            base += needs.resident;
+            workspace_buffer = needs.workspace_buffer.max(workspace_buffer);
+            library = needs.library.max(library);
         }
         let workspace = (2 * footprint(workspace_buffer.into()) + u128::from(library)).min(1 << 63) as u64;
         let memory = memory.map_or_else(|| usable_memory() / 2, |bytes| bytes.0);
@@ -87,12 +95,17 @@ impl Setting {
         threads::host_cores().min(self.cores() as usize)
     }
 
+    /// The most bytes that one request moves.
+    pub fn request_bytes(&self) -> u64 {
+        self.machine.disk.largest_request.0
+    }
+
     /// The layout of an input or of the output. Scratch files are the scheme's.
     pub fn layout(&self, store: Store) -> &Layout {
         match store {
             Store::Input(index) => &self.inputs[index].layout,
             Store::Output => &self.output.layout,
-            Store::Scratch(_) => unreachable!("a setting has no scratch files"),
+            Store::Scratch(_) => unreachable!("scratch files are the scheme's"),
         }
     }
 
@@ -116,7 +129,7 @@ impl Setting {
     pub fn least_cap(&self, buffer_bytes: u128) -> u128 {
         let need = buffer_bytes.saturating_add(self.base.into());
         let mut cap = need;
-        // Each round asks for less than half of what the one before added.
+        // A higher cap has a higher reserve. This converges, since the reserve grows by only a third as much.
         loop {
             match need.saturating_add(self.codec_reserve(cap)) {
                 enough if enough <= cap => return cap,
@@ -167,7 +180,7 @@ impl Setting {
     pub(super) fn output_space(&self) -> u128 {
         let layout = &self.output.layout;
         let padded = layout.shape.iter().zip(layout.grain()).map(|(length, grain)| length.next_multiple_of(grain));
-        let bytes = padded.fold(u128::from(layout.item), |bytes, length| bytes.saturating_mul(length.into()));
+        let bytes = padded.fold(u128::from(layout.itemsize), |bytes, length| bytes.saturating_mul(length.into()));
         if layout.compressed { per_second(&Rate(whole(bytes) / &self.compression_ratio.0)) } else { bytes }
     }
 }

@@ -1,8 +1,8 @@
-//! A hidden folder beside an output, in which it is built.
+//! A hidden folder beside an output, in which the output is built before it is published.
 //!
 //! Its owner holds a lock on a file in it, which the system drops however the owner ends. But on NFS or Lustre a
-//! lock may hold on one machine only, or not at all. So a draft's name says which machine made it, and a run clears
-//! only unlocked drafts of its own machine, and only once it has seen its own lock hold.
+//! lock may hold on one machine only, or not at all. So the folder's name says which machine made it. A run clears
+//! only unlocked folders of its own machine, and only once it has seen its own lock hold.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -25,48 +25,48 @@ const PREFIX: &str = ".outcore-draft-";
 const LOCK: &str = "lock";
 
 /// Dropping it removes all that is in it.
-pub struct Draft {
+pub struct StagedOutput {
     // Dropped first, while the lock is still held.
     folder: TempDir,
     lock: File,
-    /// The drafts beside this one whose runs may or may not be alive.
+    /// The other staged outputs in the same folder whose runs may or may not be alive.
     pub undecided: Vec<PathBuf>,
 }
 
-impl Draft {
-    /// Starts a draft in `folder`, and clears those of runs that are known to be dead.
+impl StagedOutput {
+    /// Starts one in `folder`, and clears those of runs that are known to be dead.
     pub fn begin(folder: &Path) -> Result<Self> {
         let prefix = own_prefix();
-        // Another run may clear a draft in the instant before it is locked.
+        // Another run may clear it in the instant before it is locked.
         let start = |_| Self::start(folder, &prefix);
         let started = Self::start(folder, &prefix).or_else(start).or_else(start);
-        let mut draft = started.map_err(|cause| Error::io(folder, cause))?;
+        let mut staged = started.map_err(|cause| Error::io(folder, cause))?;
 
-        let locks_hold = is_locked(draft.folder());
+        let locks_hold = is_locked(staged.folder());
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
             let starts_with = |prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
-            let is_own = draft.folder().file_name() == Some(&name);
+            let is_own = staged.folder().file_name() == Some(&name);
             if is_own || !starts_with(PREFIX) || !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 continue;
             }
             if locks_hold && starts_with(&prefix) {
                 clear_if_unlocked(&path);
             } else {
-                draft.undecided.push(path);
+                staged.undecided.push(path);
             }
         }
-        Ok(draft)
+        Ok(staged)
     }
 
     fn start(beside: &Path, prefix: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix(prefix).tempdir_in(beside)?;
-        let draft = Self { lock: lock_file(folder.path())?, folder, undecided: Vec::new() };
-        // Any other failure means a file system without locks, on which no draft is cleared.
-        if matches!(draft.lock.try_lock(), Err(TryLockError::WouldBlock)) || !draft.is_intact() {
-            return Err(io::Error::other("another run cleared the draft"));
+        let staged = Self { lock: lock_file(folder.path())?, folder, undecided: Vec::new() };
+        // Any other failure means a file system without locks, on which nothing is cleared.
+        if matches!(staged.lock.try_lock(), Err(TryLockError::WouldBlock)) || !staged.is_intact() {
+            return Err(io::Error::other("another run cleared the unfinished output"));
         }
-        Ok(draft)
+        Ok(staged)
     }
 
     /// Whether the folder is still the one that this run made.
@@ -83,7 +83,7 @@ impl Draft {
         self.folder().join("partial")
     }
 
-    /// Moves the output to its place in one step. What was there goes with the draft.
+    /// Moves the output to its place in one step. An array that it replaces is removed with this folder.
     pub fn publish(self, place: &Place) -> Result<()> {
         place.group.iter().try_for_each(|group| group.establish())?;
         let flags = if place.taken { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
@@ -115,25 +115,25 @@ impl Draft {
     }
 }
 
-/// How the names of this machine's drafts start. A machine that cannot be named takes a name that nothing else has.
+/// How the names of this machine's folders start. If the machine has no name, a random one stands in.
 fn own_prefix() -> String {
     let domain = system::lock_domain().unwrap_or_else(|| fastrand::u64(..).to_string());
     let digest = Sha256::digest(domain);
     format!("{PREFIX}{:02x}-", digest[..8].iter().format(""))
 }
 
-fn lock_file(draft: &Path) -> io::Result<File> {
-    File::options().append(true).create(true).open(draft.join(LOCK))
+fn lock_file(staged: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(staged.join(LOCK))
 }
 
-fn is_locked(draft: &Path) -> bool {
-    lock_file(draft).is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
+fn is_locked(staged: &Path) -> bool {
+    lock_file(staged).is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
 }
 
-fn clear_if_unlocked(draft: &Path) {
-    if let Ok(lock) = lock_file(draft)
+fn clear_if_unlocked(staged: &Path) {
+    if let Ok(lock) = lock_file(staged)
         && lock.try_lock().is_ok()
     {
-        fs::remove_dir_all(draft).ok();
+        fs::remove_dir_all(staged).ok();
     }
 }

@@ -1,8 +1,9 @@
 //! Overlaps the reads, the computations and the writes of one pass.
 //!
 //! Each buffer is handed from one step that uses it to the next, so a step waits for exactly the
-//! steps that it depends on. A lane starts its steps in order, so the earliest unfinished step can
-//! always go on. After a failure the lanes drop their steps, which wakes all that wait for them.
+//! steps that it depends on. Reads, computations and writes each have a queue, whose steps start in
+//! order, so the earliest unfinished step can always go on. After a failure the queued steps are dropped,
+//! which closes their channels and so wakes every step that waits for their buffers.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -13,7 +14,7 @@ use std::{
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rayon::ThreadPool;
 
-use super::Disk;
+use super::OpenArrays;
 use crate::{
     arrays::{
         Buffer,
@@ -27,13 +28,13 @@ use crate::{
     storage::interrupted,
 };
 
-/// How many steps a lane may have waiting.
+/// How many steps a queue may have waiting.
 const LOOK_AHEAD: usize = 256;
 /// How many buffers the waiting computations may name. Each takes a channel of about 1 KiB, out of the reserve.
-const MOST_RELAYS: usize = 2048;
+const MOST_HANDOVERS: usize = 2048;
 
-pub struct Lanes<'a> {
-    pub disk: &'a Disk<'a>,
+pub struct Scheduler<'a> {
+    pub arrays: &'a OpenArrays<'a>,
     pub cores: &'a ThreadPool,
     pub budget: &'a Budget,
     /// Called as each step ends.
@@ -41,13 +42,13 @@ pub struct Lanes<'a> {
 }
 
 /// A step, where its buffers will come from, and where they go after it.
-struct Turn<T> {
+struct QueuedStep<T> {
     step: Step<T>,
     from: Vec<Receiver<Buffer>>,
     to: Vec<Sender<Buffer>>,
 }
 
-impl Lanes<'_> {
+impl Scheduler<'_> {
     pub fn run<T: Send>(
         &self,
         pass: &Pass,
@@ -60,7 +61,7 @@ impl Lanes<'_> {
             to.send(Buffer::new(bytes)?).ok();
             latest.push(from);
         }
-        let computations_ahead = (MOST_RELAYS / pass.buffers.len().max(1)).clamp(1, LOOK_AHEAD);
+        let computations_ahead = (MOST_HANDOVERS / pass.buffers.len().max(1)).clamp(1, LOOK_AHEAD);
         let first_failure = OnceLock::new();
         let failure = &first_failure;
         let mut compute = |step, buffers: &mut [Buffer]| match step {
@@ -71,8 +72,8 @@ impl Lanes<'_> {
             let [(reads, to_read), (computations, to_compute), (writes, to_write)] =
                 [LOOK_AHEAD, computations_ahead, LOOK_AHEAD].map(bounded);
             // Several transfers at once keep the disk and the codecs busy when each is one chunk.
-            for (queue, crew) in [(to_read, &self.disk.readers), (to_write, &self.disk.writers)] {
-                for queue in std::iter::repeat_n(queue, crew.size()) {
+            for (queue, pool) in [(to_read, &self.arrays.readers), (to_write, &self.arrays.writers)] {
+                for queue in std::iter::repeat_n(queue, pool.concurrency()) {
                     threads::spawn(scope, move || {
                         self.serve(&queue, failure, |step, buffers| self.transfer(step, buffers))
                     })?;
@@ -81,17 +82,17 @@ impl Lanes<'_> {
             threads::spawn(scope, move || self.cores.install(|| self.serve(&to_compute, failure, &mut compute)))?;
 
             for step in steps.take_while(|_| failure.get().is_none()) {
-                let relay = |&buffer: &usize| {
+                let hand_over = |&buffer: &usize| {
                     let (to, next) = bounded(1);
                     (std::mem::replace(&mut latest[buffer], next), to)
                 };
-                let (from, to) = step.buffers().iter().map(relay).unzip();
-                let lane = match step {
+                let (from, to) = step.buffers().iter().map(hand_over).unzip();
+                let queue = match step {
                     Step::Read { .. } => &reads,
                     Step::Write { .. } => &writes,
                     _ => &computations,
                 };
-                lane.send(Turn { step, from, to }).ok();
+                queue.send(QueuedStep { step, from, to }).ok();
             }
             Ok(())
         })?;
@@ -100,19 +101,19 @@ impl Lanes<'_> {
 
     fn transfer<T>(&self, step: Step<T>, buffers: &mut [Buffer]) -> Result<()> {
         match step {
-            Step::Read { from, region, .. } => self.disk.read(from, &region, &mut buffers[0]),
-            Step::Write { to, region, .. } => self.disk.write(to, &region, &mut buffers[0]),
+            Step::Read { from, region, .. } => self.arrays.read(from, &region, &mut buffers[0]),
+            Step::Write { to, region, .. } => self.arrays.write(to, &region, &mut buffers[0]),
             Step::Pass(_) | Step::Compute { .. } => unreachable!("only transfers are sent here"),
         }
     }
 
     fn serve<T>(
         &self,
-        queue: &Receiver<Turn<T>>,
+        queue: &Receiver<QueuedStep<T>>,
         failure: &OnceLock<Error>,
         mut perform: impl FnMut(Step<T>, &mut [Buffer]) -> Result<()>,
     ) {
-        for Turn { step, from, to } in queue.iter().filter(|_| failure.get().is_none()) {
+        for QueuedStep { step, from, to } in queue.iter().filter(|_| failure.get().is_none()) {
             let Ok(mut buffers) = from.iter().map(Receiver::recv).collect::<Result<Vec<_>, _>>() else { continue };
             let attempt =
                 || if self.budget.is_interrupted() { Err(interrupted()) } else { perform(step, &mut buffers) };

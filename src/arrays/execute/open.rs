@@ -1,0 +1,132 @@
+//! The open arrays of a run, and the count of what was moved to and from them.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use crate::{
+    arrays::{Array, ArrayJob, Buffer, Layout, Region, View, steps::Store},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+    },
+    storage::{ArrayReader, ArrayWriter, IoPool, ScratchFile, Stored, Workspaces, volume},
+};
+
+pub struct OpenArrays<'a> {
+    job: &'a ArrayJob,
+    inputs: Vec<Box<dyn ArrayReader + 'a>>,
+    output: Box<dyn ArrayWriter + 'a>,
+    scratch: Vec<ScratchFile<'a>>,
+    scratch_layouts: &'a [Layout],
+    pub readers: IoPool,
+    pub writers: IoPool,
+    bytes_read: AtomicU64,
+    bytes_written: AtomicU64,
+    output_elements: AtomicU64,
+}
+
+/// What is left of a run when its steps are done.
+pub struct Finished<'a> {
+    pub output: Box<dyn ArrayWriter + 'a>,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    pub notes: Vec<String>,
+}
+
+impl<'a> OpenArrays<'a> {
+    /// Opens the inputs, and starts the output at `staged`.
+    pub fn open(
+        job: &'a ArrayJob,
+        staged: &Path,
+        scratch: &'a [Layout],
+        scratch_folder: &Path,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let (in_flight, workspaces) = Self::concurrency(job);
+        let workspaces = Workspaces::new(workspaces, job.workspace_buffer)?;
+        let pool = || IoPool::new(in_flight, workspaces.clone(), budget.interrupt.clone());
+        Ok(Self {
+            job,
+            inputs: job.stored_inputs()?.into_iter().map(Stored::open).collect::<Result<_>>()?,
+            output: job.output.planned.create(staged)?,
+            scratch: scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder)).collect::<Result<_>>()?,
+            scratch_layouts: scratch,
+            readers: pool()?,
+            writers: pool()?,
+            bytes_read: AtomicU64::new(0),
+            bytes_written: AtomicU64::new(0),
+            output_elements: AtomicU64::new(0),
+        })
+    }
+
+    /// The requests in flight each way, and the workspaces.
+    fn concurrency(job: &ArrayJob) -> (usize, usize) {
+        (job.machine.disk.in_flight.0 as usize, job.workspaces(job.compute_threads() as u64) as usize)
+    }
+
+    /// The threads that moving data takes: those of both pools, the scheduler's that call them, and the codecs'.
+    pub fn threads(job: &ArrayJob) -> usize {
+        let (in_flight, workspaces) = Self::concurrency(job);
+        2 * (in_flight + in_flight.max(workspaces)) + workspaces
+    }
+
+    fn itemsize(&self, store: Store) -> u64 {
+        match store {
+            Store::Scratch(index) => self.scratch_layouts[index].itemsize,
+            array => self.job.layout(array).itemsize,
+        }
+    }
+
+    pub fn read(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
+        let reader: &dyn ArrayReader = match store {
+            Store::Input(index) => &*self.inputs[index],
+            Store::Scratch(index) => &self.scratch[index].reader,
+            Store::Output => unreachable!("the replay rejects a read of the output"),
+        };
+        let bytes = reader.read_into(buffer, region, self.itemsize(store), &self.readers)?;
+        self.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+        if let Store::Input(index) = store
+            && let Array { dtype, stored: Some(stored), .. } = &self.job.inputs[index]
+            && *dtype != stored.dtype
+        {
+            dtype.swap_bytes(&mut buffer[..(volume(region) * dtype.size()) as usize]);
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
+        let writer: &dyn ArrayWriter = match store {
+            Store::Output => &*self.output,
+            Store::Scratch(index) => &self.scratch[index].writer,
+            Store::Input(_) => unreachable!("the replay rejects a write to an input"),
+        };
+        let bytes = writer.write(View::new(buffer, region, self.itemsize(store)), &self.writers)?;
+        self.bytes_written.fetch_add(bytes, Ordering::Relaxed);
+        if store == Store::Output {
+            self.output_elements.fetch_add(volume(region), Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Checks that all of the output was written, then writes its metadata and syncs it.
+    pub fn finish(self) -> Result<Finished<'a>> {
+        let (written, elements) = (self.output_elements.into_inner(), self.job.output.layout.elements());
+        if written != elements {
+            return Err(Error::Bug(format!("the run wrote {written} of the output's {elements} elements")));
+        }
+        // Freed first, or the sync would write out what is left of them.
+        drop(self.scratch);
+        self.output.write_metadata()?;
+        self.output.sync()?;
+        let empty = self.job.inputs.iter().zip(&self.inputs).filter(|(_, reader)| reader.found_no_chunk());
+        let note = |key| format!("not one chunk of `{key}` was found, so all of it was read as its fill value");
+        Ok(Finished {
+            notes: empty.map(|(array, _)| note(&array.key)).collect(),
+            output: self.output,
+            bytes_read: self.bytes_read.into_inner(),
+            bytes_written: self.bytes_written.into_inner(),
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! Stored bytes, apart from what they mean: objects that are read by range, and stores that hold them by key.
+//!
+//! Reads land in the caller's buffer, so a store takes nothing of the memory cap. [`local`] is the file system.
+
+pub mod local;
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use super::corrupt;
+use crate::base::error::{Error, Result};
+
+pub trait ReadAt: Send + Sync {
+    /// Fills `into`, or fails with [`io::ErrorKind::UnexpectedEof`].
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
+
+    /// The same, for a few bytes of an index whose neighbours will be wanted too, and are worth caching.
+    fn read_index_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
+}
+
+/// Threads may write different ranges at once.
+pub trait WriteAt: Send + Sync {
+    fn write_at(&self, offset: u64, from: &[u8]) -> io::Result<()>;
+}
+
+/// Objects by key, which is a relative path with `/` between its parts.
+pub trait ReadStore: Send + Sync {
+    /// `None` means that the key does not exist. Any other failure to get it is an error.
+    fn get(&self, key: &str) -> Result<Option<Object>>;
+
+    /// Calls `visit` with the key and the size of each object, in no particular order.
+    fn list(&self, visit: &mut dyn FnMut(&str, u64)) -> Result<()>;
+}
+
+/// A key is written once.
+pub trait WriteStore: ReadStore {
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<()>;
+
+    /// Stores an object of `size` bytes, which `fill` writes in parts.
+    fn put_in_parts(&self, key: &str, size: u64, fill: &mut dyn FnMut(&dyn WriteAt) -> io::Result<()>) -> Result<()>;
+
+    /// Waits until all that was put would outlast a crash.
+    fn sync(&self) -> Result<()>;
+}
+
+/// An open file or object. Its errors name it.
+#[derive(Clone)]
+pub struct Object {
+    pub path: PathBuf,
+    pub size: u64,
+    pub bytes: Arc<dyn ReadAt>,
+}
+
+impl Object {
+    pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.bytes.read_at(offset, into).map_err(|cause| self.unreadable(cause))
+    }
+
+    pub fn read_index(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.bytes.read_index_at(offset, into).map_err(|cause| self.unreadable(cause))
+    }
+
+    /// A file that ends early is bad input. Any other failure to read is the system's.
+    fn unreadable(&self, cause: io::Error) -> Error {
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof => corrupt(&self.path, "the file is truncated"),
+            _ => Error::io(&self.path, cause),
+        }
+    }
+}

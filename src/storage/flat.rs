@@ -1,0 +1,125 @@
+//! Arrays that lie in one piece in one file: `.npy`, and scratch.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    ArrayReader, ArraySource, ArrayWriter, IoPool, Layout, Region, Stored, View,
+    bytes::{Object, WriteAt, local},
+    dense::DenseBlock,
+    file::DiskFile,
+    layout::{permuted, volume},
+    stamp::is_at,
+    system,
+};
+use crate::base::error::{Error, Result};
+
+/// The elements start at `offset` in the array's file.
+#[derive(Debug)]
+pub struct FlatSource {
+    pub offset: u64,
+}
+
+impl ArraySource for FlatSource {
+    fn open<'a>(&'a self, array: &'a Stored) -> Result<Box<dyn ArrayReader + 'a>> {
+        Ok(Box::new(FlatReader::new(local::open_file(&array.path)?, self.offset, &array.layout)))
+    }
+}
+
+pub struct FlatReader<'a> {
+    object: Object,
+    block: DenseBlock,
+    layout: &'a Layout,
+}
+
+impl<'a> FlatReader<'a> {
+    pub fn new(object: Object, offset: u64, layout: &'a Layout) -> Self {
+        Self { object, block: DenseBlock { offset, bounds: permuted(&layout.whole(), &order(layout)) }, layout }
+    }
+}
+
+/// The axes, from the slowest in the file to the fastest.
+fn order(layout: &Layout) -> Vec<usize> {
+    let axes = 0..layout.shape.len();
+    if layout.fortran { axes.rev().collect() } else { axes.collect() }
+}
+
+impl ArrayReader for FlatReader<'_> {
+    fn read(&self, view: View, pool: &IoPool) -> Result<u64> {
+        let runs = self.block.split(view.permuted(&order(self.layout)));
+        pool.share(runs, |mut run| self.block.read(&self.object, &run.region().clone(), &mut run, pool))
+    }
+
+    fn file_offset(&self, region: &Region) -> Option<u64> {
+        let elements = region.iter().zip(&self.layout.shape).fold(0, |at, (range, length)| at * length + range.start);
+        // A buffer that started at an odd offset would misalign its elements.
+        let is_usable = self.block.offset.is_multiple_of(16) && !self.layout.fortran;
+        is_usable.then(|| self.block.offset + elements * self.layout.itemsize)
+    }
+}
+
+/// Writes a header, and then the elements in C order.
+pub struct FlatWriter {
+    file: Arc<DiskFile>,
+    path: PathBuf,
+    header: Vec<u8>,
+    block: DenseBlock,
+    size: u64,
+}
+
+impl FlatWriter {
+    pub fn create(path: &Path, header: Vec<u8>, layout: &Layout) -> Result<Self> {
+        let file = DiskFile::create(path).map_err(|cause| Error::io(path, cause))?;
+        Self::new(file, path, header, layout)
+    }
+
+    fn new(file: DiskFile, path: &Path, header: Vec<u8>, layout: &Layout) -> Result<Self> {
+        let block = DenseBlock { offset: header.len() as u64, bounds: layout.whole() };
+        let size = block.offset + layout.bytes();
+        system::preallocate(file.cached(), size).map_err(|cause| Error::io(path, cause))?;
+        Ok(Self { file: Arc::new(file), path: path.into(), header, block, size })
+    }
+}
+
+impl ArrayWriter for FlatWriter {
+    fn write(&self, view: View, pool: &IoPool) -> Result<u64> {
+        pool.share(self.block.split(view), |mut run| {
+            let part = run.region().clone();
+            self.block.write(&*self.file, &part, &mut run, &[], pool).map_err(|cause| Error::io(&self.path, cause))?;
+            Ok(volume(&part) * run.itemsize())
+        })
+    }
+
+    fn write_metadata(&self) -> Result<()> {
+        self.file.write_at(0, &self.header).map_err(|cause| Error::io(&self.path, cause))
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.file.cached().sync_all().map_err(|cause| Error::io(&self.path, cause))?;
+        system::evict(self.file.cached());
+        Ok(())
+    }
+
+    fn is_intact(&self) -> bool {
+        let file = self.file.cached();
+        file.metadata().is_ok_and(|found| found.len() == self.size) && is_at(file, &self.path)
+    }
+}
+
+/// A file with no name, which the system frees however the process ends.
+pub struct ScratchFile<'a> {
+    pub reader: FlatReader<'a>,
+    pub writer: FlatWriter,
+}
+
+impl<'a> ScratchFile<'a> {
+    pub fn create(layout: &'a Layout, folder: &Path) -> Result<Self> {
+        let named = tempfile::Builder::new().prefix(".outcore-scratch-").make_in(folder, DiskFile::create);
+        let file = named.map_err(|cause| Error::io(folder, cause))?.into_parts().0;
+        let writer = FlatWriter::new(file, folder, Vec::new(), layout)?;
+        let object = Object { path: folder.into(), size: writer.size, bytes: writer.file.clone() };
+        Ok(Self { reader: FlatReader::new(object, 0, layout), writer })
+    }
+}

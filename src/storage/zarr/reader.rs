@@ -1,0 +1,44 @@
+//! Zarr as a source: a chunk is an object of its own, or a part of a shard.
+
+use super::{Zarr, shard::Shards};
+use crate::{
+    base::error::Result,
+    storage::{
+        ArrayReader, ArraySource, Layout, MemoryNeeds, Region, Stored,
+        bytes::{ReadStore, local::Folder},
+        chunked::{ChunkLocator, ChunkReader, StoredChunk},
+    },
+};
+
+impl ArraySource for Zarr {
+    fn open<'a>(&'a self, array: &'a Stored) -> Result<Box<dyn ArrayReader + 'a>> {
+        let chunks = Chunks { zarr: self, store: Box::new(Folder::open(&array.path)?), shards: Shards::default() };
+        Ok(Box::new(ChunkReader::new(chunks, &array.layout)))
+    }
+
+    fn memory_needs(&self, layout: &Layout) -> MemoryNeeds {
+        self.codecs.memory_needs(layout.grain_bytes(), false)
+    }
+}
+
+struct Chunks<'a> {
+    zarr: &'a Zarr,
+    store: Box<dyn ReadStore>,
+    shards: Shards,
+}
+
+impl ChunkLocator for Chunks<'_> {
+    fn locate(&self, index: &[u64], bounds: Region) -> Result<Option<StoredChunk<'_>>> {
+        let Zarr { sharding, codecs, order, .. } = self.zarr;
+        let Some(object) = self.store.get(&self.zarr.key_of(index))? else { return Ok(None) };
+        let extent = match sharding {
+            Some(sharding) => self.shards.look_up(sharding, &object, index)?,
+            None => Some(0..object.size),
+        };
+        Ok(extent.map(|extent| StoredChunk { object, extent, codecs, bounds, order }))
+    }
+
+    fn fill(&self) -> &[u8] {
+        self.zarr.fill()
+    }
+}
