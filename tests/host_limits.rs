@@ -1,14 +1,21 @@
-//! Runs under a host's limits: on address space, on disk space, and on file systems that hold files in memory.
+//! Runs under a host's limits: on address space, on disk space, and on file systems that hold files in memory
+//! or whose locks do not hold.
 #![cfg(all(feature = "arrays", target_os = "linux"))]
 
 #[path = "common/arrays.rs"]
 mod arrays;
 mod common;
 
-use std::{fs, os::unix::process::CommandExt, path::Path, process::Command};
+use std::{
+    fs,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 use arrays::{read_npy, write_npy, write_zarr};
-use common::{Ending, finish, left_out, outcore};
+use common::{Ending, finish, left_out, optional_tool, outcore};
 use tempfile::TempDir;
 
 /// A folder on the disk that the build is on, since the usual one for temporary files may be in memory.
@@ -73,13 +80,12 @@ fn a_thread_that_cannot_start_is_exit_3() {
     let folder = folder();
     write_npy(folder.path().join("in.npy"), &[1], &[1u8]);
     let run = command("run", folder.path(), "{kind: rechunk, input: in.npy, output: out.npy}");
-    let [mut calibrate, mut milp, mut both] = [(); 3].map(|()| outcore());
+    let [mut calibrate, mut both] = [(); 2].map(|()| outcore());
     calibrate.arg("calibrate").arg(folder.path());
     let sweep = "{kind: disk-sweep, shape: [48, 56], variables: 1, depth: 1, kernel_time: 7.5}";
     let sweep = common::write(folder.path(), "sweep.yaml", sweep);
-    milp.args(["solve", &sweep, "--engine", "milp"]);
     both.args(["solve", &sweep, "--engine", "both"]);
-    for mut command in [run, calibrate, milp, both] {
+    for mut command in [run, calibrate, both] {
         command.env("RUST_MIN_STACK", (1u64 << 40).to_string());
         assert_stopped(&with_address_space(command, 4096), "cannot start a thread");
     }
@@ -133,4 +139,32 @@ fn scratch_in_memory_counts_against_the_cap() {
     };
     assert_stopped(&run("32 MiB"), "files here are held in memory");
     run("48 MiB").json(0);
+}
+
+#[test]
+fn where_every_lock_succeeds_a_live_run_is_left_alone() {
+    let Some(compiler) = optional_tool("cc") else { return };
+    let (folder, tools) = (folder(), folder());
+    let source = common::write(tools.path(), "flock.c", "int flock(int file, int operation) { return 0; }");
+    let library = tools.path().join("flock.so");
+    assert!(Command::new(compiler).args(["-shared", "-fPIC", &source, "-o"]).arg(&library).status().unwrap().success());
+    write_npy(folder.path().join("in.npy"), &[1000, 1000], &vec![1f32; 1_000_000]);
+
+    let slow = "{kind: stencil, input: in.npy, output: slow.zarr, kernel: {mean: {size: 3}}, steps: 100000}";
+    let mut slow = command("run", folder.path(), slow);
+    let mut slow = slow.env("LD_PRELOAD", &library).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let staged = loop {
+        assert!(slow.try_wait().unwrap().is_none(), "the first run ended before the second began");
+        let mut paths = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path().join("partial"));
+        match paths.find(|path| path.exists()) {
+            Some(staged) => break staged,
+            None => std::thread::sleep(Duration::from_millis(5)),
+        }
+    };
+    let mut quick = command("run", folder.path(), "{kind: rechunk, input: in.npy, output: quick.npy}");
+    let ending = finish(quick.env("LD_PRELOAD", &library));
+    let was_kept = staged.exists();
+    slow.kill().and_then(|()| slow.wait()).unwrap();
+    assert!(was_kept);
+    assert!(ending.json(0)["notes"].to_string().contains("another run's unfinished output"), "{ending:#?}");
 }

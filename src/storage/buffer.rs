@@ -15,8 +15,8 @@ pub const PAGE: usize = 4096;
 
 /// Zeroed bytes in pages of their own, which go back to the system when dropped.
 ///
-/// Direct I/O needs a byte to lie as far into its page as it does on disk, and NumPy starts its
-/// elements 128 bytes into one. So a buffer has a spare page, within which its start can move.
+/// Direct I/O needs a byte to have the same offset in its page in memory as on disk, and NumPy starts its
+/// elements 128 bytes into a page. So a buffer has a spare page, within which its start can move.
 pub struct Buffer {
     pages: MmapMut,
     start: usize,

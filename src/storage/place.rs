@@ -64,7 +64,7 @@ impl Place {
         let folder = path.parent().ok_or_else(no_folder)?;
         let group = planned.zarr().map_or(Ok(None), |zarr| Group::to_join(&path, zarr, &planned.layout.shape));
         let group = group.map_err(|why| refuse(&why))?;
-        // Only a group's folder is ever made.
+        // Missing folders are made only as Zarr groups.
         let folder = if is_absent { group.as_ref().and(Some(&*existing)).ok_or_else(no_folder)? } else { folder };
         Ok(Self { folder: folder.into(), path, taken, group })
     }

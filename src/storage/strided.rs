@@ -19,7 +19,7 @@ pub fn dense_strides(shape: &[usize], itemsize: usize) -> Vec<usize> {
     (0..shape.len()).map(|axis| itemsize * shape[axis + 1..].iter().product::<usize>()).collect()
 }
 
-/// Copies a box of elements of `item` bytes. Strides are in bytes.
+/// Copies a box of elements of `itemsize` bytes. Strides are in bytes.
 pub fn copy_box(
     shape: &[usize],
     itemsize: usize,

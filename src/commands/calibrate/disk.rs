@@ -95,7 +95,8 @@ fn round(reader: &mut Mover, writer: &mut Mover, folder: &Path, store: &Path) ->
     let stored = Stored::inspect(store).map_err(Error::Stopped)?;
     let file = ((making + reader.read(&*stored.open()?, made, eight)?.1) / 16.0 - small).max(0.0);
 
-    // The model adds the request's cost back. A disk that streams does not pay all of it, hence the floor.
+    // The model charges each request apart, so its cost is taken out here. A disk that streams pays only part of
+    // it, so at most half the time is taken out.
     let bandwidth = |alone: f64| ROW as f64 / (alone * together - request).max(alone * together / 2.0);
     Ok(Figures { read: bandwidth(read), write: bandwidth(write), request, file })
 }
@@ -109,7 +110,7 @@ struct Mover {
 impl Mover {
     fn new(pool: IoPool) -> Result<Self> {
         let mut buffers = (0..STREAMS).map(|_| Buffer::new(ROW)).collect::<Result<Vec<_>>>()?;
-        // Some disks and file systems compress, and would make light of zeros.
+        // Some disks and file systems compress, and would store zeros unrealistically fast.
         buffers.iter_mut().for_each(|buffer| fastrand::fill(buffer));
         Ok(Self { pool, buffers })
     }

@@ -22,8 +22,8 @@ pub fn baselines(problem: &Problem) -> Metrics {
 }
 
 /// The textbook loops, in which each element of the output is a row of the left times a column of
-/// the right, on matrices in C order. The cap is all pages; the least recently used one goes, and
-/// each fault is a request. The arithmetic is granted the library's speed.
+/// the right, on matrices in C order. The whole cap is a cache of pages that evicts the least
+/// recently used, and each page fault is a request. The arithmetic runs at the library's speed.
 fn paging(problem: &Problem, model: &Model) -> Picos {
     let Axes { rows, inner, columns } = Axes::from_fn(|axis| u128::from(problem.shape[axis]));
     let [left, right, output] = Matrix::ALL.map(|matrix| u128::from(problem.layout(matrix).bytes()).div_ceil(PAGE));

@@ -68,7 +68,7 @@ impl<'a> Model<'a> {
         buffers.iter().sum::<u128>() + u128::from(kernel::workspace(sides, self.itemsizes, self.problem.job.cores()))
     }
 
-    /// Whether passes over inner blocks of this side all touch equally many chunks, but for the last.
+    /// Whether, with inner blocks of this side, every pass but the last touches the same number of chunks.
     pub fn can_spill(&self, side: u64) -> bool {
         let chunks = [self.problem.layout(Matrix::Left).grain()[1], self.problem.layout(Matrix::Right).grain()[0]];
         side >= self.problem.shape.inner
@@ -100,7 +100,7 @@ impl<'a> Model<'a> {
         let cuts =
             |matrix: Matrix, which: Which| matrix.axes().map(|axis| which.cuts(origin[axis], shape[axis], sides[axis]));
 
-        // Nothing hides a matrix with one buffer, nor a pass's first reads and last write.
+        // The processor waits for a matrix that has one buffer, and for a pass's first reads and last write.
         let (mut traffic, mut stalls) = (Traffic::default(), Traffic::default());
         let mut add = |matrix, end, transfer: &dyn Fn(&[Cuts]) -> Traffic| {
             let all = transfer(&cuts(matrix, Which::All)) * sweeps(scheme.order, counts, matrix).into();
@@ -195,8 +195,8 @@ pub fn blocks(extent: u64, side: u64) -> u64 {
     extent.div_ceil(side).max(1)
 }
 
-/// How often a pass goes through a matrix: once for each turn of the loop that does not index it,
-/// unless no loop inside that one moves off its block.
+/// How often a pass goes through a matrix: once for each iteration of the loop that does not index it,
+/// or only once if the loops inside that one have a single block each.
 pub fn sweeps(order: [Axis; 3], counts: Axes<u64>, matrix: Matrix) -> u64 {
     let absent = matrix.absent_axis();
     let mut inside = order.into_iter().rev().take_while(|&axis| axis != absent);

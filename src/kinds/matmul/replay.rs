@@ -91,7 +91,7 @@ impl Processor {
                     ledger.stall(moved);
                 }
             }
-            // A write overlaps the product after it, on the same terms.
+            // A write overlaps the product after it, if there is one and it does not need the buffer.
             Step::Write { buffer, .. } => self.writes.push((buffer, moved)),
             Step::Compute { buffers, .. } => {
                 let in_the_way = self.writes.drain(..).filter(|(buffer, _)| buffers.contains(buffer));

@@ -100,7 +100,7 @@ fn smallest(sizes: &Axes<Vec<u64>>) -> Scheme {
     Scheme { block: Axes::from_fn(|axis| sizes[axis][0]), order: ORDERS[0], buffers: 1 }
 }
 
-/// No more than the picoseconds that some transfers take of the disk and of the processor.
+/// A lower bound on the picoseconds that some transfers take of the disk and of the processor.
 #[derive(Clone, Copy)]
 struct Load {
     disk: f64,
@@ -170,7 +170,7 @@ impl<'a> Bounds<'a> {
 }
 
 impl Cut {
-    /// The time if all the passes were one, and its first reads and last write were hidden.
+    /// The time if all the passes were one, and the processor did not wait for its first reads and last write.
     fn bound(&self, scheme: &Scheme) -> f64 {
         let spills = if scheme.stays(Matrix::Output) { 0 } else { self.counts.inner - 1 };
         let in_pass = Axes { inner: self.counts.inner - spills, ..self.counts };

@@ -38,7 +38,7 @@ pub fn counts(problem: &Problem, scheme: &Scheme) -> Axes<u64> {
     Axes { inner: counts.inner.max(1), ..counts }
 }
 
-/// No more than the number of steps: each product has two blocks that the one before did not.
+/// A lower bound on the number of steps: each product moves two blocks that the one before did not have.
 pub fn at_least(problem: &Problem, scheme: &Scheme) -> u128 {
     counts(problem, scheme).volume() * if problem.shape.inner > 0 { 3 } else { 2 }
 }

@@ -37,11 +37,11 @@ pub fn copy(plan: &Plan, task: Task, from: &[u8], to: &mut [u8]) {
     };
     let share = share(task.elements() as usize * itemsize);
     match task {
-        Task::Pack { block, order, scratch, window } => {
+        Task::Pack { block, order, scratch, segment } => {
             let source = Source { bytes: from, strides: strides(&sides(&block), order), block: &block, itemsize };
-            let (to, share) = (&mut to[..(window.end - window.start) as usize * itemsize], share.div_ceil(itemsize));
+            let (to, share) = (&mut to[..(segment.end - segment.start) as usize * itemsize], share.div_ceil(itemsize));
             to.par_chunks_mut(share * itemsize).enumerate().for_each(|(index, part)| {
-                source.pack(&plan.scratch[scratch], window.start + (index * share) as u64, part);
+                source.pack(&plan.scratch[scratch], segment.start + (index * share) as u64, part);
             });
         }
         Task::Place { cells, cell, order, block } => {

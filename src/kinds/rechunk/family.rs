@@ -13,7 +13,7 @@ use super::{
     scratch::Scratch,
 };
 
-/// An array of up to this many elements has as few block shapes, and all are tried.
+/// An array has no more block shapes than elements. Up to this many, all are tried.
 const SMALL: u64 = 256;
 
 type Block = Vec<u64>;

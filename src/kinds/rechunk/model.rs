@@ -49,7 +49,7 @@ impl Role {
     }
 }
 
-/// All that a pass costs but its requests for cells, which alone depend on the pass before.
+/// What a pass costs apart from its requests for cells. Only those depend on the pass before.
 #[derive(Clone, Copy)]
 pub struct Outlay {
     pub traffic: Traffic,
@@ -142,7 +142,7 @@ impl<'a> Model<'a> {
             .product()
     }
 
-    /// No pass between two scratch files takes less.
+    /// A lower bound on the time of a pass between two scratch files.
     pub fn least_middle_pass(&self) -> Picos {
         let (layout, cuts) = self.as_one_run();
         let mut writing = self.costs.write(Store::Scratch(0), &layout, &cuts);

@@ -46,7 +46,7 @@ fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -
     for step in steps {
         let elements = if let Step::Compute { task, .. } = &step { task.elements() } else { 0 };
         ledger.step(&step, u128::from(elements) * u128::from(problem.itemsize), log)?;
-        // A step takes longer to check for each axis, and the limit on events is there to bound the time.
+        // The limit on events bounds the replay's time, and each axis makes a step slower to check.
         problem.shape.iter().try_for_each(|_| log.event())?;
         tracker.step(step).map_err(|broken| reject(log, broken))?;
     }
@@ -123,8 +123,8 @@ impl<'a> Tracker<'a> {
                     return Err(Broken("buffer", format!("a copy takes two buffers, not {}", buffers.len())));
                 };
                 match task {
-                    Task::Pack { block, order, scratch, window } => {
-                        self.pack(from, to, block, order, scratch, window)?
+                    Task::Pack { block, order, scratch, segment } => {
+                        self.pack(from, to, block, order, scratch, segment)?
                     }
                     Task::Place { cells, cell, order, block } => {
                         self.check_cells(from, &cells, &cell, order)?;
@@ -136,7 +136,7 @@ impl<'a> Tracker<'a> {
         Ok(())
     }
 
-    /// The disk can work beside the processor only if it takes turns between buffers, each way.
+    /// Transfers overlap the processor's work only if successive reads, and successive writes, use different buffers.
     fn check_rotation(&mut self, way: usize, buffer: usize) -> Result<(), Broken> {
         if self.last_moved.as_mut().and_then(|last| last[way].replace(buffer)) == Some(buffer) {
             return Err(Broken("buffer", format!("a double-buffered pass moves buffer {buffer} twice running")));
@@ -185,7 +185,7 @@ impl<'a> Tracker<'a> {
         block: Region,
         order: Order,
         file: usize,
-        window: Range<u64>,
+        segment: Range<u64>,
     ) -> Result<(), Broken> {
         if !matches!(&self.buffers[from].held, Held::Box(holds, held) if (holds, *held) == (&block, order)) {
             return Err(self.wrong_source(from, format!("{block:?} is packed in the {order:?} order")));
@@ -194,12 +194,12 @@ impl<'a> Tracker<'a> {
             let indices = izip!(&block, &scratch.written).map(|(range, side)| range.start / side).enumerate();
             let row =
                 indices.map(|(axis, index)| (scratch.span(axis, index) == block[axis]).then_some(index..index + 1));
-            row.chain([Some(window.clone())]).collect::<Option<Region>>()
+            row.chain([Some(segment.clone())]).collect::<Option<Region>>()
         };
         let Some(region) = self.scratch.get(file).and_then(row_of) else {
             return Err(Broken("wrong-source", format!("{block:?} is packed, but its scratch file has no row for it")));
         };
-        self.check_room(to, window.end.saturating_sub(window.start))?;
+        self.check_room(to, segment.end.saturating_sub(segment.start))?;
         self.buffers[to].held = Held::Packed(file, region);
         Ok(())
     }
@@ -267,11 +267,11 @@ impl<'a> Tracker<'a> {
 /// The box of the array in a region of scratch, and the size of the cells that tile it, if the
 /// region is one whole cell of each of its rows.
 fn cells_in(scratch: &Scratch, region: &[Range<u64>]) -> Option<(Region, Vec<u64>)> {
-    let (window, rows) = region.split_last().filter(|_| !region.iter().any(Range::is_empty))?;
+    let (segment, rows) = region.split_last().filter(|_| !region.iter().any(Range::is_empty))?;
     let first_block = rows.iter().enumerate().map(|(axis, rows)| scratch.span(axis, rows.start)).collect_vec();
-    let (mut cells, into_cell) = scratch.cell_at(&first_block, window.start)?;
+    let (mut cells, into_cell) = scratch.cell_at(&first_block, segment.start)?;
     let cell = lengths(&cells);
-    if into_cell != 0 || cell.iter().product::<u64>() != window.end - window.start {
+    if into_cell != 0 || cell.iter().product::<u64>() != segment.end - segment.start {
         return None;
     }
     // Along an axis, rows are packed alike only if they are equally long and no grid cuts them.

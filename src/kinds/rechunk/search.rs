@@ -27,7 +27,7 @@ struct Candidate {
     /// The blocks along each axis.
     grid: Vec<u64>,
     ways: Vec<Way>,
-    /// The least that any of the ways takes of the disk, and in all, before it asks for a cell.
+    /// The least disk time and the least total time among those ways, without the requests for cells.
     least_disk: Picos,
     least_time: Picos,
 }
@@ -150,7 +150,7 @@ fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limi
         if route.time.saturating_add(next.least_time) >= limit {
             break;
         }
-        // Each axis has at least as many cells as the finer grid has blocks.
+        // A lower bound: along each axis there are at least as many cells as the finer grid has blocks.
         let least = asking(izip!(route.grid, &next.grid).map(|(&one, &other)| one.max(other)).product());
         if route.time.saturating_add(next.least_disk).saturating_add(least) >= limit {
             continue;

@@ -17,8 +17,8 @@ use crate::arrays::{
 /// A copy from a step's first buffer to its second.
 #[derive(Clone, Debug)]
 pub enum Task {
-    /// From a whole block, to a window of its row in a scratch file.
-    Pack { block: Region, order: Order, scratch: usize, window: Range<u64> },
+    /// From a whole block, to a segment of its row in a scratch file.
+    Pack { block: Region, order: Order, scratch: usize, segment: Range<u64> },
     /// From equal cells that tile `cells` and lie one after another, to their places in a block.
     Place { cells: Region, cell: Vec<u64>, order: Order, block: Region },
 }
@@ -34,7 +34,7 @@ impl Task {
     /// The elements that it copies.
     pub fn elements(&self) -> u64 {
         match self {
-            Self::Pack { window, .. } => window.end.saturating_sub(window.start),
+            Self::Pack { segment, .. } => segment.end.saturating_sub(segment.start),
             Self::Place { cells, .. } => cells.iter().map(|range| range.end.saturating_sub(range.start)).product(),
         }
     }
@@ -150,12 +150,12 @@ impl<'a> Plan<'a> {
         let piece = self.problem.piece(&self.stages[pass]);
         let order = if pass == 0 { Order::Input } else { Order::Output };
         Either::Right((0..scratch.row).step_by(piece as usize).map(move |start| {
-            let window = start..start + piece.min(scratch.row - start);
+            let segment = start..start + piece.min(scratch.row - start);
             let row =
                 izip!(&block, &scratch.written).map(|(range, side)| range.start / side).map(|index| index..index + 1);
-            let region = row.chain([window.clone()]).collect();
+            let region = row.chain([segment.clone()]).collect();
             Move::Scatter(
-                Task::Pack { block: block.clone(), order, scratch: pass, window },
+                Task::Pack { block: block.clone(), order, scratch: pass, segment },
                 Store::Scratch(pass),
                 region,
             )

@@ -46,7 +46,7 @@ fn optimum(problem: &Problem) -> Option<Exact> {
     search::best(problem).map(|scheme| problem.claimed_objective(&scheme))
 }
 
-/// What the replay counts of a scheme that it passes, which must bear out the claim.
+/// What the replay counts of a scheme that it passes, which must match the claim.
 fn counted(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
     let (verification, _) = verify::replay(problem, scheme, &Options::default()).unwrap();
     if verification.violations.iter().any(|broken| ["memory", "whole-chunks"].contains(&broken.rule)) {

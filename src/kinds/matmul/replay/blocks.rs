@@ -138,7 +138,7 @@ impl Blocks {
         Ok(())
     }
 
-    /// Puts something else in a buffer, which must not lose a sum by it.
+    /// Replaces what a buffer holds. That breaks a rule if it held a sum that was not yet written.
     fn attach(&mut self, buffer: usize, held: Held) -> Result<(), Fault> {
         match std::mem::replace(&mut self.buffers[buffer], held) {
             Held::Sum { block, .. } => {
@@ -186,7 +186,7 @@ impl Blocks {
     }
 }
 
-/// Refuses a transfer that goes against a file's direction.
+/// Refuses a write to an operand, or a read of the output.
 pub fn check_direction(step: &Step<Product>) -> Result<(), Fault> {
     match step {
         Step::Write { to: Store::Input(_), region, .. } => {
