@@ -66,7 +66,7 @@ fn each_case_has_a_row_and_the_result_of_solve(top: TempDir) {
     );
     let out = top.path().join("out");
     let heading =
-        "\u{feff}case,file,name,kind,status,objective,unit,verdict,seconds,message,vary.variables,vary.memory\n";
+        "\u{feff}case,file,name,kind,status,objective,unit,verdict,seconds,message,vary.variables,vary.memory,scheme.";
     assert!(fs::read_to_string(out.join("summary.csv")).unwrap().starts_with(heading));
 
     let row = &rows(&out)[3];
@@ -78,6 +78,34 @@ fn each_case_has_a_row_and_the_result_of_solve(top: TempDir) {
     let index = fs::read_to_string(out.join("index.html")).unwrap();
     assert!(index.contains(&format!("cases/{}.json", row["case"])));
     assert!(index.contains("time against variables") && index.contains("time against memory"));
+}
+
+#[rstest]
+fn the_tables_show_what_was_chosen(top: TempDir) {
+    let halo = "{kind: halo, shape: [8, 80], ranks: 4, depth: 1, point_time: 1 ms}";
+    write(top.path(), "study/halo.yaml", halo);
+    let tasks: String = (0..40).map(|task| format!("task-{task}: 1, ")).collect();
+    write(top.path(), "study/many.yaml", format!("{{kind: placement, processors: 1, tasks: {{{tasks}}}}}"));
+    batch(&top, "out", &[]).json(0);
+    let out = top.path().join("out");
+    let table = rows(&out);
+    let solved = common::pipe(halo, &["solve", "-", "--json"]).json(0);
+    for section in ["scheme", "metrics"] {
+        for (key, value) in solved[section].as_object().unwrap() {
+            assert_eq!(table[0][&format!("{section}.{key}")], value.to_string());
+        }
+    }
+    assert_eq!([&table[1]["scheme.order"], &table[1]["scheme.grid"], &table[2]["metrics.time_seconds"]], ["…", "", ""]);
+    let index = fs::read_to_string(out.join("index.html")).unwrap();
+    assert!(index.contains(">scheme.grid<") && index.contains(">[1,4]") && index.contains(">128 B"), "{index}");
+
+    // Release 0.1.0 kept no such cells in its receipts.
+    let path = out.join(".outcore").join(&table[0]["case"]);
+    let mut receipt: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    receipt["row"].as_object_mut().unwrap().remove("details").unwrap();
+    fs::write(path, receipt.to_string()).unwrap();
+    assert_eq!(batch(&top, "out", &[]).json(0)["reused"], 8);
+    assert_eq!(rows(&out), table);
 }
 
 #[rstest]

@@ -10,9 +10,10 @@ use std::{
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
+    details::{self, Details},
     folder::{Folder, digest, digest_of, file_digest, not_ours},
     study::Case,
 };
@@ -45,6 +46,9 @@ pub struct Row {
     pub seconds: f64,
     pub message: String,
     pub exit_code: u8,
+    /// The `scheme.KEY` and `metrics.KEY` cells. A receipt of release 0.1.0 lacks them.
+    #[serde(default)]
+    pub details: Option<Details>,
 }
 
 /// The record of a finished case: what it depended on, which files it wrote, and its row of the summary.
@@ -73,7 +77,7 @@ pub fn update(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     // Looked for before the receipt is read. Another run stores its receipt before its result, so in the
     // opposite order a result that it wrote in between would seem to be someone else's.
     let [result_existed, page_existed] = [&result_path, &page_path].map(|path| path.symlink_metadata().is_ok());
-    let earlier = match Receipt::read(folder, &case.name) {
+    let mut earlier = match Receipt::read(folder, &case.name) {
         Ok(receipt) => receipt,
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Receipt::default(),
         // A receipt that a crash has damaged still shows that the case's files are ours.
@@ -83,15 +87,21 @@ pub fn update(case: &Case, folder: &Folder, options: &Options, reports: bool) ->
     let labels = document.as_ref().map(labels).unwrap_or_default();
     let loaded = catching_panics(|| load(&document?, options));
 
+    let store = |receipt: &Receipt| folder.put(&folder.state(&case.name), json!(receipt).to_string().as_bytes());
     let is_intact = |path: &Path, digest: &Option<String>| digest.is_some() && file_digest(path) == *digest;
     if loaded.as_ref().is_ok_and(|(_, inputs)| earlier.inputs.as_ref() == Some(inputs))
         && is_intact(&result_path, &earlier.result)
         && (!reports || is_intact(&page_path, &earlier.page))
     {
+        if earlier.row.details.is_none() {
+            let stored = fs::read(&result_path).and_then(|result| Ok(serde_json::from_slice(&result)?));
+            let stored: Value = stored.map_err(|cause| Error::io(&result_path, cause))?;
+            earlier.row.details = Some(details::of(&stored["scheme"], &stored["metrics"]));
+            store(&earlier)?;
+        }
         return Ok((earlier.row, true));
     }
 
-    let store = |receipt: &Receipt| folder.put(&folder.state(&case.name), json!(receipt).to_string().as_bytes());
     let page_is_ours = earlier.page.is_some() || folder.wrote_page(&case.name);
     let in_the_way = if result_existed && earlier.result.is_none() {
         Some(&result_path)
@@ -154,7 +164,7 @@ fn parts(path: &Path) -> Vec<PathBuf> {
     [path.to_owned()].into_iter().chain(metadata).filter(|path| path.is_file()).collect()
 }
 
-fn fingerprint(path: &Path) -> Result<serde_json::Value> {
+fn fingerprint(path: &Path) -> Result<Value> {
     let read = || {
         let file = File::open(path)?;
         let found = file.metadata()?;
@@ -189,6 +199,7 @@ impl Row {
             unit: outcome.objective.unit.into(),
             verdict: verification.map(|verification| text::name(&verification.verdict)).unwrap_or_default(),
             seconds: 0.0,
+            details: Some(details::of(&outcome.scheme, &json!(outcome.claim.metrics))),
             message: reason
                 .or(unproved)
                 .or(verification.and_then(|verification| verification.reason.clone()))

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::{
     Counts,
     case::{Receipt, Row},
+    details::METRICS,
     folder::{CASES, Folder, INDEX},
     study::{Axis, Case, Source, Study},
 };
@@ -19,7 +20,7 @@ use crate::{
         format::{self, printable},
     },
     input::{Bytes, Decimal, Rate, Seconds},
-    report::{Figure, Plot, Scale, svg},
+    report::{Figure, Plot, Scale, svg, text::label_and_unit},
 };
 
 /// A browser slows on longer tables; `summary.csv` has every row.
@@ -35,6 +36,8 @@ struct Index<'a> {
     folder: &'a Folder,
     counts: String,
     varied: Vec<&'a str>,
+    /// The `scheme.KEY` and `metrics.KEY` columns.
+    details: &'a [String],
     headings: Vec<String>,
     /// Each title with its picture.
     plots: Vec<(String, String)>,
@@ -61,15 +64,15 @@ impl Cell {
     }
 }
 
-pub fn write(study: &Study, folder: &Folder, counts: &Counts) -> Result<()> {
+pub fn write(study: &Study, folder: &Folder, details: &[String], counts: &Counts) -> Result<()> {
     folder.publish(INDEX, |out| {
         let axes = study.sources.iter().flat_map(|source| (0..source.axes.len()).map(move |axis| (source, axis)));
         let figures = axes.map(|(source, axis)| plots(study, folder, source, axis)).flatten_ok().take(MAX_PLOTS);
         let plots = figures.map_ok(|figure| (printable(&figure.title), svg::figure(&figure))).try_collect()?;
         let varied = study.varied_keys();
         let headings = [&["case", "kind"], &varied[..], &["status", "objective", "replay", "took", "message"]].concat();
-        let headings = headings.into_iter().map(printable).collect();
-        Index { study, folder, counts: counts.in_words(), varied, headings, plots }.write_into(out)
+        let headings = headings.into_iter().chain(details.iter().map(String::as_str)).map(printable).collect();
+        Index { study, folder, counts: counts.in_words(), varied, details, headings, plots }.write_into(out)
     })
 }
 
@@ -95,12 +98,23 @@ impl Index<'_> {
             Cell::new(&value.map(|value| format::quantity(value, &row.unit)).unwrap_or_default(), value),
             Cell::new(&row.verdict, None),
             Cell::new(&format!("{:.3} s", row.seconds), Some((1e6 * row.seconds).round())),
-            Cell::new(&row.message, None),
+            Cell { class: if row.message.is_empty() { "" } else { "message" }, ..Cell::new(&row.message, None) },
         ]);
+        let own = row.details.unwrap_or_default();
+        cells.extend(self.details.iter().map(|column| detail(column, own.get(column).map_or("", String::as_str))));
         let title = if row.name.is_empty() { case.source.path.display().to_string() } else { row.name };
         let extension = page.map(|_| "html").or(result.map(|_| "json"));
         let link = extension.map(|extension| format!("{CASES}/{}.{extension}", case.name));
         Ok(Entry { title: format!("{number}. {}", printable(&title)), link, cells })
+    }
+}
+
+/// A metric is shown in the unit that its name ends in, and the rest as they are.
+fn detail(column: &str, text: &str) -> Cell {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    match column.strip_prefix(METRICS).zip(number) {
+        Some((name, value)) => Cell::new(&format::quantity(value, label_and_unit(name).1), number),
+        None => Cell::new(text, number),
     }
 }
 

@@ -5,6 +5,7 @@
 //! processes solved.
 
 mod case;
+mod details;
 mod find;
 mod folder;
 mod index;
@@ -77,8 +78,9 @@ impl Batch {
             self.case_numbers().par_bridge().map(update).try_reduce(Counts::default, |a, b| Ok(a.plus(b)))
         })?;
         if self.shard.is_none() {
-            summary::write(&self.study, &self.folder)?;
-            index::write(&self.study, &self.folder, &counts)?;
+            let details = details::columns(&self.study, &self.folder)?;
+            summary::write(&self.study, &self.folder, &details)?;
+            index::write(&self.study, &self.folder, &details, &counts)?;
         }
         Ok(counts)
     }

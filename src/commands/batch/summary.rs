@@ -12,14 +12,14 @@ use crate::base::{error::Result, format::printable};
 const COLUMNS: [&str; 10] =
     ["case", "file", "name", "kind", "status", "objective", "unit", "verdict", "seconds", "message"];
 
-pub fn write(study: &Study, folder: &Folder) -> Result<()> {
+pub fn write(study: &Study, folder: &Folder, details: &[String]) -> Result<()> {
     let varied = study.varied_keys();
     folder.publish(SUMMARY, |out| {
         // Without a byte-order mark, Excel reads UTF-8 as the local code page.
         out.write_all("\u{feff}".as_bytes())?;
         let mut table = csv::Writer::from_writer(out);
         let heading = COLUMNS.map(String::from).into_iter().chain(varied.iter().map(|key| format!("vary.{key}")));
-        table.write_record(heading.map(|text| spreadsheet_safe(&text)))?;
+        table.write_record(heading.chain(details.iter().cloned()).map(|text| spreadsheet_safe(&text)))?;
         for case in (0..study.cases()).map(|number| study.case(number)) {
             let row = Receipt::read(folder, &case.name)?.row;
             let objective = row.objective.map(|value| value.to_string()).unwrap_or_default();
@@ -37,7 +37,9 @@ pub fn write(study: &Study, folder: &Folder) -> Result<()> {
                 row.message,
             ];
             let settings = varied.iter().map(|key| case.setting(key).unwrap_or_default());
-            table.write_record(cells.into_iter().chain(settings).map(|text| spreadsheet_safe(&text)))?;
+            let mut own = row.details.unwrap_or_default();
+            let details = details.iter().map(|column| own.swap_remove(column).unwrap_or_default());
+            table.write_record(cells.into_iter().chain(settings).chain(details).map(|text| spreadsheet_safe(&text)))?;
         }
         table.flush()
     })
