@@ -16,12 +16,14 @@ fn problem(fields: &[&str]) -> String {
 fn main() {
     let floor = heading();
     row("the weather grid, with its table", &median(&["solve", "problems/halo/weather.yaml"], ""), floor);
-    let plans: [(&str, &[&str], &str); 9] = [
+    let plans: [(&str, &[&str], &str); 11] = [
         ("10⁶ ranks, 2-D", &[PLANE, "ranks: 1e6"], "optimal"),
         ("10⁶ ranks, 3-D", &[CUBE, "ranks: 1e6"], "optimal"),
         ("10⁶ ranks, 4-D", &[LATTICE, "ranks: 1e6"], "optimal"),
         ("10⁶ ranks, 3-D, Ethernet", &[CUBE, "ranks: 1e6", ETHERNET], "optimal"),
         ("1,081,080 ranks (256 divisors), 4-D", &[LATTICE, "ranks: 1081080"], "optimal"),
+        ("10⁶ ranks, 3-D, 64 a node", &[CUBE, "ranks: 1e6, ranks_per_node: 64"], "optimal"),
+        ("1,081,080 ranks, 4-D, 120 a node", &[LATTICE, "ranks: 1081080, ranks_per_node: 120"], "optimal"),
         ("10⁹ ranks, 3-D", &["shape: [1e5, 1e5, 1e5]", "ranks: 1e9"], "optimal"),
         ("10⁹ ranks, 4-D, Ethernet", &["shape: [3e3, 3e3, 3e3, 3e3]", "ranks: 1e9", ETHERNET], "optimal"),
         ("3,491,888,400 ranks (1,920 divisors), 4-D", &["shape: [3e4, 3e4, 3e4, 3e4]", "ranks: 3491888400"], "optimal"),

@@ -5,3 +5,6 @@ memory: 64 GiB           # for each node
 network:
   latency: 2 us
   bandwidth: 100 Gbit/s
+intranode:               # between two ranks of one node, for halo
+  latency: 300 ns
+  bandwidth: 10 GB/s

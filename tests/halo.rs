@@ -10,6 +10,7 @@ const WEATHER: &str = "problems/halo/weather.yaml";
 const SQUARE: &str = "problems/halo/periodic-square.yaml";
 const LONG_BOX: &str = "problems/halo/long-box.yaml";
 const SLOW: &str = "problems/halo/slow-network.yaml";
+const NODES: &str = "problems/halo/shared-nodes.yaml";
 
 fn solve(problem: &str, overrides: &[&str]) -> Ending {
     let flags = overrides.iter().flat_map(|assignment| ["--set", assignment]);
@@ -77,14 +78,41 @@ fn ranks_that_the_domain_cannot_take_are_infeasible(#[case] ranks: &str, #[case]
 #[case("scaling=[1, 0]", "must be at least 1")]
 #[case("scaling=[1e9]", "grown 1000000000 times")]
 #[case("machine.network.bandwidth=0", "a rate must be from 1 B/s")]
+#[case("ranks_per_node=16", "72 ranks do not fill nodes of 16; the nearest counts that do are 64 and 80")]
+#[case("ranks_per_node=5000", "past the limit of 4096")]
+#[case("whole=[2]", "there is no axis 2")]
+#[case("whole=[0, 0]", "axis 0 is listed twice")]
+#[case("dtype=float", "is not one of bool, int8")]
+#[case("dtype=[]", "one for each variable")]
 fn bad_input_is_refused(#[case] assignment: &str, #[case] cause: &str) {
     solve(SQUARE, &[assignment]).refused(cause);
 }
 
 #[test]
-fn a_result_verifies_with_the_same_value() {
-    let solved = solve(WEATHER, &[]);
-    let verified = pipe(solved.stdout.clone(), &["verify", WEATHER, "-", "--json"]).json(0);
+fn ranks_share_their_nodes_memory_and_get_an_order() {
+    let result = solve(NODES, &[]).json(0);
+    assert_eq!(result["scheme"]["grid"][2], 1);
+    assert_eq!(result["rank_order"].as_array().unwrap().len(), 12);
+    let limit = |overrides: &[&str]| solve(NODES, overrides).json(1)["reasons"][0]["limit"].take();
+    assert_eq!([limit(&["machine.memory=4800"]), limit(&["memory=4800"])], [100, 4800]);
+
+    solve(NODES, &["scaling=[48, 50]"]).refused("scaling.1: 50 ranks do not fill nodes of 48");
+    let table = solve(NODES, &["scaling=[4, 576]"]).json(0)["scaling"].take();
+    assert_eq!([&table[0]["node_grid"], &table[1]["node_grid"]], [&table[0]["grid"], &result["scheme"]["node_grid"]]);
+    pipe("{kind: halo, scheme: {grid: [24, 24, 1]}}", &["verify", NODES, "-"]).refused("`node_grid` is missing");
+}
+
+#[test]
+fn a_long_rank_order_is_cut_short_in_the_text_alone() {
+    let text = run(&["solve", NODES, "--set", "ranks_per_node=2"]).stdout;
+    assert!(text.contains("224 more in the JSON result"), "{text}");
+    assert_eq!(solve(NODES, &["ranks_per_node=2"]).json(0)["rank_order"][287]["node"], 287);
+}
+
+#[rstest]
+fn a_result_verifies_with_the_same_value(#[values(WEATHER, NODES)] problem: &str) {
+    let solved = solve(problem, &[]);
+    let verified = pipe(solved.stdout.clone(), &["verify", problem, "-", "--json"]).json(0);
     assert_eq!(verified["verification"]["metrics"], solved.json(0)["metrics"]);
 }
 
@@ -128,4 +156,14 @@ fn the_report_has_the_grid_and_the_curves_and_the_trace_has_messages() {
     let [report, trace] = [report, trace].map(|path| std::fs::read_to_string(path).unwrap());
     assert!(report.contains("The grid of") && report.contains("Speed-up over one rank"));
     assert!(trace.contains("rank 71") && trace.contains("low side of axis 0"));
+}
+
+#[test]
+fn the_report_and_the_trace_show_the_nodes() {
+    let folder = tempfile::tempdir().unwrap();
+    let [report, trace] = ["report.html", "trace.json"].map(|name| folder.path().join(name).display().to_string());
+    assert_eq!(run(&["solve", NODES, "--report", &report, "--trace", &trace]).code, Some(0));
+    let [report, trace] = [report, trace].map(|path| std::fs::read_to_string(path).unwrap());
+    assert!(report.contains("The nodes, in a grid of") && report.contains("Rank order"));
+    assert!(trace.contains("node 0 network") && trace.contains("rank 0 link"));
 }

@@ -13,6 +13,10 @@ pub struct Cluster {
     /// The memory of each node.
     pub memory: Bytes,
     pub network: Network,
+    /// Between two ranks of one node. Only `halo` with `ranks_per_node` uses it.
+    // Left out of other problems' digests, so that their stored batch results stay valid.
+    #[serde(skip_serializing)]
+    pub intranode: Network,
 }
 
 /// A message costs `latency` + its size / `bandwidth`.

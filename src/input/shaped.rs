@@ -56,6 +56,15 @@ pub enum Shaped<S, L, M> {
 pub type OneOrMany<T> = Shaped<T, Vec<T>, Never>;
 
 impl<T: Clone> OneOrMany<T> {
+    /// The values as written.
+    pub fn as_slice(&self) -> &[T] {
+        match self {
+            Self::Scalar(one) => std::slice::from_ref(one),
+            Self::List(many) => many,
+            Self::Mapping(never) => match *never {},
+        }
+    }
+
     /// A value for each of `count` things, unless the list has another length.
     pub fn for_each_of(&self, count: usize) -> Option<Vec<T>> {
         match self {

@@ -32,6 +32,7 @@ pub const RESULT_KEYS: &[&str] = &[
     "verification",
     "measured",
     "scaling",
+    "rank_order",
     "busy",
     "mean_load",
 ];

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const WIDTH: usize = 100;
+const MAX_TABLE_ROWS: usize = 64;
 const BOLD: Style = Style::new().bold();
 
 /// The text has colour codes, which the printer strips where they are not wanted.
@@ -185,7 +186,10 @@ pub fn cells(table: &Table) -> Vec<Vec<String>> {
         other => other.to_string(),
     };
     let heading = table.rows.first().map(|row| row.keys().map(|key| label_and_unit(key).0).collect());
-    heading.into_iter().chain(table.rows.iter().map(|row| row.iter().map(cell).collect())).collect()
+    let rows = table.rows.iter().take(MAX_TABLE_ROWS).map(|row| row.iter().map(cell).collect());
+    let left_out = table.rows.len().saturating_sub(MAX_TABLE_ROWS);
+    let rest = (left_out > 0).then(|| vec!["…".into(), format!("{left_out} more in the JSON result")]);
+    heading.into_iter().chain(rows).chain(rest).collect()
 }
 
 fn table(table: &Table) -> String {

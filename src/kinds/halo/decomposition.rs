@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::problem::{Axis, MAX_AXES};
+use super::problem::{Axis, MAX_AXES, Problem, Scheme};
 
 /// A box of points, from `start` up to but not including `end`, in the domain's coordinates. Around
 /// a periodic axis they run on past the domain's ends. An axis that the domain lacks is `0..1`.
@@ -30,6 +30,14 @@ pub struct Face {
 pub struct Decomposition<'a> {
     pub axes: &'a [Axis],
     pub grid: &'a [u64],
+    node_grid: &'a [u64],
+}
+
+/// Where a rank runs. Nodes, and the ranks within a node, are numbered with the last axis fastest too.
+pub struct Seat {
+    pub node: u64,
+    /// The rank's index within the node.
+    pub slot: usize,
 }
 
 /// One rank's position in the process grid, and its block.
@@ -72,7 +80,41 @@ impl fmt::Display for Face {
     }
 }
 
-impl Decomposition<'_> {
+impl<'a> Decomposition<'a> {
+    pub fn new(problem: &'a Problem, scheme: &'a Scheme) -> Self {
+        Self { axes: &problem.axes, grid: &scheme.grid, node_grid: scheme.node_grid() }
+    }
+
+    pub fn seat(&self, rank: u64) -> Seat {
+        if self.node_grid.iter().all(|&ranks| ranks == 1) {
+            return Seat { node: rank, slot: 0 };
+        }
+        let (mut node, mut slot) = (0, 0);
+        let mut stride: u64 = self.grid.iter().product();
+        for (&ranks, &per_node) in self.grid.iter().zip(self.node_grid) {
+            stride /= ranks;
+            let coordinate = rank / stride % ranks;
+            node = node * (ranks / per_node) + coordinate / per_node;
+            slot = slot * per_node + coordinate % per_node;
+        }
+        Seat { node, slot: slot as usize }
+    }
+
+    /// A node's ranks, in the order of their slots.
+    pub fn ranks_of(self, node: u64) -> impl Iterator<Item = Subdomain> {
+        (0..self.node_grid.iter().product()).map(move |mut slot: u64| {
+            let (mut node, mut rank, mut stride) = (node, 0, 1);
+            for (&ranks, &per_node) in self.grid.iter().zip(self.node_grid).rev() {
+                let nodes = ranks / per_node;
+                rank += stride * (node % nodes * per_node + slot % per_node);
+                node /= nodes;
+                slot /= per_node;
+                stride *= ranks;
+            }
+            self.subdomain(rank)
+        })
+    }
+
     pub fn subdomain(&self, rank: u64) -> Subdomain {
         let block = Region { start: [0; MAX_AXES], end: [1; MAX_AXES] };
         let (mut subdomain, mut rest) = (Subdomain { rank, coordinates: [0; MAX_AXES], block }, rank);

@@ -3,7 +3,7 @@
 use super::{
     grids::{self, Nearest},
     model::Model,
-    problem::{MAX_RANKS, Problem, Scheme},
+    problem::{Problem, Scheme},
     search::search,
 };
 use crate::{
@@ -25,8 +25,7 @@ pub fn reasons(problem: &Problem) -> Vec<Reason> {
         return vec![short_of_memory(problem, need)];
     }
     let most = Model::new(problem).most_ranks();
-    let Nearest { below, above } = Nearest::to(problem.ranks, &most);
-    let above = above.filter(|&above| above <= MAX_RANKS);
+    let Nearest { below, above, .. } = Nearest::to(problem.ranks, problem.ranks_per_node.unwrap_or(1), &most);
     let option = |ranks: u64| {
         let need = least_memory(&problem.with_ranks(ranks)).expect("this count has a grid");
         (need > problem.memory.into(), ranks.abs_diff(problem.ranks), ranks, need)
@@ -36,8 +35,9 @@ pub fn reasons(problem: &Problem) -> Vec<Reason> {
     let others = above.map_or(format!("count that can be laid out is {below}"), |above| {
         format!("counts that can be laid out are {below} and {above}")
     });
+    let cuts = if problem.axes.iter().any(|axis| axis.whole) { "cuts a `whole` axis, or " } else { "" };
     let message = format!(
-        "every grid of {} leaves a block empty or thinner than its halo, since the domain takes at most {}; \
+        "every grid of {} {cuts}leaves a block empty or thinner than its halo, since the domain takes at most {}; \
          the nearest {others}",
         plural(problem.ranks, "rank"),
         format::shape(&most),
@@ -59,14 +59,14 @@ fn short_of_memory(problem: &Problem, need: u128) -> Reason {
 /// `None` if every grid has a thin block.
 fn least_memory(problem: &Problem) -> Option<u128> {
     let model = Model::new(problem);
-    grids::least(problem.ranks, &model.most_ranks(), |grid| Some(model.on_grid(grid).memory(1)))
+    grids::least(problem.ranks, &model.most_ranks(), |grid| Some(model.memory(grid, 1)))
 }
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let unlimited = Problem { memory: MAX_MEMORY, ..problem.clone() };
     match search(&unlimited, &Budget::default()).scheme().zip(least_memory(problem)) {
         Some((best, least)) => {
-            let most = Model::new(problem).on_grid(&best.grid).memory(best.steps_per_exchange);
+            let most = Model::new(problem).memory(&best.grid, best.steps_per_exchange);
             Caps::Between { least: least as u64, most: most as u64 }
         }
         None => Caps::Infeasible(reasons(&unlimited)),

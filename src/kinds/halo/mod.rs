@@ -2,7 +2,8 @@
 //!
 //! A regular grid is split among ranks. Each sends its neighbours a halo deep enough for s steps,
 //! then computes those steps on a shrinking box. The objective is the slowest rank's time for all
-//! that, over s. `docs/halo.md` has the timetable and the rules.
+//! that, over s. Ranks may share a node, which holds a block of the grid and has one network link.
+//! `docs/halo.md` has the timetable and the rules.
 //!
 //! [`model`] calculates that time from the few ranks that can be the slowest. [`steps`] and
 //! [`replay`] run every rank and count the same quantities, as a check on it.
@@ -11,9 +12,11 @@ mod baselines;
 mod decomposition;
 mod describe;
 mod diagnose;
+mod fields;
 mod grids;
 mod model;
 mod problem;
+mod rank_order;
 mod replay;
 mod scaling;
 mod search;
@@ -41,7 +44,7 @@ impl Kind for Problem {
     const NAME: &'static str = "halo";
     const STARTER: &'static str = include_str!("../../../problems/halo/weather.yaml");
 
-    type Fields = problem::Fields;
+    type Fields = fields::Fields;
     type Machine = Cluster;
     type Scheme = Scheme;
 
@@ -52,6 +55,9 @@ impl Kind for Problem {
     fn resolved(&self) -> serde_json::Value {
         let mut fields = serde_json::json!(self.fields());
         fields["machine"] = serde_json::json!(self.machine);
+        if self.ranks_per_node.is_some() {
+            fields["machine"]["intranode"] = serde_json::json!(self.machine.intranode);
+        }
         fields
     }
 
@@ -60,9 +66,12 @@ impl Kind for Problem {
     }
 
     fn family(&self) -> String {
-        "Every Cartesian grid of evenly split blocks, with every number of steps per exchange that the blocks \
-         and the memory allow, with and without overlap."
-            .into()
+        let uncut = if self.axes.iter().any(|axis| axis.whole) { " that leaves the `whole` axes uncut" } else { "" };
+        let nodes = if self.ranks_on_node() > 1 { "every way to tile it with one block for each node, " } else { "" };
+        format!(
+            "Every Cartesian grid of evenly split blocks{uncut}, with {nodes}every number of steps per exchange that \
+             the blocks and the memory allow, with and without overlap."
+        )
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
@@ -92,8 +101,10 @@ impl Kind for Problem {
         describe::summary(self, scheme, metrics)
     }
 
-    fn tables(&self, _scheme: &Scheme, budget: &Budget) -> (Vec<Table>, Vec<Figure>) {
-        scaling::study(self, budget).into_iter().unzip()
+    fn tables(&self, scheme: &Scheme, budget: &Budget) -> (Vec<Table>, Vec<Figure>) {
+        let (mut tables, figures): (Vec<_>, _) = scaling::study(self, budget).into_iter().unzip();
+        tables.extend(rank_order::table(self, scheme));
+        (tables, figures)
     }
 
     fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {

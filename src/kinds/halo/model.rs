@@ -1,16 +1,21 @@
 //! The solver's formulas.
 //!
-//! A rank's time, memory and bytes never fall when its block grows or it gains a neighbour. Along
-//! most axes one position has both the largest block and the most neighbours, and its own sends
-//! end no sooner than any message to it. The exception is an open axis of three or more ranks
-//! whose only larger block is the first: there the first and the second position both count, and
-//! the second may wait for the first. So at most 16 ranks decide everything, whatever the grid.
+//! Time, memory and bytes never fall when a block grows or gains a neighbour. So along most axes one
+//! node has both the largest blocks and the most neighbours, and its own sends end no sooner than
+//! any message to it. The exception is an open axis, where the first node may have larger blocks
+//! than the second but has one neighbour fewer. Then both are *critical*, and the second may wait
+//! for the first. The same holds for the first two ranks in a node. So whatever the grid, at most 16
+//! nodes, and 16 ranks in each, can be the slowest.
 
-use num_traits::ToPrimitive;
+mod link;
+mod position;
 
-use super::problem::{Axis, MAX_AXES, Problem, Scheme, Stencil, WORD_BYTES};
+use link::LinkCost;
+use position::{NodePosition, Position};
+
+use super::problem::{MAX_AXES, Problem, Scheme, Stencil};
 use crate::base::{
-    exact::{Exact, PICOS_PER_SECOND, Picos, ratio, seconds, whole},
+    exact::{Exact, Picos, ratio, seconds, whole},
     metrics::Claim,
 };
 
@@ -18,29 +23,22 @@ const MAX_CRITICAL: usize = 1 << MAX_AXES;
 
 pub struct Model<'a> {
     problem: &'a Problem,
-    latency: Picos,
-    /// The time on the wire of one point.
-    point_transfer: Exact,
-    /// The same ratio in machine words, which are many times quicker, if it fits them.
-    short_transfer: Option<(u64, u64)>,
+    network: LinkCost,
+    intranode: LinkCost,
 }
 
-/// The domain under one grid. A critical rank is a set of axes, as bits: those of `contested` on
-/// which it stands at the second critical position.
+/// The formulas for one grid and one node grid.
+///
+/// A critical node is named by a set of bits: the axes on which it is the second node, not the first.
+/// So is a critical rank within its node.
 pub struct GridModel<'a> {
     model: &'a Model<'a>,
-    positions: [[Position; 2]; MAX_AXES],
+    /// The first and the second critical node on each axis.
+    nodes: [[NodePosition; 2]; MAX_AXES],
+    /// The axes that have a second critical node, as bits.
     contested: usize,
     /// The most steps per exchange that leave no block thin. A grid that sends nothing gains nothing past 1.
     pub most_steps: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Position {
-    length: u64,
-    /// To how many neighbours it sends along the axis.
-    sides: u64,
-    depth: u64,
 }
 
 /// The slowest rank's time for an exchange and its steps.
@@ -51,17 +49,19 @@ pub struct Round {
     pub overlapped: Picos,
 }
 
+/// Where a rank, or a node's ranks taken together, stand on each axis.
+type Positions = [Position; MAX_AXES];
+
 impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem) -> Self {
-        let network = &problem.machine.network;
-        let point_transfer = whole(point_bytes(problem) * PICOS_PER_SECOND) / &network.bandwidth.0;
-        let short_transfer = point_transfer.numer().to_u64().zip(point_transfer.denom().to_u64());
-        Self { problem, latency: network.latency.picos(), point_transfer, short_transfer }
+        let cost = |link| LinkCost::new(link, problem.point_bytes);
+        Self { problem, network: cost(&problem.machine.network), intranode: cost(&problem.machine.intranode) }
     }
 
     /// The most ranks that each axis can take.
     pub fn most_ranks(&self) -> Vec<u64> {
-        self.problem.axes.iter().map(|axis| (axis.points / axis.depth.max(1)).max(1)).collect()
+        let axes = self.problem.axes.iter();
+        axes.map(|axis| if axis.whole { 1 } else { (axis.points / axis.depth.max(1)).max(1) }).collect()
     }
 
     /// The time to compute the largest block once, which no scheme on the grid beats.
@@ -71,39 +71,23 @@ impl<'a> Model<'a> {
         u128::from(points) * self.problem.point_time
     }
 
-    /// `grid` must be within [`Model::most_ranks`].
-    pub fn on_grid(&self, grid: &[u64]) -> GridModel<'_> {
-        let mut positions = [[Position::default(); 2]; MAX_AXES];
+    /// `grid` must be within [`Model::most_ranks`], and `node_grid` must divide it.
+    pub fn on_grid(&self, grid: &[u64], node_grid: &[u64]) -> GridModel<'_> {
+        let mut nodes = [[NodePosition::ABSENT_AXIS; 2]; MAX_AXES];
         let mut contested = 0;
-        let mut most_steps = u64::MAX;
-        for (index, (&Axis { points, depth, periodic }, &ranks)) in self.problem.axes.iter().zip(grid).enumerate() {
-            let (shorter, larger_blocks) = (points / ranks, points % ranks);
-            let longest = shorter + u64::from(larger_blocks > 0);
-            let at = |length, sides| Position { length, sides, depth };
-            positions[index] = if ranks == 1 || depth == 0 {
-                [at(longest, 0); 2]
-            } else {
-                most_steps = most_steps.min(shorter / depth);
-                match (periodic, ranks, larger_blocks) {
-                    (false, 2, _) => [at(longest, 1); 2],
-                    (false, _, 1) => {
-                        contested |= 1 << index;
-                        [at(longest, 1), at(shorter, 2)]
-                    }
-                    _ => [at(longest, 2); 2],
-                }
-            };
+        for (index, axis) in self.problem.axes.iter().enumerate() {
+            let (first, second) = NodePosition::critical(axis, grid[index], node_grid[index]);
+            nodes[index] = [first, second.unwrap_or(first)];
+            contested |= usize::from(second.is_some()) << index;
         }
-        GridModel { model: self, positions, contested, most_steps: if most_steps == u64::MAX { 1 } else { most_steps } }
+        let cut_axes = self.problem.axes.iter().zip(grid).filter(|&(axis, &ranks)| ranks > 1 && axis.depth > 0);
+        let most_steps = cut_axes.map(|(axis, &ranks)| axis.points / ranks / axis.depth).min().unwrap_or(1);
+        GridModel { model: self, nodes, contested, most_steps }
     }
 
-    /// The time on the wire of a message, to the nearest picosecond.
-    fn transfer(&self, points: u128) -> Picos {
-        match self.short_transfer.zip(u64::try_from(points).ok()) {
-            Some(((picos, 1), _)) => points * u128::from(picos),
-            Some(((picos, per), _)) => (points * u128::from(picos) + u128::from(per / 2)) / u128::from(per),
-            None => (&self.point_transfer * whole(points)).round().to_integer().to_u128().expect("within the limits"),
-        }
+    /// The most that a rank holds, which does not depend on the node grid.
+    pub fn memory(&self, grid: &[u64], steps: u64) -> u128 {
+        self.on_grid(grid, &[1; MAX_AXES]).memory(steps)
     }
 
     /// Seconds a step on one rank, whatever its memory.
@@ -113,41 +97,53 @@ impl<'a> Model<'a> {
 
     /// Seconds a step.
     pub fn time(&self, scheme: &Scheme) -> Exact {
-        let round = self.on_grid(&scheme.grid).round(scheme.steps_per_exchange);
+        let round = self.on_grid(&scheme.grid, scheme.node_grid()).round(scheme.steps_per_exchange);
         seconds(if scheme.overlap { round.overlapped } else { round.plain }) * ratio(1, scheme.steps_per_exchange)
     }
 
     pub fn claim(&self, scheme: &Scheme) -> Claim {
-        let (grid_model, steps, time) = (self.on_grid(&scheme.grid), scheme.steps_per_exchange, self.time(scheme));
+        let grid_model = self.on_grid(&scheme.grid, scheme.node_grid());
+        let (steps, time) = (scheme.steps_per_exchange, self.time(scheme));
         let speedup = self.serial_time() / &time;
-        Claim::default()
+        let claim = Claim::default()
             .exactly("time_seconds", time)
             .exactly("speedup", speedup.clone())
             .exactly("efficiency", speedup / whole(self.problem.ranks))
             .exactly("sent_bytes", whole(grid_model.sent_bytes(steps)))
-            .exactly("peak_memory_bytes", whole(grid_model.memory(steps)))
+            .exactly("peak_memory_bytes", whole(grid_model.memory(steps)));
+        match self.problem.ranks_per_node {
+            Some(_) => claim.exactly("network_bytes", whole(grid_model.network_bytes(steps))),
+            None => claim,
+        }
     }
 }
 
 impl GridModel<'_> {
-    pub fn memory(&self, steps: u64) -> u128 {
-        let held = |rank| self.volume(rank, |_, at| at.widened(steps));
-        2 * point_bytes(self.model.problem) * self.critical().map(held).max().unwrap_or(0)
+    fn memory(&self, steps: u64) -> u128 {
+        let held = |rank: Positions| volume(|axis| rank[axis].widened(steps));
+        2 * self.model.problem.point_bytes * self.critical_ranks().map(held).max().unwrap_or(0)
     }
 
     pub fn fits(&self, steps: u64) -> bool {
         self.memory(steps) <= self.model.problem.memory.into()
     }
 
-    /// What the busiest rank sends in one exchange.
+    /// What the busiest rank sends in one exchange, on both links.
     pub fn sent_bytes(&self, steps: u64) -> u128 {
-        let along = |rank, axis| u128::from(self.position(rank, axis).sides) * self.face(rank, axis, steps);
+        let along = |rank: Positions, axis: usize| u128::from(rank[axis].sides) * self.face(&[rank], axis, steps);
         let sent = |rank| self.sending_axes().map(|axis| along(rank, axis)).sum();
-        point_bytes(self.model.problem) * self.critical().map(sent).max().unwrap_or(0)
+        self.model.problem.point_bytes * self.critical_ranks().map(sent).max().unwrap_or(0)
+    }
+
+    /// What the busiest node sends over the network in one exchange.
+    pub fn network_bytes(&self, steps: u64) -> u128 {
+        let along = |node, axis| u128::from(self.node(node, axis).network_sides) * self.node_face(node, axis, steps);
+        let sent = |node| self.sending_axes().map(|axis| along(node, axis)).sum();
+        self.model.problem.point_bytes * subsets(self.contested).map(sent).max().unwrap_or(0)
     }
 
     pub fn round(&self, steps: u64) -> Round {
-        self.round_with(steps, |points| self.model.latency + self.model.transfer(points))
+        self.round_with(steps, |link, points| link.latency + link.transfer(points))
     }
 
     /// A time which, divided by `first`, is at most the time a step for any s from `first` to `last`.
@@ -156,94 +152,121 @@ impl GridModel<'_> {
     /// rises or stays. So the latency is taken at `last` and the rest at `first`, less a
     /// picosecond for each message's rounding.
     pub fn least_round(&self, first: u64, last: u64) -> Picos {
-        let latency = self.model.latency * u128::from(first) / u128::from(last);
-        self.round_with(first, |points| latency + self.model.transfer(points).saturating_sub(1)).overlapped
+        let least_time = |link: &LinkCost, points| {
+            link.latency * u128::from(first) / u128::from(last) + link.transfer(points).saturating_sub(1)
+        };
+        self.round_with(first, least_time).overlapped
     }
 
-    fn round_with(&self, steps: u64, message_time: impl Fn(u128) -> Picos) -> Round {
-        // When each rank may send along the next axis, and when its last halo so far has come.
+    fn round_with(&self, steps: u64, message_time: impl Fn(&LinkCost, u128) -> Picos) -> Round {
+        let exchanges = self.exchange_times(steps, message_time);
+        let point_time = self.model.problem.point_time;
+        let mut slowest = Round::default();
+        for node in subsets(self.contested) {
+            for rank in self.ranks_of(node) {
+                let work = point_time * computed_points(&rank, steps);
+                let interior = point_time * volume(|axis| rank[axis].interior());
+                slowest.plain = slowest.plain.max(exchanges[node] + work);
+                slowest.overlapped = slowest.overlapped.max(exchanges[node].saturating_sub(interior) + work);
+            }
+        }
+        slowest
+    }
+
+    /// When each critical node's exchange is over.
+    fn exchange_times(&self, steps: u64, message_time: impl Fn(&LinkCost, u128) -> Picos) -> [Picos; MAX_CRITICAL] {
+        // When each node may start the next axis, and when its last halo so far has come.
         let (mut free, mut supplied) = ([0; MAX_CRITICAL], [0; MAX_CRITICAL]);
         for axis in self.sending_axes() {
-            // In falling order, so that the first position's time is still that of the axis before.
-            for rank in self.critical() {
-                let message = message_time(self.face(rank, axis, steps));
-                supplied[rank] = Picos::max(supplied[rank], free[rank & !(1 << axis)] + message);
-                free[rank] += u128::from(self.position(rank, axis).sides) * message;
+            // The second node comes before the first, whose `free` is then still its start of this axis.
+            for node in subsets(self.contested) {
+                let NodePosition { network_sides, intranode_sides, .. } = *self.node(node, axis);
+                let mut busy = 0;
+                if network_sides > 0 {
+                    let transfer = message_time(&self.model.network, self.node_face(node, axis, steps));
+                    supplied[node] = Picos::max(supplied[node], free[node & !(1 << axis)] + transfer);
+                    busy = u128::from(network_sides) * transfer;
+                }
+                if intranode_sides > 0 {
+                    let ranks = [0, usize::MAX].map(|rank| self.rank(node, rank));
+                    let message = message_time(&self.model.intranode, self.face(&ranks, axis, steps));
+                    busy = busy.max(u128::from(intranode_sides) * message);
+                }
+                free[node] += busy;
                 if self.has_corners(steps) {
-                    free[rank] = free[rank].max(supplied[rank]);
+                    free[node] = free[node].max(supplied[node]);
                 }
             }
         }
-        let point_time = self.model.problem.point_time;
-        self.critical().fold(Round::default(), |slowest, rank| {
-            let exchange = free[rank].max(supplied[rank]);
-            let work = point_time * self.computed_points(rank, steps);
-            let interior = point_time * self.volume(rank, |_, at| at.length.saturating_sub(at.sides * at.depth));
-            Round {
-                plain: slowest.plain.max(exchange + work),
-                overlapped: slowest.overlapped.max(exchange.saturating_sub(interior) + work),
-            }
-        })
+        std::array::from_fn(|node| free[node].max(supplied[node]))
     }
 
     fn has_corners(&self, steps: u64) -> bool {
         steps > 1 || self.model.problem.stencil == Stencil::Box
     }
 
-    /// The points in one message along `axis`.
-    fn face(&self, rank: usize, axis: usize, steps: u64) -> u128 {
-        self.volume(rank, |other, at| match other {
+    /// The points in the largest message along `axis`, from a rank that has any of `choices` on each axis.
+    fn face(&self, choices: &[Positions], axis: usize, steps: u64) -> u128 {
+        let extent = |other: usize, at: Position| match other {
             _ if other == axis => steps * at.depth,
             _ if other < axis && self.has_corners(steps) => at.widened(steps),
             _ => at.length,
-        })
+        };
+        volume(|other| choices.iter().map(|choice| extent(other, choice[other])).max().unwrap_or(0))
     }
 
-    /// The sum over k < `steps` of the block widened k times, which is a polynomial in k.
-    fn computed_points(&self, rank: usize, steps: u64) -> u128 {
-        if steps == 1 {
-            return self.volume(rank, |_, at| at.length);
-        }
-        let mut coefficients = [0; MAX_AXES + 1];
-        coefficients[0] = 1;
-        for axis in 0..self.model.problem.axes.len() {
-            let Position { length, sides, depth } = self.position(rank, axis);
-            let mut lower = 0;
-            for coefficient in &mut coefficients[..axis + 2] {
-                let product = *coefficient * u128::from(length) + lower * u128::from(sides * depth);
-                lower = std::mem::replace(coefficient, product);
-            }
-        }
-        let terms = coefficients.into_iter().take_while(|&coefficient| coefficient > 0);
-        terms.enumerate().map(|(power, coefficient)| coefficient * power_sum(power, steps.into())).sum()
+    /// The points in all the messages that cross one face of a node.
+    fn node_face(&self, node: usize, axis: usize, steps: u64) -> u128 {
+        self.face(&[std::array::from_fn(|other| self.node(node, other).total)], axis, steps)
     }
 
-    fn volume(&self, rank: usize, length: impl Fn(usize, Position) -> u64) -> u128 {
-        (0..self.model.problem.axes.len()).map(|axis| u128::from(length(axis, self.position(rank, axis)))).product()
+    fn node(&self, node: usize, axis: usize) -> &NodePosition {
+        &self.nodes[axis][node >> axis & 1]
     }
 
-    fn position(&self, rank: usize, axis: usize) -> Position {
-        self.positions[axis][rank >> axis & 1]
+    fn rank(&self, node: usize, rank: usize) -> Positions {
+        std::array::from_fn(|axis| self.node(node, axis).ranks[rank >> axis & 1])
+    }
+
+    fn ranks_of(&self, node: usize) -> impl Iterator<Item = Positions> {
+        let contested = (0..MAX_AXES).map(|axis| usize::from(self.node(node, axis).has_two_critical_ranks()) << axis);
+        subsets(contested.sum()).map(move |rank| self.rank(node, rank))
+    }
+
+    fn critical_ranks(&self) -> impl Iterator<Item = Positions> {
+        subsets(self.contested).flat_map(|node| self.ranks_of(node))
     }
 
     fn sending_axes(&self) -> impl Iterator<Item = usize> {
-        (0..MAX_AXES).filter(|&axis| self.positions[axis][0].sides > 0)
-    }
-
-    /// The subsets of `contested`, in falling order.
-    fn critical(&self) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(self.contested), |rank| Some(rank.checked_sub(1)? & self.contested))
+        (0..MAX_AXES).filter(|&axis| self.nodes[axis][0].total.sides > 0)
     }
 }
 
-impl Position {
-    fn widened(self, steps: u64) -> u64 {
-        self.length + self.sides * self.depth * steps
-    }
+/// The subsets of a set of bits, in falling order.
+fn subsets(bits: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(bits), move |subset| Some(subset.checked_sub(1)? & bits))
 }
 
-fn point_bytes(problem: &Problem) -> u128 {
-    WORD_BYTES * u128::from(problem.variables)
+fn volume(extent: impl Fn(usize) -> u64) -> u128 {
+    (0..MAX_AXES).map(|axis| u128::from(extent(axis))).product()
+}
+
+/// The sum over k < `steps` of the block widened k times, which is a polynomial in k.
+fn computed_points(rank: &Positions, steps: u64) -> u128 {
+    if steps == 1 {
+        return volume(|axis| rank[axis].length);
+    }
+    let mut coefficients = [0; MAX_AXES + 1];
+    coefficients[0] = 1;
+    for (axis, &Position { length, sides, depth }) in rank.iter().enumerate() {
+        let mut lower = 0;
+        for coefficient in &mut coefficients[..axis + 2] {
+            let product = *coefficient * u128::from(length) + lower * u128::from(sides * depth);
+            lower = std::mem::replace(coefficient, product);
+        }
+    }
+    let terms = coefficients.into_iter().take_while(|&coefficient| coefficient > 0);
+    terms.enumerate().map(|(power, coefficient)| coefficient * power_sum(power, steps.into())).sum()
 }
 
 /// The sum of k^power over k < n, by Faulhaber's formulas.

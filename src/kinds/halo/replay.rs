@@ -1,26 +1,30 @@
 //! Runs every rank's messages and computations, from a common start.
 //!
+//! The ranks of a node keep in step: they go on to the next line of the program together.
+//!
 //! The steps are not trusted. A message may carry only points that its sender has, a computation
 //! needs its stencil's inputs at the step before, and each rank must end with its whole block at
 //! the last step.
 
 mod frame;
+mod messages;
+mod rules;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
 use frame::{Cells, Frame, reach};
-use num_traits::ToPrimitive;
+use messages::{Link, Message};
 
 use super::{
     decomposition::{Decomposition, Face, Region, Subdomain},
-    problem::{Problem, Scheme, Stencil, WORD_BYTES},
+    problem::{Problem, Scheme, Stencil},
     steps::{Program, Step},
 };
 use crate::{
     base::{
-        exact::{PICOS_PER_SECOND, seconds, whole},
+        exact::{seconds, whole},
         format::{self, plural},
         metrics::Metrics,
     },
@@ -29,34 +33,14 @@ use crate::{
 
 /// With more ranks, the marks of the first instant alone would fill the timeline.
 const SHOWN_RANKS: u64 = 256;
+/// Fewer where ranks share nodes, to leave room in the report for the lanes of the network links.
+const SHOWN_SHARING_RANKS: u64 = 96;
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
-    check_blocks(problem, scheme, log)?;
+    rules::check_scheme(problem, scheme, log)?;
     let program = Program::new(problem, scheme);
     log.expect(program.events())?;
     run(problem, scheme, program.lines(), |subdomain, line| program.step(subdomain, line), log)
-}
-
-fn check_blocks(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<(), Halt> {
-    if scheme.grid.iter().try_fold(1u64, |product, &ranks| product.checked_mul(ranks)) != Some(problem.ranks) {
-        let (grid, ranks) = (format::shape(&scheme.grid), plural(problem.ranks, "rank"));
-        log.violation("grid", None, || format!("a grid of {grid} does not have {ranks}"));
-        return Err(Halt::Broken);
-    }
-    // Larger blocks come first, so the last rank's is the thinnest along every axis.
-    let last = Decomposition { axes: &problem.axes, grid: &scheme.grid }.subdomain(problem.ranks - 1);
-    for axis in (0..problem.axes.len()).filter(|&axis| scheme.grid[axis] > 1) {
-        let length = (last.block.end[axis] - last.block.start[axis]) as u64;
-        let halo = u128::from(scheme.steps_per_exchange) * u128::from(problem.axes[axis].depth);
-        if !log.margin("thin-block", whole(halo.max(1)), whole(length), "points") {
-            let fault = match length {
-                0 => "has no points".into(),
-                _ => format!("must send a halo {halo} deep from a block of {}", plural(length, "point")),
-            };
-            log.violation("thin-block", None, || format!("along axis {axis}, rank {} {fault}", last.rank));
-        }
-    }
-    if log.violations.is_empty() { Ok(()) } else { Err(Halt::Broken) }
 }
 
 /// Runs lines `0..lines` of `steps` on every rank.
@@ -69,25 +53,25 @@ fn run(
 ) -> Result<Metrics, Halt> {
     let mut replay = Replay {
         problem,
-        decomposition: Decomposition { axes: &problem.axes, grid: &scheme.grid },
+        decomposition: Decomposition::new(problem, scheme),
         last_step: scheme.steps_per_exchange,
         lines,
         steps,
         log,
-        ranks: Vec::new(),
-        in_flight: Queue::default(),
+        nodes: Vec::new(),
+        arrivals: Queue::default(),
         message_times: HashMap::new(),
         tally: Tally::default(),
     };
-    for rank in 0..problem.ranks {
-        replay.start(rank)?;
+    for node in 0..problem.nodes() {
+        replay.start(node)?;
     }
     replay.check_memory();
-    while let Some((now, sender)) = replay.in_flight.pop() {
-        replay.deliver(sender, now)?;
+    while let Some((now, message)) = replay.arrivals.pop() {
+        replay.deliver(message, now)?;
     }
-    if let Some(stuck) = replay.ranks.iter().position(Option::is_some) {
-        return Err(replay.stale(stuck as u64, None, "waits for a halo that no one sends".into()));
+    if let Some(stuck) = replay.first_waiting_rank() {
+        return Err(replay.stale(stuck, None, "waits for a halo that no one sends".into()));
     }
     Ok(replay.metrics())
 }
@@ -99,17 +83,37 @@ struct Replay<'a, S> {
     lines: u64,
     steps: S,
     log: &'a mut Log,
-    /// A rank that has finished is dropped.
-    ranks: Vec<Option<Box<Rank>>>,
-    /// Senders, by when their message arrives. The message is the sender's current line.
-    in_flight: Queue<u64>,
-    /// By size in bytes. A grid has few sizes, and exact division is slow.
-    message_times: HashMap<u128, Tick>,
+    /// A node that has finished is dropped.
+    nodes: Vec<Option<Box<Node>>>,
+    arrivals: Queue<Message>,
+    /// By link and size in bytes. A grid has few sizes, and exact division is slow.
+    message_times: HashMap<(Link, u128), Tick>,
     tally: Tally,
 }
 
-struct Rank {
+struct Node {
+    number: u64,
+    /// The next line that its ranks will run.
     line: u64,
+    ranks: Box<[Rank]>,
+    /// The network link that its ranks share.
+    link: Server,
+    network_bytes: u128,
+    /// The messages that its ranks have sent, and that have not arrived.
+    in_flight: usize,
+    /// Whether it waits for those messages.
+    is_flushing: bool,
+    /// How many of its ranks wait for a halo.
+    receiving: usize,
+}
+
+impl Node {
+    fn must_wait(&self) -> bool {
+        self.receiving > 0 || (self.is_flushing && self.in_flight > 0)
+    }
+}
+
+struct Rank {
     /// Where it has the points of step 0.
     fresh: Cells,
     /// The latest time step that it has computed, and where.
@@ -117,8 +121,11 @@ struct Rank {
     computed: Region,
     /// The faces across which a message has come, as bits.
     received: u8,
-    is_receiving: bool,
+    /// The bit of the face that it waits for.
+    awaits: Option<u8>,
     processor: Server,
+    /// For its messages within the node.
+    link: Server,
     sent_bytes: u128,
 }
 
@@ -126,29 +133,43 @@ struct Rank {
 struct Tally {
     finish: Tick,
     owned_points: u128,
+    ranks: u64,
     most_sent_bytes: u128,
+    most_network_bytes: u128,
     peak_memory: u128,
     fullest_rank: u64,
 }
 
 impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
-    fn start(&mut self, rank: u64) -> Result<(), Halt> {
-        let subdomain = self.decomposition.subdomain(rank);
-        let memory = 2 * self.bytes(&self.frame(&subdomain).whole);
-        if memory > self.tally.peak_memory {
-            (self.tally.peak_memory, self.tally.fullest_rank) = (memory, rank);
+    fn start(&mut self, number: u64) -> Result<(), Halt> {
+        let mut ranks = Vec::with_capacity(self.problem.ranks_on_node() as usize);
+        for subdomain in self.decomposition.ranks_of(number) {
+            let memory = 2 * self.bytes(&self.frame(&subdomain).whole);
+            if memory > self.tally.peak_memory {
+                (self.tally.peak_memory, self.tally.fullest_rank) = (memory, subdomain.rank);
+            }
+            ranks.push(Rank {
+                fresh: Cells::BLOCK,
+                step: 0,
+                computed: subdomain.block,
+                received: 0,
+                awaits: None,
+                processor: Server::default(),
+                link: Server::default(),
+                sent_bytes: 0,
+            });
         }
-        self.ranks.push(Some(Box::new(Rank {
+        self.nodes.push(Some(Box::new(Node {
+            number,
             line: 0,
-            fresh: Cells::BLOCK,
-            step: 0,
-            computed: subdomain.block,
-            received: 0,
-            is_receiving: false,
-            processor: Server::default(),
-            sent_bytes: 0,
+            ranks: ranks.into(),
+            link: Server::default(),
+            network_bytes: 0,
+            in_flight: 0,
+            is_flushing: false,
+            receiving: 0,
         })));
-        self.advance(&subdomain, 0)
+        self.advance(number, 0)
     }
 
     fn check_memory(&mut self) {
@@ -161,103 +182,69 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
         }
     }
 
-    /// Runs a rank until it must wait or has finished.
-    fn advance(&mut self, subdomain: &Subdomain, now: Tick) -> Result<(), Halt> {
-        let mut rank = self.ranks[subdomain.rank as usize].take().expect("only a running rank advances");
-        while rank.line < self.lines {
-            let must_wait = match (self.steps)(subdomain, rank.line) {
+    /// Runs a node, unless it is waiting, until it must wait or has finished.
+    fn advance(&mut self, number: u64, now: Tick) -> Result<(), Halt> {
+        let Some(mut node) = self.nodes[number as usize].take_if(|node| !node.must_wait()) else { return Ok(()) };
+        let subdomains: Vec<_> = self.decomposition.ranks_of(number).collect();
+        while node.line < self.lines && !node.must_wait() {
+            self.run_line(&mut node, &subdomains, now)?;
+            node.line += 1;
+        }
+        // Even after its last line, a node is not done until its messages have arrived.
+        node.is_flushing |= node.line == self.lines;
+        if node.must_wait() {
+            self.nodes[number as usize] = Some(node);
+            return Ok(());
+        }
+        self.finish(&node, &subdomains, now)
+    }
+
+    fn run_line(&mut self, node: &mut Node, subdomains: &[Subdomain], now: Tick) -> Result<(), Halt> {
+        let mut outgoing = Vec::new();
+        node.is_flushing = false;
+        for (slot, subdomain) in subdomains.iter().enumerate() {
+            match (self.steps)(subdomain, node.line) {
                 Some(Step::Send { across, region }) => {
-                    self.send(subdomain, &mut rank, across, &region, now).map(|()| true)
+                    outgoing.push(self.prepare(subdomain, node, across, &region, now)?);
                 }
-                Some(Step::Receive { across }) => {
-                    rank.is_receiving = rank.received & bit(across) == 0;
-                    Ok(rank.is_receiving)
+                Some(Step::Flush) => node.is_flushing = true,
+                Some(Step::Receive { across }) if node.ranks[slot].received & bit(across) == 0 => {
+                    node.ranks[slot].awaits = Some(bit(across));
+                    node.receiving += 1;
+                }
+                Some(Step::Compute { step: 2.., .. }) if node.in_flight > 0 => {
+                    let fault = "writes over step 0 while its node is still sending it";
+                    return Err(self.stale(subdomain.rank, Some(now), fault.into()));
                 }
                 Some(Step::Compute { step, region }) => {
-                    self.compute(subdomain, &mut rank, step, region, now).map(|()| false)
+                    self.compute(subdomain, &mut node.ranks[slot], step, region, now)?;
                 }
-                None => Ok(false),
-            };
-            if must_wait? {
-                self.ranks[subdomain.rank as usize] = Some(rank);
-                return Ok(());
+                Some(Step::Receive { .. }) | None => {}
             }
-            rank.line += 1;
         }
-        if rank.step != self.last_step || !rank.computed.contains(&subdomain.block) {
-            let fault = format!("ends without its whole block at step {}", self.last_step);
-            return Err(self.stale(subdomain.rank, Some(now), fault));
-        }
-        self.tally.finish = self.tally.finish.max(now).max(rank.processor.free_at());
-        self.tally.owned_points += subdomain.block.points();
-        self.tally.most_sent_bytes = self.tally.most_sent_bytes.max(rank.sent_bytes);
+        self.send(node, outgoing, now);
         Ok(())
     }
 
-    fn send(
-        &mut self,
-        subdomain: &Subdomain,
-        rank: &mut Rank,
-        across: Face,
-        region: &Region,
-        now: Tick,
-    ) -> Result<(), Halt> {
-        self.log.event()?;
-        let from = subdomain.rank;
-        let Some((to, _)) = self.decomposition.neighbour(subdomain, across) else {
-            self.log.violation("grid", Some(now), || format!("rank {from} has no neighbour on the {across}"));
-            return Err(Halt::Broken);
-        };
-        // Step 2 is written over step 0.
-        if rank.step > 1 || !self.frame(subdomain).holds(rank.fresh, region) {
-            let fault = format!("sends {} without having all of it at step 0", self.decomposition.show(region));
-            return Err(self.stale(from, Some(now), fault));
-        }
-        let bytes = self.bytes(region);
-        let arrival = now + self.message_time(bytes);
-        rank.sent_bytes += bytes;
-        self.in_flight.push(arrival, from);
-        if from < SHOWN_RANKS {
-            let link = || format!("rank {from} link");
-            let label = || format!("{} to rank {to}, {across}", format::bytes(bytes as f64));
-            self.log.mark(|| Mark::Span {
-                lane: link(),
-                activity: Activity::Send,
-                label: label(),
-                during: now..arrival,
-            });
-            if to < SHOWN_RANKS {
-                self.log.mark(|| Mark::Message {
-                    from: link(),
-                    to: format!("rank {to}"),
-                    label: label(),
-                    during: now..arrival,
-                });
+    fn finish(&mut self, node: &Node, subdomains: &[Subdomain], now: Tick) -> Result<(), Halt> {
+        for (rank, subdomain) in node.ranks.iter().zip(subdomains) {
+            if rank.step != self.last_step || !rank.computed.contains(&subdomain.block) {
+                let fault = format!("ends without its whole block at step {}", self.last_step);
+                return Err(self.stale(subdomain.rank, Some(now), fault));
             }
+            self.tally.finish = self.tally.finish.max(now).max(rank.processor.free_at());
+            self.tally.ranks += 1;
+            self.tally.owned_points += subdomain.block.points();
+            self.tally.most_sent_bytes = self.tally.most_sent_bytes.max(rank.sent_bytes);
         }
+        self.tally.most_network_bytes = self.tally.most_network_bytes.max(node.network_bytes);
         Ok(())
     }
 
-    fn deliver(&mut self, sender: u64, now: Tick) -> Result<(), Halt> {
-        let from = self.decomposition.subdomain(sender);
-        let rank = self.ranks[sender as usize].as_mut().expect("a sender waits for its message to go");
-        let Some(Step::Send { across, region }) = (self.steps)(&from, rank.line) else {
-            unreachable!("a rank is in flight only at a send")
-        };
-        rank.line += 1;
-
-        let (receiver, shift) = self.decomposition.neighbour(&from, across).expect("checked when sent");
-        let (to, axis) = (self.decomposition.subdomain(receiver), across.axis);
-        let filled =
-            self.frame(&to).filled_by(&region.spanning(axis, region.start[axis] + shift, region.end[axis] + shift));
-        if let Some(rank) = &mut self.ranks[receiver as usize] {
-            rank.fresh.add(filled);
-            rank.received |= bit(across.opposite());
-            if rank.is_receiving {
-                self.advance(&to, now)?;
-            }
-        }
-        self.advance(&from, now)
+    fn first_waiting_rank(&self) -> Option<u64> {
+        let node = self.nodes.iter().flatten().next()?;
+        let mut ranks = self.decomposition.ranks_of(node.number).zip(&node.ranks);
+        ranks.find(|(_, rank)| rank.awaits.is_some()).map(|(subdomain, _)| subdomain.rank)
     }
 
     fn compute(
@@ -281,7 +268,7 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
         let points = region.points() - done;
         let during = rank.processor.serve(now, points * self.problem.point_time);
         (rank.step, rank.computed) = (step, region);
-        if subdomain.rank < SHOWN_RANKS && points > 0 {
+        if points > 0 && self.is_shown(self.decomposition.seat(subdomain.rank).node) {
             self.log.mark(|| Mark::Span {
                 lane: format!("rank {}", subdomain.rank),
                 activity: Activity::Compute,
@@ -306,12 +293,11 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
         }
     }
 
-    fn message_time(&mut self, bytes: u128) -> Tick {
-        let network = &self.problem.machine.network;
-        *self.message_times.entry(bytes).or_insert_with(|| {
-            let on_wire = whole(bytes) / &network.bandwidth.0 * whole(PICOS_PER_SECOND);
-            network.latency.picos() + on_wire.round().to_integer().to_u128().expect("within the limits")
-        })
+    fn is_shown(&self, node: u64) -> bool {
+        match self.problem.ranks_on_node() {
+            1 => node < SHOWN_RANKS,
+            ranks => node < (SHOWN_SHARING_RANKS / ranks).max(1),
+        }
     }
 
     fn frame(&self, subdomain: &Subdomain) -> Frame {
@@ -319,7 +305,7 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
     }
 
     fn bytes(&self, region: &Region) -> u128 {
-        region.points() * u128::from(self.problem.variables) * WORD_BYTES
+        region.points() * self.problem.point_bytes
     }
 
     fn stale(&mut self, rank: u64, at: Option<Tick>, fault: String) -> Halt {
@@ -330,12 +316,16 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
     fn metrics(&self) -> Metrics {
         let time = seconds(self.tally.finish) / whole(self.last_step);
         let speedup = seconds(self.tally.owned_points * self.problem.point_time) / &time;
-        Metrics::default()
+        let metrics = Metrics::default()
             .with("time_seconds", time)
             .with("speedup", speedup.clone())
-            .with("efficiency", speedup / whole(self.ranks.len()))
+            .with("efficiency", speedup / whole(self.tally.ranks))
             .with("sent_bytes", whole(self.tally.most_sent_bytes))
-            .with("peak_memory_bytes", whole(self.tally.peak_memory))
+            .with("peak_memory_bytes", whole(self.tally.peak_memory));
+        match self.problem.ranks_per_node {
+            Some(_) => metrics.with("network_bytes", whole(self.tally.most_network_bytes)),
+            None => metrics,
+        }
     }
 }
 

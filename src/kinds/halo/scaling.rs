@@ -37,7 +37,8 @@ pub fn study(problem: &Problem, budget: &Budget) -> Option<(Table, Figure)> {
         scaled: optimum(&problem.grown(ranks), budget),
     };
     let rows = problem.scaling.iter().map(row).collect_vec();
-    (!rows.is_empty()).then(|| (Table { key: "scaling", rows: rows.iter().map(Row::cells).collect() }, curves(&rows)))
+    (!rows.is_empty())
+        .then(|| (Table { key: "scaling", rows: rows.iter().map(|row| row.cells(problem)).collect() }, curves(&rows)))
 }
 
 fn optimum(problem: &Problem, budget: &Budget) -> Option<Optimum> {
@@ -54,17 +55,19 @@ impl Row {
         Some((whole(self.ranks) / &strong.speedup - whole(1)) / whole(self.ranks - 1))
     }
 
-    fn cells(&self) -> Map<String, serde_json::Value> {
+    fn cells(&self, problem: &Problem) -> Map<String, serde_json::Value> {
         let (strong, number) = (self.strong.as_ref(), |value: Option<&Exact>| json!(value.map(exact::json)));
         let cells = [
             ("ranks", json!(self.ranks)),
             ("grid", json!(strong.map(|best| &best.scheme.grid))),
+            ("node_grid", json!(strong.map(|best| &best.scheme.node_grid))),
             ("time_seconds", number(strong.map(|best| &best.time))),
             ("strong_speedup", number(strong.map(|best| &best.speedup))),
             ("scaled_speedup", number(self.scaled.as_ref().map(|best| &best.speedup))),
             ("serial_fraction", number(self.serial_fraction().as_ref())),
         ];
-        cells.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        let wanted = cells.into_iter().filter(|&(key, _)| key != "node_grid" || problem.ranks_per_node.is_some());
+        wanted.map(|(key, value)| (key.to_owned(), value)).collect()
     }
 }
 

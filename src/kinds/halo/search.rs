@@ -1,4 +1,4 @@
-//! Every grid, and for each a branch and bound over the steps per exchange.
+//! Every grid with every node grid, and for each a branch and bound over the steps per exchange.
 
 use std::{cmp::Ordering, ops::ControlFlow};
 
@@ -16,19 +16,21 @@ use crate::{
 };
 
 /// The caller adds the reasons to an infeasible answer.
-/// A step of the budget is one grid, or one range of s on a grid.
+/// A step of the budget is one grid, or one range of s on a grid and a node grid.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = Model::new(problem);
-    let mut search = Search { budget, scored: 0, best: None };
+    let mut search = Search { problem, budget, scored: 0, best: None };
     let ending = grids::each(problem.ranks, &model.most_ranks(), |grid| {
         search.spend()?;
         if !search.could_win(StepTime { time: model.largest_block_time(grid), steps: 1 }) {
             return ControlFlow::Continue(());
         }
-        let grid_model = model.on_grid(grid);
-        // The bound on a range holds only from s = 2, because at s = 1 a star needs no corners.
-        search.branch(grid, &grid_model, StepRange::new(&grid_model, 1, 1))?;
-        search.branch(grid, &grid_model, StepRange::new(&grid_model, 2, grid_model.most_steps))
+        grids::each_dividing(problem.ranks_on_node(), grid, |node_grid| {
+            let grids = Grids { grid, node_grid, model: model.on_grid(grid, node_grid) };
+            // The bound on a range holds only from s = 2, because at s = 1 a star needs no corners.
+            search.branch(&grids, StepRange::new(&grids.model, 1, 1))?;
+            search.branch(&grids, StepRange::new(&grids.model, 2, grids.model.most_steps))
+        })
     });
     match (ending, search.best.map(Candidate::scheme)) {
         (ControlFlow::Continue(()), Some(scheme)) => Answer::Optimal(scheme),
@@ -42,19 +44,29 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
 }
 
 struct Search<'a> {
+    problem: &'a Problem,
     budget: &'a Budget,
     scored: u64,
     best: Option<Candidate>,
+}
+
+/// The part of a scheme that is fixed while the steps per exchange are searched.
+struct Grids<'a> {
+    grid: &'a [u64],
+    node_grid: &'a [u64],
+    model: GridModel<'a>,
 }
 
 /// The fields are in the order of the tie-breaks.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     step_time: StepTime,
+    network_bytes: u128,
     sent_bytes: u128,
     steps: u64,
     overlap: bool,
     grid: Vec<u64>,
+    node_grid: Option<Vec<u64>>,
 }
 
 /// A range of steps per exchange, with a lower bound on its time a step.
@@ -74,30 +86,38 @@ impl StepRange {
 }
 
 impl Search<'_> {
-    fn branch(&mut self, grid: &[u64], grid_model: &GridModel, range: Option<StepRange>) -> ControlFlow<()> {
+    fn branch(&mut self, grids: &Grids, range: Option<StepRange>) -> ControlFlow<()> {
         let Some(StepRange { least, first, last }) = range else { return ControlFlow::Continue(()) };
         self.spend()?;
         if !self.could_win(least) {
             return ControlFlow::Continue(());
         }
         if first == last {
-            self.score(grid, grid_model, first);
+            self.score(grids, first);
             return ControlFlow::Continue(());
         }
         // The bound loosens with last / first, so split at the geometric mean.
         let middle = (((first as f64) * (last as f64)).sqrt() as u64).clamp(first, last - 1);
-        let mut halves = [StepRange::new(grid_model, first, middle), StepRange::new(grid_model, middle + 1, last)];
+        let mut halves = [StepRange::new(&grids.model, first, middle), StepRange::new(&grids.model, middle + 1, last)];
         // The more promising half first. In order of s, each s up to the best would beat the one before and be scored.
         halves.sort();
-        halves.into_iter().try_for_each(|half| self.branch(grid, grid_model, half))
+        halves.into_iter().try_for_each(|half| self.branch(grids, half))
     }
 
-    fn score(&mut self, grid: &[u64], grid_model: &GridModel, steps: u64) {
-        let round = grid_model.round(steps);
+    fn score(&mut self, grids: &Grids, steps: u64) {
+        let round = grids.model.round(steps);
         let step_time = StepTime { time: round.overlapped, steps };
         if self.could_win(step_time) {
-            let (sent_bytes, overlap) = (grid_model.sent_bytes(steps), round.overlapped < round.plain);
-            let candidate = Candidate { step_time, sent_bytes, steps, overlap, grid: grid.to_vec() };
+            let Scheme { grid, node_grid, .. } = self.problem.plain_scheme(grids.grid, grids.node_grid);
+            let candidate = Candidate {
+                step_time,
+                network_bytes: grids.model.network_bytes(steps),
+                sent_bytes: grids.model.sent_bytes(steps),
+                steps,
+                overlap: round.overlapped < round.plain,
+                grid,
+                node_grid,
+            };
             self.best = self.best.take().into_iter().chain([candidate]).min();
         }
     }
@@ -119,7 +139,7 @@ impl Search<'_> {
 
 impl Candidate {
     fn scheme(self) -> Scheme {
-        Scheme { grid: self.grid, steps_per_exchange: self.steps, overlap: self.overlap }
+        Scheme { grid: self.grid, node_grid: self.node_grid, steps_per_exchange: self.steps, overlap: self.overlap }
     }
 }
 

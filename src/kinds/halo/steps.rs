@@ -7,8 +7,10 @@ use super::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Sends points of step 0 to the neighbour across a face, and waits until they have gone.
+    /// Starts to send points of step 0 to the neighbour across a face.
     Send { across: Face, region: Region },
+    /// Waits until all the messages that the node has sent have arrived.
+    Flush,
     /// Waits for the message from across a face.
     Receive { across: Face },
     /// Has the processor bring a region to a time step, except for the points that are there already.
@@ -28,20 +30,24 @@ pub struct Program<'a> {
 enum Line {
     Interior,
     Send(Face),
+    Flush,
     Receive(Face),
 }
 
 impl<'a> Program<'a> {
     /// The scheme must have no thin block.
     pub fn new(problem: &'a Problem, scheme: &'a Scheme) -> Self {
-        let decomposition = Decomposition { axes: &problem.axes, grid: &scheme.grid };
+        let decomposition = Decomposition::new(problem, scheme);
         let corners = problem.stencil == Stencil::Box || scheme.steps_per_exchange > 1;
         let axes: Vec<_> = cut_axes(decomposition).collect();
         let mut exchange = Vec::from_iter(scheme.overlap.then_some(Line::Interior));
         // Corners are passed on, so then each axis must end before the next begins.
         for together in axes.chunks(if corners { 1 } else { decomposition.axes.len() }) {
-            let faces = together.iter().flat_map(|&axis| Face::both(axis));
-            exchange.extend(faces.clone().map(Line::Send).chain(faces.map(Line::Receive)));
+            for &axis in together {
+                exchange.extend(Face::both(axis).map(Line::Send));
+                exchange.push(Line::Flush);
+            }
+            exchange.extend(together.iter().flat_map(|&axis| Face::both(axis)).map(Line::Receive));
         }
         Self { decomposition, steps: scheme.steps_per_exchange, corners, exchange }
     }
@@ -57,7 +63,7 @@ impl<'a> Program<'a> {
             Line::Interior => ranks,
             Line::Send(Face { axis, .. }) if self.decomposition.axes[axis].periodic => ranks,
             Line::Send(Face { axis, .. }) => ranks - ranks / u128::from(self.decomposition.grid[axis]),
-            Line::Receive(_) => 0,
+            Line::Flush | Line::Receive(_) => 0,
         };
         self.exchange.iter().map(events).sum::<u128>() + ranks * u128::from(self.steps)
     }
@@ -71,6 +77,7 @@ impl<'a> Program<'a> {
                 .decomposition
                 .has_neighbour(subdomain, across)
                 .then(|| Step::Send { across, region: self.edge(subdomain, across) }),
+            Some(Line::Flush) => Some(Step::Flush),
             Some(&Line::Receive(across)) => {
                 self.decomposition.has_neighbour(subdomain, across).then_some(Step::Receive { across })
             }

@@ -1,5 +1,7 @@
 //! The solver against the replay, and against values worked out on paper.
 
+mod nodes;
+
 use std::ops::ControlFlow;
 
 use itertools::Itertools;
@@ -20,7 +22,7 @@ pub fn problem(fields: &str) -> Problem {
 }
 
 pub fn scheme(grid: &[u64], steps_per_exchange: u64, overlap: bool) -> Scheme {
-    Scheme { grid: grid.to_vec(), steps_per_exchange, overlap }
+    Scheme { grid: grid.to_vec(), node_grid: None, steps_per_exchange, overlap }
 }
 
 fn best(problem: &Problem) -> Option<Scheme> {
@@ -118,7 +120,8 @@ fn the_bound_on_steps_drops_no_winner() {
         ));
         let model = Model::new(&problem);
         let grids = every_grid(6, 2).filter(|grid| grid[1] <= shape[1]);
-        let schemes = grids.flat_map(|grid| (1..=model.on_grid(&grid).most_steps).map(move |s| scheme(&grid, s, true)));
+        let schemes =
+            grids.flat_map(|grid| (1..=model.on_grid(&grid, &[1, 1]).most_steps).map(move |s| scheme(&grid, s, true)));
         assert_eq!(best(&problem).map(|best| model.time(&best)), schemes.map(|scheme| model.time(&scheme)).min());
     }
 }
@@ -231,6 +234,9 @@ fn a_stopped_search_has_a_scheme_and_a_true_bound() {
 #[case("shape: [1099511627776, 1048576], ranks: 16, point_time: 800 ns")]
 #[case("shape: [32768, 32768, 32768, 32768], ranks: 81, point_time: 1 ps")]
 #[case("shape: [1, 1073741824, 1073741824], ranks: 4294967296, point_time: 800 ns, variables: 4096")]
+#[case(
+    "shape: [2048, 2048, 2048, 2048], ranks: 81, ranks_per_node: 27, point_time: 1 ps, variables: 4096, dtype: complex128"
+)]
 fn nothing_overflows_at_the_limits(#[case] fields: &str) {
     let machine = "machine: {memory: 4 EiB, network: {latency: 1e12 s, bandwidth: 1}}";
     let problem = problem(&format!("{fields}, depth: 1, periodic: true, {machine}"));

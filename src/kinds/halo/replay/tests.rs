@@ -41,6 +41,30 @@ fn a_broken_scheme_names_its_rule(#[case] scheme: Scheme, #[case] expected: &str
     assert!(first_violation(&log).unwrap().starts_with(expected), "{:?}", log.violations);
 }
 
+#[rstest]
+#[case("ranks_per_node: 3", [3, 3], "node-grid: a node grid of 3 × 3 does not have 3 ranks")]
+#[case("ranks_per_node: 3", [0, 3], "node-grid: a node grid of 0 × 3 does not have 3 ranks")]
+#[case("stencil: star", [1, 3], "node-grid: a node grid of 1 × 3 does not have 1 rank")]
+#[case("ranks_per_node: 9", [9, 1], "node-grid: a node grid of 9 × 1 does not divide the 3 ranks along axis 0")]
+#[case("whole: [1]", [1, 1], "whole: axis 1 must stay whole, and is cut among 3 ranks")]
+fn a_wrong_node_grid_or_cut_names_its_rule(#[case] fields: &str, #[case] node_grid: [u64; 2], #[case] expected: &str) {
+    let scheme = Scheme { node_grid: Some(node_grid.into()), ..scheme(&[3, 3], 1, false) };
+    let mut log = Log::new(1000, None);
+    replay(&square(fields), &scheme, &mut log).unwrap_err();
+    assert_eq!(first_violation(&log).unwrap(), expected);
+}
+
+#[test]
+fn points_in_flight_may_not_be_written_over() {
+    // The middle rank's halos come with the first message of each end, while its own second is on its way.
+    let problem = problem(&format!("shape: [12], depth: 1, ranks: 3, point_time: 1 ps, {ROUND_NETWORK}"));
+    let (scheme, mut log) = (scheme(&[3], 2, false), Log::new(1000, None));
+    let program = Program::new(&problem, &scheme);
+    let step = |subdomain: &Subdomain, line| program.step(subdomain, line).filter(|&step| step != Step::Flush);
+    run(&problem, &scheme, program.lines(), step, &mut log).unwrap_err();
+    assert!(first_violation(&log).unwrap().starts_with("stale-halo: rank 1 writes over step 0"));
+}
+
 #[test]
 fn a_block_that_sends_nothing_may_still_not_be_empty() {
     let (problem, mut log) = (problem("shape: [9, 2], depth: [1, 0], ranks: 3, point_time: 1"), Log::new(1000, None));
