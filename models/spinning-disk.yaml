@@ -23,3 +23,12 @@ matmul:                  # overheads, in the time of one float32 operation
 rechunk:
   pieces: [32 MiB, 8 MiB, 1 MiB, 64 KiB]
   preferred_block: 64 MiB
+stencil:                 # prices in operands, and the caches at which they change
+  shifted: 2
+  store: 2
+  transfer: 32
+  gather_slowdown: 16
+  strip_cache: 512 KiB
+  near_cache: 4 MiB
+  far_slowdown: 3
+  far_cache: 16 MiB

@@ -19,6 +19,7 @@ pub struct Machine {
     pub core: Core,
     pub matmul: MatmulFigures,
     pub rechunk: RechunkFigures,
+    pub stencil: StencilFigures,
 }
 
 /// A transfer costs `request` + its size / the bandwidth, and `file` more if it is a chunk.
@@ -77,6 +78,28 @@ pub struct Core {
     pub decode: Rate,
     /// Bytes that go into the compressor.
     pub encode: Rate,
+}
+
+/// The prices of a stencil's work, in operands, and the sizes of the caches at which they change.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StencilFigures {
+    /// To read an operand that is shifted along the last axis. Any other costs 1.
+    pub shifted: Count<1, 1024>,
+    /// To store a stage's result.
+    pub store: Count<1, 1024>,
+    /// To move a point between main memory and the cache.
+    pub transfer: Count<0, 1024>,
+    /// How many times more that costs when the last axis is streamed.
+    pub gather_slowdown: Count<1, 1024>,
+    /// Tiles are cut into strips until each fits in this.
+    pub strip_cache: Bytes,
+    /// A larger strip is computed `far_slowdown` times more slowly.
+    pub near_cache: Bytes,
+    /// How many times more a stage costs outside the near cache.
+    pub far_slowdown: Count<1, 1024>,
+    /// A larger window comes back from main memory for every slab.
+    pub far_cache: Bytes,
 }
 
 /// A rate in whole bytes, at least one.

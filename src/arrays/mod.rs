@@ -21,7 +21,7 @@ mod target;
 
 pub use array::{Array, ArrayField};
 pub use job::ArrayJob;
-pub use machine::{Core, Disk, Machine, per_second};
+pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
 pub use target::{Target, Wanted};
 
 pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, copy_box, lengths, tiles};

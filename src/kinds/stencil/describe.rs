@@ -30,7 +30,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
         buffers if tiles * shape[stream].div_ceil(slab[stream].max(1)) < LEAST_OVERLAPPED_SLABS => {
             format!("{buffers} buffers each way, but with so few slabs a run overlaps less than the time assumes")
         }
-        buffers => format!("{buffers} buffers each way keep the disk and the kernel both at work"),
+        buffers => format!("{buffers} buffers each way let the disk and the kernel overlap"),
     };
     let mut lines = vec![
         Line::new("scheme", format!("stream {what} along axis {stream}, in slabs of {}", format::shape(&slab))),

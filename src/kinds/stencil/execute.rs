@@ -1,10 +1,9 @@
 //! Runs the replayed steps on real files: the tasks, on every core.
 
-mod ahead;
 mod convert;
+mod prefetch;
 mod slabs;
 mod strip;
-mod sum;
 
 use std::{hint::black_box, ops::Range, time::Instant};
 
@@ -13,14 +12,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use slabs::{Frame, SharedSlab, Slabs};
 use strip::{Pipeline, Strip};
-use sum::{LINE, Real, Term};
 
 use super::{
-    kernel::{MAX_AXES, Tap},
     problem::{Problem, Scheme},
+    stage::{LINE, Real},
     steps::{self, Advance, Task},
-    tariff,
-    window::Window,
+    window::WindowShape,
 };
 use crate::{
     arrays::{Buffer, Number, Region, execute::run},
@@ -46,7 +43,7 @@ fn execute_in<T: Real>(problem: &Problem, scheme: &Scheme, options: &RunOptions,
                 tile = Some(Tile::open(problem, scheme, &region, steps, buffers[0].values_mut()));
             }
             Task::Advance(advance) => {
-                tile.as_mut().expect("the replay saw it opened").advance(&advance, buffers, budget)
+                tile.as_mut().expect("the replay saw it opened").advance(&advance, buffers, budget)?;
             }
         }
         // An interrupted task has left its slab unfinished.
@@ -68,16 +65,16 @@ struct Tile<T> {
 impl<T: Real> Tile<T> {
     fn open(problem: &Problem, scheme: &Scheme, region: &Region, steps: Range<u64>, memory: &mut [T]) -> Self {
         let stream = scheme.stream_axis;
-        let window = Window::new(problem, stream, &scheme.tile, scheme.fused_steps);
+        let window = WindowShape::new(problem, stream, &scheme.tile, scheme.fused_steps);
         let pipeline = Pipeline::new(problem, stream, &window, steps.end - steps.start);
         let cut = |(axis, side): (usize, &Range<u64>)| {
             let width = if axis == stream { side.end } else { window.strip[axis] };
             side.clone().step_by(width as usize).map(|start| start..side.end.min(start + width)).collect_vec()
         };
-        let (cores, strip_points) =
+        let (interiors, strip_points) =
             (region.iter().enumerate().map(cut).multi_cartesian_product(), window.strip_points as usize);
-        let strip = |(core, memory)| Strip::new(&pipeline, slabs::extent(&core), memory);
-        let strips = cores.zip(memory.chunks_exact_mut(strip_points)).map(strip).collect();
+        let strip = |(interior, memory)| Strip::new(&pipeline, slabs::extent(&interior), memory);
+        let strips = interiors.zip(memory.chunks_exact_mut(strip_points)).map(strip).collect();
 
         let (load, fed) = match steps.start {
             0 => (convert::loader(problem.stored, problem.packing.as_ref()), problem.input().itemsize),
@@ -87,20 +84,21 @@ impl<T: Real> Tile<T> {
         Self { pipeline, strips, strip_points, load, itemsizes: [fed, emitted] }
     }
 
-    fn advance(&mut self, advance: &Advance, buffers: &mut [Buffer], budget: &Budget) {
+    fn advance(&mut self, advance: &Advance, buffers: &mut [Buffer], budget: &Budget) -> Result<()> {
         let [window, slab, sources @ ..] = buffers else { unreachable!("the replay saw its buffers") };
         let pieces = advance.pieces.iter().map(|piece| Frame::new(piece, self.itemsizes[0]));
         let ends = Slabs {
             pipeline: &self.pipeline,
             load: &self.load,
             pieces: pieces.zip(sources.iter().map(|source| &**source)).collect(),
-            // SAFETY: a strip stores only its own core, and the cores partition the tile.
+            // SAFETY: a strip stores only its own interior, and the interiors partition the tile.
             slab: unsafe { SharedSlab::new(Frame::new(&advance.slab, self.itemsizes[1]), slab) },
             budget,
         };
         let strips = self.strips.par_iter_mut().zip(window.values_mut().par_chunks_exact_mut(self.strip_points));
-        strips
-            .for_each(|(strip, memory)| strip.advance(&self.pipeline, memory, advance.feed.end, &advance.emit, &ends));
+        strips.try_for_each(|(strip, memory)| {
+            strip.advance(&self.pipeline, memory, advance.feed.end, &advance.emit, &ends)
+        })
     }
 }
 
@@ -108,6 +106,8 @@ impl<T: Real> Tile<T> {
 /// that take turns as the rings of a strip do.
 pub fn kernel_rate() -> f64 {
     const ROW: usize = 1056;
+    /// At the default prices: three weights in line, two that are shifted, and a store.
+    const OPERANDS: usize = 3 + 2 * 2 + 2;
     const RINGS: usize = 16;
     let mut memory = vec![1.0f64; (2 * RINGS + 2) * ROW + LINE];
     let skip = memory.as_ptr().align_offset(LINE);
@@ -118,13 +118,12 @@ pub fn kernel_rate() -> f64 {
     while start.elapsed().as_millis() < 300 {
         for kept in &mut rings {
             let [above, centre] = *kept;
-            let terms = [above, centre - 1, centre, centre + 1, newest].map(|start| Term { start, weight: 0.2 });
-            f64::weighted_sum(black_box(&mut memory), spare..spare + ROW - 2, &terms);
+            let starts = [above, centre - 1, centre, centre + 1, newest];
+            f64::weighted_sum(black_box(&mut memory), spare..spare + ROW - 2, &starts, &[0.2; 5]);
             (*kept, newest, spare) = ([centre, newest], spare, above);
         }
         rounds += 1;
     }
-    let taps = [0, -1, 0, 1, 0].map(|across| Tap { offset: [across; MAX_AXES], weight: 0.2 });
-    let operands = tariff::operands(&taps, 2) as usize * (ROW - 2) * RINGS * rounds;
+    let operands = OPERANDS * (ROW - 2) * RINGS * rounds;
     (operands * size_of::<f64>()) as f64 / start.elapsed().as_secs_f64()
 }

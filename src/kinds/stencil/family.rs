@@ -57,7 +57,7 @@ pub fn holds_halos(problem: &Problem, tiling: Tiling) -> bool {
     across(tiling).all(holds)
 }
 
-/// The thicknesses of a slab, in rising order. Each one's slabs are unions of the one's before.
+/// The thicknesses of a slab, in rising order. A thicker slab is a union of thinner ones.
 pub fn slabs(length: u64) -> Vec<u64> {
     (0..=length.next_power_of_two().ilog2()).map(|power| length.min(1 << power)).collect()
 }

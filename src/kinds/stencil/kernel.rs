@@ -1,15 +1,18 @@
 //! What one step computes: the kernel as written, its taps, and what lies past the array's edge.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::stage::{Call, MAX_AXES, Offset, Sides, Stage, Tap, Weights};
 use crate::{
-    base::error::Result,
+    arrays::StencilFigures,
+    base::error::{Error, Result},
     input::{Count, Document, Never, OneOrMany, Shaped},
 };
 
-pub const MAX_AXES: usize = 5;
 pub const MAX_DEPTH: u64 = 1 << 15;
 
 /// SciPy cuts a Gaussian off at this many standard deviations.
@@ -21,7 +24,7 @@ const TRUNCATE: f64 = 4.0;
 pub struct Written {
     /// As `scipy.ndimage.correlate`: lists nested once for each axis, of odd lengths.
     #[serde(skip_serializing_if = "Option::is_none")]
-    weights: Option<Weights>,
+    weights: Option<Nested>,
     /// As `scipy.ndimage.gaussian_filter`.
     #[serde(skip_serializing_if = "Option::is_none")]
     gaussian: Option<Gaussian>,
@@ -39,7 +42,7 @@ pub struct Written {
 /// A weight, or a list of them for each further axis.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
-struct Weights(Shaped<f64, Vec<Weights>, Never>);
+struct Nested(Shaped<f64, Vec<Nested>, Never>);
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -59,22 +62,43 @@ struct Mean {
 pub struct Kernel {
     pub written: Written,
     /// What a step applies, in turn. A separable kernel has a stage for each axis. Never empty.
-    pub stages: Vec<Stage>,
+    pub stages: Vec<Arc<dyn Stage>>,
+    /// How far each of them reaches.
+    pub reaches: Vec<Sides>,
     /// How far a whole step reaches along each axis.
     pub depth: Vec<u64>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Stage {
-    /// The weights that are not zero. They are summed in this order, whatever the scheme.
-    pub taps: Vec<Tap>,
-    pub depth: Vec<u64>,
+/// A kernel of someone's own, of which only the reach is known. Its work is counted in points.
+#[derive(Debug)]
+struct Unknown(Sides);
+
+impl Stage for Unknown {
+    fn taps(&self) -> &[Tap] {
+        &[]
+    }
+
+    fn reach(&self, _operand: usize) -> Sides {
+        self.0
+    }
+
+    fn price(&self, _figures: &StencilFigures, _axes: usize) -> u64 {
+        1
+    }
+
+    fn apply_f32(&self, _call: Call<f32>) -> Result<()> {
+        Err(cannot_run())
+    }
+
+    fn apply_f64(&self, _call: Call<f64>) -> Result<()> {
+        Err(cannot_run())
+    }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Tap {
-    pub offset: [i64; MAX_AXES],
-    pub weight: f64,
+pub fn cannot_run() -> Error {
+    Error::Input(
+        "a kernel with `depth` and `rate` can be planned, but to run it takes `weights`, `gaussian` or `mean`".into(),
+    )
 }
 
 impl Kernel {
@@ -82,9 +106,9 @@ impl Kernel {
         let refuse = |key: &str, why: String| document.error(&format!("kernel.{key}"), why);
         let miscounted =
             |key| refuse(key, format!("the array has {}: give one value, or one for each", count_axes(axes)));
-        let stages = match &written {
+        let stages: Vec<Arc<dyn Stage>> = match &written {
             Written { weights: Some(weights), gaussian: None, mean: None, depth: None, rate: None } => {
-                vec![Stage::new(weights.taps(axes).map_err(|why| refuse("weights", why))?, axes)]
+                vec![Arc::new(Weights::new(weights.taps(axes).map_err(|why| refuse("weights", why))?))]
             }
             Written { weights: None, gaussian: Some(Gaussian { sigma }), mean: None, depth: None, rate: None } => {
                 let sigmas = sigma.for_each_of(axes).ok_or_else(|| miscounted("gaussian.sigma"))?;
@@ -103,7 +127,7 @@ impl Kernel {
             }
             Written { weights: None, gaussian: None, mean: None, depth: Some(depth), rate: Some(_) } => {
                 let depth = depth.for_each_of(axes).ok_or_else(|| miscounted("depth"))?;
-                vec![Stage { taps: Vec::new(), depth: depth.into_iter().map(|depth| depth.0).collect() }]
+                vec![Arc::new(Unknown(std::array::from_fn(|axis| depth.get(axis).map_or(0, |depth| depth.0))))]
             }
             _ => {
                 return Err(
@@ -111,8 +135,9 @@ impl Kernel {
                 );
             }
         };
-        let depth = (0..axes).map(|axis| stages.iter().map(|stage| stage.depth[axis]).sum()).collect();
-        Ok(Self { written, stages, depth })
+        let reaches = stages.iter().map(|stage| stage.reach(0)).collect_vec();
+        let depth = (0..axes).map(|axis| reaches.iter().map(|reach| reach[axis]).sum()).collect();
+        Ok(Self { written, stages, reaches, depth })
     }
 
     /// The points a second of someone's own kernel, which has no taps to run.
@@ -121,7 +146,7 @@ impl Kernel {
     }
 
     pub fn taps(&self) -> u64 {
-        self.stages.iter().map(|stage| stage.taps.len() as u64).sum()
+        self.stages.iter().map(|stage| stage.taps().len() as u64).sum()
     }
 }
 
@@ -129,23 +154,16 @@ pub fn count_axes(axes: usize) -> String {
     if axes == 1 { "1 axis".into() } else { format!("{axes} axes") }
 }
 
-impl Stage {
-    pub fn new(taps: Vec<Tap>, axes: usize) -> Self {
-        let reach = |axis: usize| taps.iter().map(|tap| tap.offset[axis].unsigned_abs()).max().unwrap_or(0);
-        Self { depth: (0..axes).map(reach).collect(), taps }
-    }
-}
-
 /// A stage for each axis whose line of weights does anything.
-fn separable(lines: Vec<Vec<f64>>) -> Vec<Stage> {
-    let stage = |axis: usize| {
+fn separable(lines: Vec<Vec<f64>>) -> Vec<Arc<dyn Stage>> {
+    let stage = |axis: usize| -> Arc<dyn Stage> {
         let line = &lines[axis];
         let tap = |(index, &weight): (usize, &f64)| {
             let mut offset = [0; MAX_AXES];
-            offset[axis] = index as i64 - line.len() as i64 / 2;
-            Tap { offset, weight }
+            offset[axis] = index as i32 - line.len() as i32 / 2;
+            (offset, weight)
         };
-        Stage::new(line.iter().enumerate().map(tap).collect(), lines.len())
+        Arc::new(Weights::new(line.iter().enumerate().map(tap)))
     };
     let stages = (0..lines.len()).filter(|&axis| lines[axis].len() > 1).map(stage).collect_vec();
     if stages.is_empty() { vec![stage(0)] } else { stages }
@@ -158,8 +176,8 @@ fn bell(sigma: f64) -> Vec<f64> {
     (-radius..=radius).map(|x| height(x) / total).collect()
 }
 
-impl Weights {
-    fn taps(&self, axes: usize) -> Result<Vec<Tap>, String> {
+impl Nested {
+    fn taps(&self, axes: usize) -> Result<Vec<(Offset, f64)>, String> {
         let (mut sides, mut first) = (Vec::new(), self);
         while let Shaped::List(items) = &first.0 {
             sides.push(items.len());
@@ -183,20 +201,20 @@ impl Weights {
         &self,
         sides: &[usize],
         axis: usize,
-        mut offset: [i64; MAX_AXES],
-        taps: &mut Vec<Tap>,
+        mut offset: Offset,
+        taps: &mut Vec<(Offset, f64)>,
     ) -> Result<(), String> {
         match (&self.0, sides.get(axis)) {
             (Shaped::Scalar(weight), None) if !weight.is_finite() => {
                 Err(format!("a weight must be finite, not {weight}"))
             }
             (&Shaped::Scalar(weight), None) => {
-                taps.extend((weight != 0.0).then_some(Tap { offset, weight }));
+                taps.extend((weight != 0.0).then_some((offset, weight)));
                 Ok(())
             }
             (Shaped::List(items), Some(&side)) if items.len() == side => {
                 items.iter().enumerate().try_for_each(|(index, item)| {
-                    offset[axis] = index as i64 - side as i64 / 2;
+                    offset[axis] = index as i32 - side as i32 / 2;
                     item.gather(sides, axis + 1, offset, taps)
                 })
             }

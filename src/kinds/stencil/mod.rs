@@ -12,12 +12,13 @@ mod describe;
 mod execute;
 mod family;
 mod kernel;
+mod kernel_cost;
 mod model;
 mod problem;
 mod replay;
 mod search;
+mod stage;
 mod steps;
-mod tariff;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -30,7 +31,7 @@ use crate::{
     arrays::{ArrayKind, Machine, OBJECTIVE},
     base::{
         budget::Budget,
-        error::{Error, Result},
+        error::Result,
         exact::seconds,
         metrics::{Claim, Metrics},
     },
@@ -103,9 +104,7 @@ impl Kind for Problem {
 impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         if self.kernel.own_rate().is_some() {
-            let why =
-                "a kernel with `depth` and `rate` can be planned, but to run it takes `weights`, `gaussian` or `mean`";
-            return Err(Error::Input(why.into()));
+            return Err(kernel::cannot_run());
         }
         self.job.check_runnable(options, budget)
     }

@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use super::{
-    kernel::MAX_AXES,
+    kernel_cost::KernelCost,
     problem::{Problem, Scheme},
-    tariff::Tariff,
-    window::Window,
+    stage::MAX_AXES,
+    window::WindowShape,
 };
 use crate::{
     arrays::{
@@ -22,7 +22,7 @@ use crate::{
 pub struct Model<'a> {
     pub problem: &'a Problem,
     pub costs: Costs<'a>,
-    pub least_tariff: Tariff,
+    pub least_cost: KernelCost,
     scratch: Layout,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Model<'a> {
         Self {
             problem,
             costs: Costs::new(&problem.job),
-            least_tariff: Tariff::least(problem),
+            least_cost: KernelCost::least(problem),
             scratch: problem.scratch(),
         }
     }
@@ -64,8 +64,8 @@ impl<'a> Model<'a> {
         if matches!(store, Store::Scratch(_)) { &self.scratch } else { self.problem.job.layout(store) }
     }
 
-    pub fn window(&self, tiling: Tiling) -> Window {
-        Window::new(self.problem, tiling.stream, tiling.tile, tiling.fused)
+    pub fn window(&self, tiling: Tiling) -> WindowShape {
+        WindowShape::new(self.problem, tiling.stream, tiling.tile, tiling.fused)
     }
 
     /// The first pass, those between, and the last.
@@ -88,7 +88,7 @@ impl<'a> Model<'a> {
     }
 
     /// The bytes that the fullest pass takes beside the reserve.
-    pub fn buffer_bytes(&self, tiling: Tiling, window: &Window, slab: u64, buffers: u64) -> u128 {
+    pub fn buffer_bytes(&self, tiling: Tiling, window: &WindowShape, slab: u64, buffers: u64) -> u128 {
         let Self { problem, .. } = self;
         let slabs = self.passes(tiling.fused).map(|Passes { from, to, steps, .. }| {
             let [read, written] =
@@ -133,10 +133,10 @@ impl<'a> Model<'a> {
     }
 
     /// The processor's time for a pass that feeds and computes so many points, and fills so many slabs.
-    pub fn kernel_time(&self, tariff: &Tariff, fed: u128, computed: u128, slabs: u64) -> Picos {
-        let moves = (fed + u128::from(self.problem.input().elements())).saturating_mul(tariff.moved);
-        let work = computed.saturating_mul(tariff.step).saturating_add(moves);
-        picos(work.saturating_add(tariff.slab.saturating_mul(slabs.into())), tariff.per_second)
+    pub fn kernel_time(&self, cost: &KernelCost, fed: u128, computed: u128, slabs: u64) -> Picos {
+        let moves = (fed + u128::from(self.problem.input().elements())).saturating_mul(cost.moved);
+        let work = computed.saturating_mul(cost.step).saturating_add(moves);
+        picos(work.saturating_add(cost.slab.saturating_mul(slabs.into())), cost.per_second)
     }
 
     /// The slabs that a pass reads from a store, or writes to it.
@@ -190,13 +190,13 @@ impl<'a> Model<'a> {
         }
         let (tiling, slab) = (Tiling::from(scheme), scheme.tile[scheme.stream_axis]);
         let window = self.window(tiling);
-        let tariff = self.least_tariff.through(self.problem, &window);
+        let cost = self.least_cost.through(self.problem, &window);
         for passes in self.passes(tiling.fused) {
             let (traffic, count) = (self.traffic(tiling, slab, passes), u128::from(passes.count));
             let mut points = self.points(tiling.stream, tiling.tile);
             let computed = points.by_ref().take(passes.steps as usize).sum();
             let kernel =
-                self.kernel_time(&tariff, points.next().unwrap_or(0), computed, self.slabs(tiling, passes.to, slab));
+                self.kernel_time(&cost, points.next().unwrap_or(0), computed, self.slabs(tiling, passes.to, slab));
             let time = self.costs.pass(&traffic, kernel, scheme.buffers > 1);
             totals.time = totals.time.saturating_add(time.saturating_mul(count));
             totals.traffic = totals.traffic + traffic * count;
@@ -226,7 +226,7 @@ impl<'a> Model<'a> {
         let (reads, writes) = (cuts(1, &block), cuts(0, output.chunks.as_ref().unwrap_or(&block)));
         let points = u128::from(output.elements());
         let (kernel, write) =
-            (self.kernel_time(&self.least_tariff, points, points, 0), costs.write(Store::Output, output, &writes));
+            (self.kernel_time(&self.least_cost, points, points, 0), costs.write(Store::Output, output, &writes));
         // Between steps the array is kept as the output is.
         let pass = |from| costs.pass(&(costs.read(from, self.layout(from), &reads) + write), kernel, true);
         pass(Store::Input(0)).saturating_add(pass(Store::Output).saturating_mul((problem.steps - 1).into()))

@@ -3,9 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{Boundary, Kernel, MAX_AXES, Written, count_axes};
+use super::{
+    kernel::{Boundary, Kernel, Written, count_axes},
+    stage::MAX_AXES,
+};
 use crate::{
-    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Packing, Target, Values, Wanted},
+    arrays::{
+        Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Packing, StencilFigures, Target, Values, Wanted,
+    },
     base::error::Result,
     input::{Bytes, Count, Decimal, Document},
 };
@@ -135,6 +140,10 @@ impl Problem {
 
     pub fn output(&self) -> &Layout {
         &self.job.output.layout
+    }
+
+    pub fn figures(&self) -> &StencilFigures {
+        &self.job.machine.stencil
     }
 
     pub fn shape(&self) -> &[u64] {

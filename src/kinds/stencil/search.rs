@@ -113,7 +113,7 @@ fn candidates<'a>(model: &Model, stream: usize, tile: &'a [u64], fusions: &[u64]
                 (reads[usize::from(from != Store::Input(0))], writes[usize::from(to != Store::Output)]);
             let mut read = point * fed;
             (read.requests, read.files) = (input.requests, input.files);
-            let kernel = model.kernel_time(&model.least_tariff, fed, computed[steps as usize], 0);
+            let kernel = model.kernel_time(&model.least_cost, fed, computed[steps as usize], 0);
             let (disk, kernel) =
                 (model.costs.disk(&(read + output)), kernel.saturating_add(model.costs.codecs(&(read + output))));
             candidate.bound = candidate.bound.saturating_add(disk.max(kernel).saturating_mul(count.into()));

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{
     problem::{Problem, Scheme},
-    window::Window,
+    window::WindowShape,
 };
 use crate::arrays::{
     Layout, Region,
@@ -43,7 +43,7 @@ pub fn scratch(problem: &Problem, scheme: &Scheme) -> Vec<Layout> {
 
 /// The sides of the strips that a tile is cut into, without their halos. That on the streamed axis is 1.
 pub fn strip(problem: &Problem, scheme: &Scheme) -> Vec<u64> {
-    Window::new(problem, scheme.stream_axis, &scheme.tile, scheme.fused_steps).strip[..scheme.tile.len()].to_vec()
+    WindowShape::new(problem, scheme.stream_axis, &scheme.tile, scheme.fused_steps).strip[..scheme.tile.len()].to_vec()
 }
 
 pub fn steps<'a>(problem: &'a Problem, scheme: &'a Scheme) -> impl Iterator<Item = Step<Task>> + Send + 'a {
@@ -86,8 +86,20 @@ impl<'a> Sweep<'a> {
             let grain = if matches!(store, Store::Scratch(_)) { 1 } else { problem.job.layout(store).grain()[axis] };
             scheme.tile[axis].next_multiple_of(grain).min(problem.shape()[axis]) as i64
         });
-        let (slabs, tile, unfed, unemitted, pieces, pieces_end) = Default::default();
-        Self { problem, scheme, from, to, steps, thickness, slabs, tile, unfed, unemitted, pieces, pieces_end }
+        Self {
+            problem,
+            scheme,
+            from,
+            to,
+            steps,
+            thickness,
+            slabs: [0; 2],
+            tile: None,
+            unfed: 0..0,
+            unemitted: 0..0,
+            pieces: Vec::new(),
+            pieces_end: 0,
+        }
     }
 
     fn halo(&self, axis: usize) -> u64 {
@@ -138,7 +150,7 @@ impl<'a> Sweep<'a> {
         };
         let mut slab = scheme.tile.clone();
         slab[scheme.stream_axis] = self.thickness[1] as u64;
-        let window = Window::new(problem, scheme.stream_axis, &scheme.tile, scheme.fused_steps);
+        let window = WindowShape::new(problem, scheme.stream_axis, &scheme.tile, scheme.fused_steps);
         let mut buffers = vec![window.bytes(problem)];
         buffers.extend(iter::repeat_n(bytes(slab, self.to), scheme.buffers as usize));
         buffers.extend((0..scheme.buffers).flat_map(|_| self.piece_sides()).map(|sides| bytes(sides, self.from)));

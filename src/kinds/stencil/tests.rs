@@ -66,9 +66,13 @@ fn random_problem(seed: u64) -> Problem {
     let (boundary, steps) = (random.choice(["wrap", "reflect", "constant"]).unwrap(), random.u8(1..=5));
     let disk =
         random.choice(["{request: 1 us, read: 10 MB/s}", "{request: 0 s, file: 0 s, write: 1 MB/s}", "{}"]).unwrap();
+    // Caches this small put the arrays here on both sides of each price.
+    let [near, far] = [(); 2].map(|()| 1u64 << random.u32(8..17));
+    let stencil = format!("{{near_cache: {near}, far_cache: {far}, transfer: {}}}", random.u8(..40));
     problem(&format!(
         "input: {{shape: {shape}, dtype: {dtype}{input_chunks}}}, {output} kernel: {kernel}, steps: {steps}, \
-         boundary: {boundary}, compression_ratio: 1.5, memory: 1 GiB, machine: {{cores: 3, disk: {disk}}}"
+         boundary: {boundary}, compression_ratio: 1.5, memory: 1 GiB, \
+         machine: {{cores: 3, disk: {disk}, core: {{stencil: 1 GB/s}}, stencil: {stencil}}}"
     ))
 }
 

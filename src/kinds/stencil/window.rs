@@ -5,13 +5,8 @@
 //! and halos of its own, so that a strip stays in one core's cache through all the fused steps and
 //! no core waits for another.
 
-use super::{
-    kernel::{Boundary, MAX_AXES},
-    problem::Problem,
-};
+use super::{kernel::Boundary, problem::Problem, stage::MAX_AXES};
 
-/// What a strip's rings may take of a core's cache.
-const CACHE_BYTES: u128 = 512 << 10;
 /// A plane of fewer points is not worth a call of the kernel, and goes in a batch with others.
 const THIN_PLANE: u128 = 1024;
 const BATCH_POINTS: u128 = 8192;
@@ -26,7 +21,7 @@ const PLANE_RECORD: u128 = 32;
 const TAP_RECORD: u128 = 64;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Window {
+pub struct WindowShape {
     pub stream_axis: usize,
     /// A strip's sides, without halos. This and `plane` are 1 on the streamed axis.
     pub strip: [u64; MAX_AXES],
@@ -45,7 +40,7 @@ pub struct Window {
     pub strip_points: u128,
 }
 
-impl Window {
+impl WindowShape {
     /// Halves the strips until they fit the cache and share out evenly among the cores, for as long
     /// as their halos stay small beside them.
     pub fn new(problem: &Problem, stream_axis: usize, tile: &[u64], fused_steps: u64) -> Self {
@@ -59,7 +54,8 @@ impl Window {
         across().for_each(|axis| strip[axis] = tile[axis]);
         loop {
             let window = Self::of_strips(problem, stream_axis, tile, fused_steps, strip);
-            let spills = window.strip_points.saturating_mul(problem.itemsize().into()) > CACHE_BYTES;
+            let spills =
+                window.strip_points.saturating_mul(problem.itemsize().into()) > problem.figures().strip_cache.0.into();
             let is_uneven = !window.strips.is_multiple_of(cores) && window.strips < 4 * cores;
             let least_ratio = match () {
                 () if is_uneven => 2,
@@ -102,12 +98,17 @@ impl Window {
         if points < THIN_PLANE {
             window.batch = (BATCH_POINTS / points) as u64;
         }
-        let step: u64 = problem.kernel.stages.iter().map(|stage| window.ring(stage.depth[stream_axis])).sum();
+        let step: u64 = problem.kernel.reaches.iter().map(|reach| window.ring(reach[stream_axis])).sum();
         // The planes in flight: a batch on its way out, or the one that a stage is given and the one that it makes.
         let in_flight = if window.batch > 1 { window.ring(0) } else { 2 };
         window.planes = u64::from(problem.boundary == Boundary::Constant) + fused_steps * step + in_flight;
-        window.strip_points =
-            points.saturating_mul(window.planes.into()).min(u64::MAX.into()).next_multiple_of(line.into());
+        let run = points.saturating_mul(window.batch.into()).try_into().unwrap_or(u64::MAX);
+        let workspace = problem.kernel.stages.iter().map(|stage| stage.workspace(run)).max().unwrap_or(0);
+        window.strip_points = points
+            .saturating_mul(window.planes.into())
+            .saturating_add(workspace.into())
+            .min(u64::MAX.into())
+            .next_multiple_of(line.into());
         window
     }
 

@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
 use multiversion::multiversion;
 
-use super::sum::Real;
+use super::super::stage::Real;
 use crate::arrays::{Number, Packing};
 
 /// Points that lie evenly spaced in a buffer and in a ring. The strides count points.

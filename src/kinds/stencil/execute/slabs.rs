@@ -3,11 +3,10 @@
 use std::{marker::PhantomData, ops::Range};
 
 use super::{
-    super::kernel::MAX_AXES,
-    ahead::Ahead,
+    super::stage::{MAX_AXES, Real},
     convert::{self, Load, Row},
+    prefetch::Prefetch,
     strip::{Ends, Extent, Pipeline},
-    sum::Real,
 };
 use crate::{arrays::Region, base::budget::Budget};
 
@@ -65,8 +64,8 @@ pub struct Slabs<'a, T> {
 }
 
 impl<T: Real> Slabs<'_, T> {
-    fn ahead(&self, frame: &Frame, row: &[u8]) -> Ahead {
-        Ahead::after(row, frame.strides[self.pipeline.stream] * frame.itemsize, self.pipeline.stages())
+    fn prefetch(&self, frame: &Frame, row: &[u8]) -> Prefetch {
+        Prefetch::after(row, frame.strides[self.pipeline.stream] * frame.itemsize, self.pipeline.stages())
     }
 
     /// Visits each box of `wanted` that a frame has, by the axes from `axis` on. `part` holds the sides so far.
@@ -98,8 +97,8 @@ impl<T: Real> Slabs<'_, T> {
 }
 
 impl<T: Real> Ends<T> for Slabs<'_, T> {
-    fn load(&self, extent: &Extent, ring: &mut [T]) -> Ahead {
-        let mut ahead = Ahead::default();
+    fn load(&self, extent: &Extent, ring: &mut [T]) -> Prefetch {
+        let mut prefetch = Prefetch::default();
         for (frame, bytes) in &self.pieces {
             self.for_each_part(frame, extent, 0, &mut Part::default(), &mut |part| {
                 part.for_each_row(
@@ -110,30 +109,30 @@ impl<T: Real> Ends<T> for Slabs<'_, T> {
                         let bytes = &bytes[from * frame.itemsize..]
                             [..((row.length - 1) * row.buffer_stride + 1) * frame.itemsize];
                         (self.load)(row, bytes, &mut ring[to..]);
-                        ahead = self.ahead(frame, bytes);
+                        prefetch = self.prefetch(frame, bytes);
                     },
                 );
             });
         }
-        ahead
+        prefetch
     }
 
-    fn store(&self, extent: &Extent, ring: &[T]) -> Ahead {
+    fn store(&self, extent: &Extent, ring: &[T]) -> Prefetch {
         let SharedSlab { frame, start, .. } = &self.slab;
         let is_inside =
             extent.iter().zip(&frame.extent).all(|(side, held)| held.start <= side.start && side.end <= held.end);
         assert!(is_inside, "the replay keeps what is emitted inside its slab");
         let in_buffer = std::array::from_fn(|axis| (extent[axis].start - frame.extent[axis].start) as usize);
         let part = Part { sides: extent.each_ref().map(count), in_buffer, in_ring: [0; MAX_AXES] };
-        let (row, mut ahead) = (part.row(&frame.strides, true), Ahead::default());
+        let (row, mut prefetch) = (part.row(&frame.strides, true), Prefetch::default());
         part.for_each_row(row, &frame.strides, &self.pipeline.strides, |row, to, from| {
             // SAFETY: the row is contiguous and inside the frame, and no other thread stores its points.
             let bytes =
                 unsafe { std::slice::from_raw_parts_mut(start.add(to * frame.itemsize), row.length * frame.itemsize) };
             convert::store(row, &ring[from..], bytes, frame.itemsize);
-            ahead = self.ahead(frame, bytes);
+            prefetch = self.prefetch(frame, bytes);
         });
-        ahead
+        prefetch
     }
 
     fn is_interrupted(&self) -> bool {

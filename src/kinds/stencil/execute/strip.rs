@@ -1,16 +1,17 @@
 //! One strip of the window: planes go in at the first ring, through every stage, and out at the last.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use super::{
     super::{
-        kernel::{Boundary, MAX_AXES},
+        kernel::Boundary,
         problem::Problem,
-        window::Window,
+        stage::{Call, MAX_AXES, Offset, Real, Stage},
+        window::WindowShape,
     },
-    ahead::Ahead,
-    sum::{Real, Term},
+    prefetch::Prefetch,
 };
+use crate::base::error::Result;
 
 /// What all the strips of a pass have in common.
 pub struct Pipeline<T> {
@@ -24,8 +25,9 @@ pub struct Pipeline<T> {
     batch: i64,
     /// The slots of a strip's memory that its rings share, if they take one plane at a time.
     shared_slots: Range<usize>,
-    /// The taps of each stage: the offset along the stream, the offset within a plane, and the weight.
-    taps: Vec<Vec<(i64, isize, T)>>,
+    /// The taps of each stage: the offset along the stream, and the offset within a plane.
+    taps: Vec<Vec<(i64, isize)>>,
+    stages: Vec<Arc<dyn Stage>>,
     levels: Vec<Level>,
 }
 
@@ -49,7 +51,7 @@ impl Level {
 }
 
 impl<T: Real> Pipeline<T> {
-    pub fn new(problem: &Problem, stream: usize, window: &Window, steps: u64) -> Self {
+    pub fn new(problem: &Problem, stream: usize, window: &WindowShape, steps: u64) -> Self {
         let (mut strides, mut points) = ([0; MAX_AXES], 1);
         for axis in (0..MAX_AXES).rev() {
             strides[axis] = points;
@@ -63,7 +65,8 @@ impl<T: Real> Pipeline<T> {
         // A plane of the fill value comes first, to stand for those past the stream's ends.
         let (first_slot, is_batched) = (usize::from(problem.boundary == Boundary::Constant), window.batch > 1);
         let mut start = if is_batched { first_slot * points } else { 0 };
-        let depths = stages.iter().cycle().take(steps as usize * stages.len()).map(|stage| per_axis(&stage.depth));
+        let depths =
+            problem.kernel.reaches.iter().cycle().take(steps as usize * stages.len()).map(|reach| per_axis(reach));
         let level = |(index, depth): (usize, [i32; MAX_AXES])| {
             let planes = window.ring(depth[stream] as u64) as usize;
             let capacity = if is_batched { planes } else { (planes + 1).next_power_of_two() };
@@ -74,15 +77,15 @@ impl<T: Real> Pipeline<T> {
         };
         let levels = depths.chain([[0; MAX_AXES]]).enumerate().map(level).collect();
 
-        let flatten = |offset: [i64; MAX_AXES]| -> isize {
+        let flatten = |offset: Offset| -> isize {
             (0..MAX_AXES)
                 .filter(|&axis| axis != stream)
                 .map(|axis| offset[axis] as isize * strides[axis] as isize)
                 .sum()
         };
-        let taps = stages.iter().map(|stage| {
-            stage.taps.iter().map(|tap| (tap.offset[stream], flatten(tap.offset), T::from_f64(tap.weight))).collect()
-        });
+        let taps = stages
+            .iter()
+            .map(|stage| stage.taps().iter().map(|tap| (tap.offset[stream].into(), flatten(tap.offset))).collect());
         Self {
             stream,
             lengths: std::array::from_fn(|axis| problem.shape().get(axis).map_or(1, |&length| length as i64)),
@@ -93,6 +96,7 @@ impl<T: Real> Pipeline<T> {
             batch: window.batch as i64,
             shared_slots: if is_batched { 0..0 } else { first_slot..window.planes as usize },
             taps: taps.collect(),
+            stages: stages.clone(),
             levels,
         }
     }
@@ -112,11 +116,11 @@ pub type Extent = [Range<i64>; MAX_AXES];
 
 pub struct Strip {
     /// The points that this strip emits.
-    core: Extent,
+    interior: Extent,
     /// The point at the beginning of a plane.
     corner: [i64; MAX_AXES],
-    /// The axes on which `wrap` is served by computing on past the array's ends. On the others the
-    /// boundary is served by copies of points that are at hand.
+    /// The axes on which the strip computes points past the array's ends, as `wrap` needs where the far
+    /// side is in another strip. On the others it pads its planes with copies of their own points.
     runs_on: [bool; MAX_AXES],
     /// Whether a halo meets an edge that needs such copies.
     is_at_edge: bool,
@@ -139,23 +143,23 @@ struct Ring {
 /// Where planes come from and go to. `ring` begins at the first point of `extent`. Each says
 /// where the last row of the next plane will be.
 pub trait Ends<T> {
-    fn load(&self, extent: &Extent, ring: &mut [T]) -> Ahead;
-    fn store(&self, extent: &Extent, ring: &[T]) -> Ahead;
+    fn load(&self, extent: &Extent, ring: &mut [T]) -> Prefetch;
+    fn store(&self, extent: &Extent, ring: &[T]) -> Prefetch;
     fn is_interrupted(&self) -> bool;
 }
 
 impl Strip {
-    pub fn new<T: Real>(pipeline: &Pipeline<T>, core: Extent, memory: &mut [T]) -> Self {
+    pub fn new<T: Real>(pipeline: &Pipeline<T>, interior: Extent, memory: &mut [T]) -> Self {
         let Pipeline { stream, lengths, levels, .. } = pipeline;
         let runs_on = std::array::from_fn(|axis| {
-            pipeline.boundary == Boundary::Wrap && (axis == *stream || core[axis] != (0..lengths[axis]))
+            pipeline.boundary == Boundary::Wrap && (axis == *stream || interior[axis] != (0..lengths[axis]))
         });
         let (mut corner, mut is_at_edge) = ([0; MAX_AXES], false);
         for axis in (0..MAX_AXES).filter(|axis| axis != stream) {
             let halo = i64::from(levels[0].halo[axis]);
-            corner[axis] = core[axis].start - halo;
+            corner[axis] = interior[axis].start - halo;
             if !runs_on[axis] {
-                is_at_edge |= corner[axis] < 0 || core[axis].end + halo > lengths[axis];
+                is_at_edge |= corner[axis] < 0 || interior[axis].end + halo > lengths[axis];
                 let deepest = levels.iter().map(|level| level.depth[axis]).max().unwrap_or(0);
                 corner[axis] = corner[axis].max(-i64::from(deepest));
             }
@@ -165,7 +169,8 @@ impl Strip {
         }
         let free: Vec<_> = pipeline.shared_slots.clone().rev().map(|slot| slot * pipeline.plane()).collect();
         let entries = levels.last().filter(|_| !free.is_empty()).map_or(0, |last| last.start + last.capacity as usize);
-        let mut strip = Self { core, corner, runs_on, is_at_edge, rings: Vec::new(), slots: vec![0; entries], free };
+        let mut strip =
+            Self { interior, corner, runs_on, is_at_edge, rings: Vec::new(), slots: vec![0; entries], free };
         let ring = |level: &Level| {
             let extent = strip.extent(pipeline, level);
             let (planes, last) = (extent[*stream].clone(), extent.clone().map(|side| side.end - 1));
@@ -176,11 +181,11 @@ impl Strip {
         strip
     }
 
-    /// The points of a level that the core depends on.
+    /// The points of a level that the interior depends on.
     fn extent<T>(&self, pipeline: &Pipeline<T>, level: &Level) -> Extent {
         std::array::from_fn(|axis| {
             let halo = i64::from(level.halo[axis]);
-            let (start, end) = (self.core[axis].start - halo, self.core[axis].end + halo);
+            let (start, end) = (self.interior[axis].start - halo, self.interior[axis].end + halo);
             if self.runs_on[axis] { start..end } else { start.max(0)..end.min(pipeline.lengths[axis]) }
         })
     }
@@ -210,9 +215,9 @@ impl Strip {
         fed: i64,
         emit: &Range<i64>,
         ends: &impl Ends<T>,
-    ) {
+    ) -> Result<()> {
         let (stream, last) = (pipeline.stream, self.rings.len() - 1);
-        let (mut emitted, mut terms, mut ahead) = (emit.start, Vec::new(), [Ahead::default(); 2]);
+        let (mut emitted, mut starts, mut prefetch) = (emit.start, Vec::new(), [Prefetch::default(); 2]);
         while (self.rings[0].planes.start < fed || emitted < emit.end) && !ends.is_interrupted() {
             let mut available = fed;
             for (index, level) in pipeline.levels.iter().enumerate() {
@@ -228,10 +233,10 @@ impl Strip {
                         0 => {
                             let mut extent = self.extent(pipeline, level);
                             extent[stream] = planes.clone();
-                            ahead[0] = ends.load(&extent, &mut memory[slot + self.rings[0].run.start..]);
+                            prefetch[0] = ends.load(&extent, &mut memory[slot + self.rings[0].run.start..]);
                             planes.end - planes.start
                         }
-                        _ => self.compute(pipeline, memory, index, &planes, slot, &mut terms),
+                        _ => self.compute(pipeline, memory, index, &planes, slot, &mut starts)?,
                     };
                     if self.is_at_edge && index < last {
                         self.pad(pipeline, index, &mut memory[slot..slot + count as usize * pipeline.plane()]);
@@ -240,21 +245,22 @@ impl Strip {
                 }
                 self.rings[index].planes.start = planes.start;
                 if index > 0 {
-                    ahead.iter_mut().for_each(Ahead::fetch_some);
+                    prefetch.iter_mut().for_each(Prefetch::fetch_some);
                     self.release(pipeline, index - 1, planes.start);
                 }
                 let is_done = self.rings[index].planes.is_empty();
                 available = if is_done { i64::MAX } else { planes.start - i64::from(level.depth[stream]) };
             }
-            let mut extent = self.core.clone();
+            let mut extent = self.interior.clone();
             extent[stream] = emitted..self.rings[last].planes.start;
             if !extent[stream].is_empty() {
-                ahead[1] =
+                prefetch[1] =
                     ends.store(&extent, &memory[self.slot(pipeline, last, emitted) + self.rings[last].run.start..]);
                 emitted = extent[stream].end;
                 self.release(pipeline, last, emitted);
             }
         }
+        Ok(())
     }
 
     /// A single plane takes the slot that was freed last, which is still in the nearest cache. A batch
@@ -271,7 +277,7 @@ impl Strip {
         }
     }
 
-    /// Lets go of the planes of a ring that its reader, which has come to `reader`, will not look back to.
+    /// Frees the planes of a ring that the next stage no longer needs, now that it has reached plane `reader`.
     #[inline]
     fn release<T>(&mut self, pipeline: &Pipeline<T>, index: usize, reader: i64) {
         let (level, ring) = (&pipeline.levels[index], &mut self.rings[index]);
@@ -282,7 +288,7 @@ impl Strip {
         ring.needed = needed;
     }
 
-    /// Computes as many of `planes` as make one run, and says how many. The run takes in the points
+    /// Computes as many of `planes` as are contiguous in memory, and returns their number. This covers the points
     /// between the rows too, whose values nothing uses.
     #[inline]
     fn compute<T: Real>(
@@ -292,8 +298,8 @@ impl Strip {
         index: usize,
         planes: &Range<i64>,
         slot: usize,
-        terms: &mut Vec<Term<T>>,
-    ) -> i64 {
+        starts: &mut Vec<usize>,
+    ) -> Result<i64> {
         let (stream, run, source) = (pipeline.stream, &self.rings[index].run, &pipeline.levels[index - 1]);
         let (depth, length) = (i64::from(source.depth[stream]), pipeline.lengths[stream]);
         let inner = if self.runs_on[stream] { planes.clone() } else { depth..planes.end.min(length - depth) };
@@ -301,15 +307,16 @@ impl Strip {
         let count = if is_inner { inner.end - planes.start } else { 1 };
 
         let taps = &pipeline.taps[source.stage];
-        terms.clear();
-        for &(along, across, weight) in taps {
+        starts.clear();
+        for &(along, across) in taps {
             let plane = planes.start + along;
             let plane = if is_inner { Some(plane) } else { pipeline.boundary.source(plane, length) };
             let slot = plane.map_or(0, |plane| self.slot(pipeline, index - 1, plane));
-            terms.push(Term { start: (slot + run.start).wrapping_add_signed(across), weight });
+            starts.push((slot + run.start).wrapping_add_signed(across));
         }
-        T::weighted_sum(memory, slot + run.start..slot + (count as usize - 1) * pipeline.plane() + run.end, terms);
-        count
+        let target = slot + run.start..slot + (count as usize - 1) * pipeline.plane() + run.end;
+        T::apply(&*pipeline.stages[source.stage], Call { memory, target, starts })?;
+        Ok(count)
     }
 
     /// Writes the points past the array's edges that the next stage reads. One axis after another
@@ -321,8 +328,8 @@ impl Strip {
         {
             let (length, stride) = (pipeline.lengths[axis], pipeline.strides[axis]);
             let (depth, halo) = (i64::from(level.depth[axis]), i64::from(next.halo[axis]));
-            let below = (self.core[axis].start - halo).max(0) - depth..0;
-            let above = length..(self.core[axis].end + halo).min(length) + depth;
+            let below = (self.interior[axis].start - halo).max(0) - depth..0;
+            let above = length..(self.interior[axis].end + halo).min(length) + depth;
             let at = |point: i64| (point - self.corner[axis]) as usize * stride;
             for ghost in below.chain(above) {
                 let (to, from) = (at(ghost), pipeline.boundary.source(ghost, length).map(at));

@@ -1,22 +1,7 @@
 //! The kernel's work, by the table in "The cost model" of `docs/stencil.md`.
 
 use super::super::problem::{Problem, Scheme};
-use crate::arrays::per_second;
-
-// Operands, each the size of a computed point.
-const WEIGHT: u128 = 1;
-const WEIGHT_OFF_CENTRE: u128 = 2;
-const SUM_STORED: u128 = 2;
-const POINT_MOVED: u128 = 32;
-const POINT_MOVED_ALONG_LAST_AXIS: u128 = 512;
-
-/// A strip with more of the window than this is outside the near caches.
-const NEAR_CACHE_BYTES: u128 = 4 << 20;
-const FAR_CACHE_FACTOR: u128 = 3;
-
-/// A larger window costs work for each of its bytes, whenever a slab is filled.
-const FREE_WINDOW_BYTES: u128 = 16 << 20;
-const WORK_PER_WINDOW_BYTE: u128 = 32;
+use crate::arrays::{StencilFigures, per_second};
 
 /// What one computation did.
 #[derive(Clone, Copy)]
@@ -33,7 +18,7 @@ pub enum Work {
     /// A kernel of one's own, whose work is in points.
     Points { per_second: u128 },
     /// Work in bytes of operands. `computed` and `moved` are those of one point.
-    Operands { per_second: u128, strips: u128, computed: u128, moved: u128 },
+    Operands { per_second: u128, strips: u128, computed: u128, moved: u128, figures: StencilFigures },
 }
 
 impl Work {
@@ -44,9 +29,9 @@ impl Work {
             return Self::Points { per_second: rate.into() };
         }
         let (itemsize, last) = (u128::from(problem.itemsize()), problem.shape().len() - 1);
-        let taps = kernel.stages.iter().flat_map(|stage| &stage.taps);
-        let weights: u128 = taps.map(|tap| if tap.offset[last] == 0 { WEIGHT } else { WEIGHT_OFF_CENTRE }).sum();
-        let mut computed = (weights + SUM_STORED * kernel.stages.len() as u128) * itemsize;
+        let figures = machine.stencil;
+        let operands: u64 = kernel.stages.iter().map(|stage| stage.price(&figures, last + 1)).sum();
+        let mut computed = u128::from(operands) * itemsize;
 
         let (mut strips, mut plane) = (1u128, 1u128);
         for axis in (0..=last).filter(|&axis| axis != scheme.stream_axis) {
@@ -58,10 +43,11 @@ impl Work {
                 strips = strips.saturating_mul(tile.div_ceil(side));
             }
         }
-        let moved = if scheme.stream_axis == last && plane > 1 { POINT_MOVED_ALONG_LAST_AXIS } else { POINT_MOVED };
+        let slowdown = if scheme.stream_axis == last && plane > 1 { figures.gather_slowdown.0 } else { 1 };
+        let moved = u128::from(figures.transfer.0 * slowdown);
         let busy_cores = strips.min(machine.cores.0.into());
         let per_second = per_second(&machine.core.stencil).saturating_mul(busy_cores);
-        Self::Operands { per_second, strips, computed, moved: moved * itemsize }
+        Self::Operands { per_second, strips, computed, moved: moved * itemsize, figures }
     }
 
     /// The rate of all the cores that have a strip. Never 0.
@@ -72,10 +58,11 @@ impl Work {
 
     /// The work of a computation in a window of this size.
     pub fn of(&self, done: Done, window_bytes: u64) -> u128 {
-        let Self::Operands { strips, computed, moved, .. } = *self else { return done.computed };
+        let Self::Operands { strips, computed, moved, figures, .. } = *self else { return done.computed };
         let window = u128::from(window_bytes);
-        let factor = if window > strips.saturating_mul(NEAR_CACHE_BYTES) { FAR_CACHE_FACTOR } else { 1 };
-        let slab = if window > FREE_WINDOW_BYTES { window * WORK_PER_WINDOW_BYTE } else { 0 };
+        let factor =
+            if window > strips.saturating_mul(figures.near_cache.0.into()) { figures.far_slowdown.0.into() } else { 1 };
+        let slab = if window_bytes > figures.far_cache.0 { window * u128::from(figures.transfer.0) } else { 0 };
         let charges = [(done.computed, computed.saturating_mul(factor)), (done.moved, moved), (done.slabs, slab)];
         charges.into_iter().fold(0, |work, (count, each)| work.saturating_add(count.saturating_mul(each)))
     }

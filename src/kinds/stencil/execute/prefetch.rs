@@ -1,23 +1,23 @@
 //! Asks for a row of a slab before it is used.
 //!
-//! The rows of a narrow strip are too short for the processor to see them coming, and waiting for
+//! The rows of a narrow strip are too short for the hardware prefetcher, and waiting for
 //! them would take as long as several steps.
 
-use super::sum::LINE;
+use super::super::stage::LINE;
 
 /// The processor fetches longer rows by itself.
 const LONGEST_ROW: usize = 32 << 10;
 
 /// Bytes that will be wanted soon. They are only a hint, and may lie anywhere.
 #[derive(Clone, Copy, Default)]
-pub struct Ahead {
+pub struct Prefetch {
     address: usize,
     lines: usize,
     /// How many to ask for at a time.
     share: usize,
 }
 
-impl Ahead {
+impl Prefetch {
     /// The row that lies `stride` bytes after this one, to be fetched in so many turns.
     pub fn after(row: &[u8], stride: usize, turns: usize) -> Self {
         let lines = if row.len() <= LONGEST_ROW { row.len() / LINE + 1 } else { 0 };
