@@ -19,6 +19,8 @@ pub struct Stream<'a> {
     unit_work: Vec<Time>,
     total_work: Time,
     heaviest_unit: usize,
+    /// The times to send a whole unit, and a whole result.
+    whole_messages: [Time; 2],
 }
 
 impl<'a> Stream<'a> {
@@ -34,7 +36,8 @@ impl<'a> Stream<'a> {
             unit_work.iter_mut().zip(stage.0.iter().cycle()).for_each(|(work, &time)| *work += time as Time);
         }
         let heaviest_unit = unit_work.iter().position_max().unwrap_or(0);
-        Self { problem, arrivals, period, total_work: unit_work.iter().sum(), heaviest_unit, unit_work }
+        let whole_messages = [problem.input_size, problem.output_size].map(|bytes| problem.message_time(bytes) as Time);
+        Self { problem, arrivals, period, total_work: unit_work.iter().sum(), heaviest_unit, unit_work, whole_messages }
     }
 
     pub fn model(&self, mode: Mode, nodes: u64) -> Model<'_> {
@@ -44,8 +47,10 @@ impl<'a> Stream<'a> {
             Mode::Distributed => (nodes, problem.stages.len() - 1),
         };
         let [share_in, share_out] = [problem.input_size, problem.output_size].map(|size| size.div_ceil(shares));
-        let [deal, part, collect] =
-            [share_in, share_in.div_ceil(shares), share_out].map(|bytes| problem.message_time(bytes) as Time);
+        // A message's time is worked out in exact ratios, which is most of what a model costs.
+        let message = |bytes| problem.message_time(bytes) as Time;
+        let [deal, collect] = if shares == 1 { self.whole_messages } else { [share_in, share_out].map(message) };
+        let part = if turns == 0 { 0 } else { message(share_in.div_ceil(shares)) };
         Model {
             stream: self,
             problem,
