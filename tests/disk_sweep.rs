@@ -113,3 +113,36 @@ fn the_report_labels_its_shares_and_keeps_its_notes_under_the_replay() {
     assert!(page.contains("busy 87.2% of the time") && page.contains("91.1% of slots") && !page.contains("% in use"));
     assert!(page.find("passed: ").unwrap() < page.find("tracks: 28 counted").unwrap());
 }
+
+/// The result of `verify` for one line of `survey --list`.
+fn verify_listed(line: &str, kernel_time: &str) -> serde_json::Value {
+    let flags = line.split('#').nth(1).unwrap().split_whitespace();
+    let args: Vec<_> = ["verify", EXAMPLE, "-", "--json", "--set", kernel_time].into_iter().chain(flags).collect();
+    serde_json::from_str(&pipe(line, &args).stdout).unwrap()
+}
+
+#[test]
+fn a_listed_collision_can_be_replayed() {
+    let listed = run(&["disk-sweep", "survey", "--list"]).stdout;
+    assert_eq!(listed.lines().count(), 3591);
+    let colliding: Vec<_> = listed.lines().filter(|line| line.ends_with("collides")).collect();
+    assert_eq!(colliding.len(), 42);
+    let collides = |line: &&&str| {
+        let result = verify_listed(line, "kernel_time=1");
+        result["verification"]["violations"].as_array().unwrap().iter().any(|broken| broken["rule"] == "collision")
+    };
+    assert_eq!(colliding.iter().filter(collides).count(), 42);
+}
+
+#[test]
+fn the_list_gives_the_manuals_best_of_1969() {
+    let listed = run(&["disk-sweep", "survey", "--tiles", "30x40", "--list"]).stdout;
+    let results =
+        listed.lines().filter(|line| line.contains("variables=8")).map(|line| verify_listed(line, "kernel_time=10"));
+    let shares = results
+        .filter(|result| result["status"] == "feasible")
+        .map(|result| result["verification"]["metrics"]["busy_share"].as_f64().unwrap());
+    assert_eq!(format!("{:.3}", shares.fold(0.0, f64::max)), "0.802");
+    let solutions = run(&["disk-sweep", "survey", "--tiles", "30x40", "--list", "--json"]).json(0)["solutions"].take();
+    assert_eq!((solutions.as_array().unwrap().len(), &solutions[0]["shape"]), (154, &json!([240, 320])));
+}

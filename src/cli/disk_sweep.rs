@@ -12,7 +12,7 @@ use crate::{
     input::parse_count,
     kinds::disk_sweep::{
         MAX_GROUP_EDGES, MAX_PERIOD_SLOTS,
-        survey::{self, Acceptability, MEMORY_CLASSES, Mesh, REPORT_MESHES},
+        survey::{self, Acceptability, MEMORY_CLASSES, Mesh, REPORT_MESHES, Solution},
     },
     report::text::columns,
 };
@@ -42,6 +42,9 @@ pub enum Command {
         /// A mesh in tiles of 8 × 8 points [default: the report's eleven]
         #[arg(long, value_name = "MxN", value_parser = parse_tiles)]
         tiles: Vec<[u64; 2]>,
+        /// Print each solution as a scheme that `verify` takes, with the flags that give its problem
+        #[arg(long)]
+        list: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -52,10 +55,17 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Table { periods, group_edges, max_groups, format } => {
             terminal::show(format, &survey::table(periods, group_edges, max_groups), table_text)?;
         }
-        Command::Survey { tiles, format } => {
+        Command::Survey { tiles, list, format } => {
             let tiles = if tiles.is_empty() { REPORT_MESHES.to_vec() } else { tiles };
-            let meshes: Vec<_> = tiles.into_iter().map(survey::survey).try_collect()?;
-            terminal::show(format, &json!({ "meshes": meshes }), |_| survey_text(&meshes))?;
+            if list {
+                let solutions: Vec<_> = tiles.into_iter().map(survey::solutions).flatten_ok().try_collect()?;
+                terminal::show(format, &json!({ "solutions": solutions }), |_| {
+                    solutions.iter().map(solution_text).join("")
+                })?;
+            } else {
+                let meshes: Vec<_> = tiles.into_iter().map(survey::survey).try_collect()?;
+                terminal::show(format, &json!({ "meshes": meshes }), |_| survey_text(&meshes))?;
+            }
         }
     }
     Ok(0)
@@ -82,6 +92,15 @@ fn survey_text(meshes: &[Mesh]) -> String {
         ]
     };
     columns([heading].into_iter().chain(meshes.iter().map(row)).collect())
+}
+
+/// A whole scheme file on one line. Its comment has the flags for the problem, and then a note.
+fn solution_text(solution: &Solution) -> String {
+    let Solution { shape: [rows, columns], variables, sweeps, scheme, groups, collides, .. } = solution;
+    let file = json!({"kind": "disk-sweep", "scheme": scheme});
+    let flags =
+        format!("--set shape.0={rows} --set shape.1={columns} --set variables={variables} --set sweeps={sweeps}");
+    format!("{file}  # {flags}  # l = {groups}{}\n", if *collides { ", collides" } else { "" })
 }
 
 fn parse_periods(text: &str) -> Result<RangeInclusive<u64>, String> {

@@ -66,24 +66,40 @@ pub fn survey(tiles: [u64; 2]) -> Result<Mesh> {
     })
 }
 
-struct Solution {
-    real_period: f64,
-    memory_words: u64,
-    collides: bool,
+/// One solution of the report's program.
+#[derive(Serialize)]
+pub struct Solution {
+    /// The fields in which the survey's problems differ.
+    pub shape: [u64; 2],
+    pub variables: u64,
+    pub sweeps: String,
+    pub scheme: Scheme,
+    /// The l that the program assumed, which may be more than the scheme's lines need.
+    pub groups: u64,
+    pub real_period: f64,
+    /// By the report's formula.
+    pub memory_words: u64,
+    /// With that many groups in each line.
+    pub collides: bool,
 }
 
-fn solutions(tiles: [u64; 2]) -> Result<Vec<Solution>> {
+pub fn solutions(tiles: [u64; 2]) -> Result<Vec<Solution>> {
     let mut found = Vec::new();
     for problem in problems(tiles)? {
         let model = Model::new(&problem);
         found.extend(candidates(&model).map(|candidate| {
             let sweep = &model.sweeps[0];
-            let (lines, l) = (sweep.orient(candidate.blocks)[0], sweep.orient(candidate.groups)[1]);
+            let (lines, groups) = (sweep.orient(candidate.blocks)[0], sweep.orient(candidate.groups)[1]);
             let Scheme { period_slots, group_edges, .. } = candidate.scheme;
             Solution {
+                shape: problem.shape,
+                variables: problem.variables,
+                sweeps: problem.sweeps.clone().into(),
+                scheme: candidate.scheme,
+                groups,
                 real_period: to_float(candidate.real_period()),
                 memory_words: memory_words(&model, &candidate),
-                collides: lines > 1 && !is_acceptable(period_slots, group_edges, l, Mode::Normal),
+                collides: lines > 1 && !is_acceptable(period_slots, group_edges, groups, Mode::Normal),
             }
         }));
     }
