@@ -25,6 +25,13 @@ fn the_measured_machine_is_one_that_problems_can_use() {
     let (floor, transfers) = (result["baselines"]["floor"].as_f64().unwrap(), transfer("read") + transfer("write"));
     let requests = 512.0 * figures["disk"]["request"].as_f64().unwrap();
     assert!((floor / (transfers + requests) - 1.0).abs() < 1e-6, "{floor} s from {figures}");
+
+    let strip = "{kind: padding, machine: machine.yaml, shape: [64, 64], dtype: int8, arrays: {a: {keep: [2, 2]}}}";
+    let padded = run(&["solve", &write(files.path(), "strip.yaml", strip)]);
+    match figures["cache"]["ways"].as_u64() {
+        Some(ways) => assert!(padded.stdout.contains(&format!("the fullest set 1 of {ways}")), "{padded:?}"),
+        None => padded.refused("cores"),
+    }
 }
 
 #[test]

@@ -81,3 +81,25 @@ fn the_rows_are_named_after_the_rules() {
         assert!(program.contains(&format!("\n {row}: ")), "no row {row}");
     }
 }
+
+#[rstest]
+#[case("shape: [512, 512], step: 8, arrays: {a: {keep: [256, 8]}}", [32_768, 8, 64], Some(8192))]
+#[case("shape: [16, 16, 16], step: 4, arrays: {a: {keep: [4, 4, 4]}}", [1024, 2, 32], Some(13_312))]
+#[case("shape: [64, 64], arrays: {a: {keep: [3, 8]}, b: {keep: [3, 8]}, c: {keep: [1, 8], at: [1, 0]}}", [1024, 1, 32], Some(9504))]
+#[case("shape: [64], step: 4, arrays: {a: {keep: [8]}, b: {keep: [8]}, c: {keep: [4]}}", [256, 1, 32], Some(128))]
+#[case::no_scheme("shape: [4], arrays: {a: {keep: [2]}, b: {keep: [2]}}", [96, 1, 32], None)]
+fn an_outside_solver_pads_as_we_do(
+    #[case] fields: &str,
+    #[case] cache: [u64; 3],
+    #[case] extra_bytes: Option<u32>,
+    #[values("cbc", "glpsol")] solver: &str,
+) {
+    let Some(solver) = common::optional_tool(solver) else { return };
+    let (folder, [size, ways, line]) = (tempdir().unwrap(), cache);
+    let problem = format!(
+        "{{kind: padding, dtype: float64, machine: {{cache: {{size: {size}, ways: {ways}, line: {line}}}}}, {fields}}}"
+    );
+    let program = folder.path().join("program.lp");
+    common::pipe(problem, &["export", "-", "--json", "--lp", program.to_str().unwrap()]).json(0);
+    assert_eq!(outside_optimum(&solver, folder.path()).map(f64::round), extra_bytes.map(f64::from));
+}

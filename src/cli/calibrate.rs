@@ -16,6 +16,7 @@ use crate::{
     commands::calibrate::calibrate,
     input::{Document, FORMAT_VERSION},
     kind::Options,
+    kinds::padding::Cache,
 };
 
 #[derive(Args)]
@@ -36,12 +37,15 @@ pub fn run(args: &Calibrate) -> Result<u8> {
     budget.report(Progress::Run { done: 0.0 });
     let text = calibrate(&args.folder, &budget)?;
     let file = Document::from_text("the measured machine", &text)?;
-    let figures = json!({
+    let mut figures = json!({
         "version": FORMAT_VERSION,
         "cores": file.field::<u64>("cores")?,
         "disk": file.field::<Disk>("disk")?,
         "core": file.field::<Core>("core")?,
     });
+    if let Some(cache) = file.field::<Option<Cache>>("cache")? {
+        figures["cache"] = json!(cache);
+    }
     terminal::show(args.format, &figures, |_| text.clone())?;
     args.out.iter().try_for_each(|path| write_whole(path, |out| out.write_all(text.as_bytes()))).map(|()| 0)
 }

@@ -1,5 +1,7 @@
 //! Measures this machine for the array kinds, with the code that a run uses, in about 20 s.
+//! It also notes the cache, for `padding`.
 
+mod cache;
 mod cores;
 mod disk;
 
@@ -45,6 +47,7 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
     let [request, file] = [disk.request, disk.file].map(|seconds| number(seconds * 1e6, 3));
     let matmul = number(matmul / 1e9, 3);
     let (largest_request, in_flight) = (disk::ROW >> 20, disk::IN_FLIGHT);
+    let cache = cache::describe(Path::new(cache::FIRST_PROCESSOR));
     Ok(format!(
         "version: {FORMAT_VERSION}
 description: Measured by outcore calibrate
@@ -62,7 +65,7 @@ core:  # one core, while all are busy
   copy: {copy} MB/s
   decode: {decode} MB/s
   encode: {encode} MB/s
-"
+{cache}"
     ))
 }
 

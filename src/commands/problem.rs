@@ -43,6 +43,9 @@ impl<K: Kind> Loaded<K> {
         outcome.scheme = serde_json::json!(scheme);
         outcome.summary = self.problem.describe(scheme, metrics);
         outcome.figures = self.problem.figures(scheme, metrics);
+        if status != Status::Rejected {
+            outcome.code = self.problem.code(scheme);
+        }
     }
 
     fn solved(&self, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {

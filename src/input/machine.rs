@@ -12,10 +12,13 @@ pub const MACHINES: &[(&str, &str)] = &[
     ("cluster", include_str!("../../models/cluster.yaml")),
     ("laptop-ssd", include_str!("../../models/laptop-ssd.yaml")),
     ("spinning-disk", include_str!("../../models/spinning-disk.yaml")),
+    ("l1-cache", include_str!("../../models/l1-cache.yaml")),
 ];
 
 /// Keys that describe a machine file, not the machine.
 const LABELS: [&str; 4] = ["version", "name", "description", "base"];
+/// `calibrate` writes the figures of both of these in one file. A kind that builds on one skips those of the other.
+const CALIBRATED: [&str; 2] = ["laptop-ssd", "l1-cache"];
 const MAX_BASES: usize = 16;
 
 impl Document {
@@ -47,6 +50,9 @@ impl Document {
             }
         };
 
+        if CALIBRATED.contains(&default) {
+            skip_other_figures(&mut files, &built_in)?;
+        }
         let mut figures = Value::Null;
         for layer in [&built_in.tree].into_iter().chain(files.iter().rev().map(|file| &file.tree)).chain(own) {
             let layer: Map<_, _> =
@@ -67,6 +73,22 @@ impl Document {
             }
         })
     }
+}
+
+/// Drops the figures of the other [`CALIBRATED`] machine, if the files also give some of `built_in`'s.
+fn skip_other_figures(files: &mut [Document], built_in: &Document) -> Result<()> {
+    let is_ours = |key: &String| built_in.tree.contains_key(key);
+    let mut given = files.iter().flat_map(|file| file.tree.keys());
+    if !given.any(|key| is_ours(key) && !LABELS.contains(&key.as_str())) {
+        return Ok(());
+    }
+    for (name, text) in MACHINES.iter().filter(|(name, _)| CALIBRATED.contains(name)) {
+        let machine = Document::from_text(name, text)?;
+        for file in files.iter_mut() {
+            file.tree.retain(|key, _| is_ours(key) || !machine.tree.contains_key(key));
+        }
+    }
+    Ok(())
 }
 
 fn overlay(below: &mut Value, above: Value) {

@@ -24,7 +24,7 @@ use crate::{
     },
     engine::{Answer, Engine, Reason, program::Program},
     input::Document,
-    report::{Figure, Line, Table},
+    report::{Code, Figure, Line, Table},
     sim::{Halt, Log},
 };
 
@@ -96,6 +96,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
 
     /// The scheme in words, then the few figures that matter.
     fn describe(&self, scheme: &Self::Scheme, metrics: &Metrics) -> Vec<Line>;
+
+    /// A scheme that works, as source code to paste.
+    fn code(&self, _scheme: &Self::Scheme) -> Vec<Code> {
+        Vec::new()
+    }
 
     /// Further results, which go into the JSON under their own keys, and pictures of them. Unlike
     /// [`Kind::figures`] they may take more searches, so `verify` leaves them out.

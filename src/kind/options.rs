@@ -24,7 +24,7 @@ use crate::{
 pub struct Options {
     /// By default `Both` for `disk-sweep`, and `Search` elsewhere.
     pub engine: Option<Engine>,
-    /// By default 10 s for `placement`, and none elsewhere.
+    /// By default 10 s for `placement` and `padding`, and none elsewhere.
     pub time_limit: Option<Duration>,
     /// A limit on the search that stops at the same place every time.
     pub max_steps: Option<u64>,

@@ -7,6 +7,7 @@ pub mod disk_sweep;
 pub mod halo;
 #[cfg(feature = "arrays")]
 pub mod matmul;
+pub mod padding;
 pub mod pipeline;
 pub mod placement;
 #[cfg(feature = "arrays")]

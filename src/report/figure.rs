@@ -17,6 +17,14 @@ impl Line {
     }
 }
 
+/// Lines of a program, which are shown as they are.
+#[derive(Clone, Debug)]
+pub struct Code {
+    /// In lower case, this is its key in the JSON result.
+    pub language: &'static str,
+    pub text: String,
+}
+
 /// Rows with the same keys, which end in their unit where they have one.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
@@ -39,6 +47,8 @@ pub enum Plot {
     Ring { slots: u64, dead: f64, used: Vec<RingSlot> },
     /// Named amounts side by side. The unit `share` shows them in percent.
     Bars { unit: &'static str, bars: Vec<(String, f64)> },
+    /// Rows of columns on one scale: how many of `unit` each numbered `holder` has, against a limit.
+    Loads { holder: &'static str, unit: &'static str, limit: u64, rows: Vec<(String, Vec<u64>)> },
     /// Named series of points on shared axes.
     Curves { x: Scale, y: Scale, series: Vec<(String, Vec<(f64, f64)>)> },
     /// Rectangles side by side, each cut into blocks.

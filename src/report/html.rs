@@ -50,6 +50,7 @@ struct OutcomePage {
     replay: Vec<View>,
     figures: Vec<View>,
     tables: Vec<Table>,
+    code: Vec<super::Code>,
 }
 
 #[derive(Template)]
@@ -108,6 +109,7 @@ pub fn outcome(outcome: &Outcome) -> String {
         replay: outcome.verification.as_ref().map(svg::replay).unwrap_or_default(),
         figures: outcome.figures.iter().map(figure).collect(),
         tables: outcome.tables.iter().filter_map(table).collect(),
+        code: outcome.code.clone(),
     };
     page.to_string()
 }

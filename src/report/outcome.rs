@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Figure, Line, Table};
+use super::{Code, Figure, Line, Table};
 use crate::{
     base::{
         exact::{self, Exact},
@@ -35,6 +35,8 @@ pub const RESULT_KEYS: &[&str] = &[
     "rank_order",
     "busy",
     "mean_load",
+    "misses",
+    "code",
 ];
 
 /// What is known of a problem, or of a given scheme.
@@ -77,6 +79,8 @@ pub struct Outcome {
     pub(crate) measured: Option<Metrics>,
     #[serde(flatten, serialize_with = "by_key")]
     pub(crate) tables: Vec<Table>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_language")]
+    pub(crate) code: Vec<Code>,
     #[serde(skip)]
     pub(crate) summary: Vec<Line>,
     #[serde(skip)]
@@ -174,6 +178,7 @@ impl Outcome {
             verification: None,
             measured: None,
             tables: Vec::new(),
+            code: Vec::new(),
             summary: Vec::new(),
             figures: Vec::new(),
             command: String::new(),
@@ -216,4 +221,8 @@ fn claimed_metrics<S: Serializer>(claim: &Claim, serializer: S) -> Result<S::Ok,
 
 fn by_key<S: Serializer>(tables: &[Table], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(tables.iter().map(|table| (table.key, table)))
+}
+
+fn by_language<S: Serializer>(code: &[Code], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(code.iter().map(|code| (code.language.to_lowercase(), &code.text)))
 }

@@ -7,6 +7,7 @@ mod bars;
 mod curves;
 mod element;
 mod grids;
+mod loads;
 mod replay;
 mod ring;
 
@@ -20,6 +21,7 @@ pub fn figure(Figure { title, plot }: &Figure) -> String {
     match plot {
         Plot::Ring { slots, dead, used } => ring::draw(title, *slots, *dead, used).to_string(),
         Plot::Bars { unit, bars } => bars::draw(title, unit, bars).to_string(),
+        Plot::Loads { holder, unit, limit, rows } => loads::draw(title, holder, unit, *limit, rows).to_string(),
         Plot::Curves { x, y, series } => curves::draw(title, [x, y], series, Join::Straight).to_string(),
         Plot::Grids(grids) => grids::draw(grids).iter().join(""),
         Plot::Splits(splits) => grids::draw_splits(splits).iter().join(""),

@@ -42,7 +42,10 @@ pub fn outcome(outcome: &Outcome) -> String {
     lines.extend(note_lines(outcome));
     let (title, style) = (title(&outcome.subject), BOLD.fg_color(Some(colour.into())));
     let tables: String = outcome.tables.iter().map(|rows| format!("\n{}", table(rows))).collect();
-    format!("{BOLD}{title}{BOLD:#}: {style}{}{style:#}\n\n{}{tables}", headline(outcome), Labelled(&lines))
+    // Not indented, so that Python takes it as it is pasted.
+    let code: String =
+        outcome.code.iter().map(|code| format!("\n{BOLD}{}{BOLD:#}\n{}\n", code.language, code.text)).collect();
+    format!("{BOLD}{title}{BOLD:#}: {style}{}{style:#}\n\n{}{tables}{code}", headline(outcome), Labelled(&lines))
 }
 
 pub fn frontier(frontier: &Frontier) -> String {
@@ -106,7 +109,10 @@ pub fn objective_line(score: &Score) -> Line {
         }
         (value, _) => value.as_ref().map(show).unwrap_or_default(),
     };
-    Line::new("objective", if score.name == score.unit { text } else { format!("{} {text}", score.name) })
+    Line::new(
+        "objective",
+        if score.name == score.unit { text } else { format!("{} {text}", score.name.replace('_', " ")) },
+    )
 }
 
 pub fn reason_line(reason: &Reason) -> Line {
