@@ -11,6 +11,7 @@ use rstest::rstest;
 #[case::chunks("OUTCORE_PYTHON", "chunks.py")]
 #[case::conventions("OUTCORE_PYTHON", "conventions.py")]
 #[case::groups("OUTCORE_PYTHON", "groups.py")]
+#[case::outputs("OUTCORE_PYTHON", "outputs.py")]
 #[case::zarr_2_18("OUTCORE_PYTHON_ZARR_2", "zarr_2_18.py")]
 fn python_agrees(#[case] variable: &str, #[case] script: &str) {
     let Some(interpreter) = std::env::var_os(variable) else {

@@ -148,6 +148,11 @@ fn problem(case: usize, shrink: usize, folder: &Path) -> Value {
     } else if kind == "rechunk" {
         problem["chunks"] = json!(random.choice([[2000, 30], [40, 1500], [300, 300], [700, 700]]));
     }
+    problem["dtype"] = json!(random.choice([None, None, Some("uint8"), Some("float64")]));
+    if problem["output"] == "out.zarr" && random.bool() {
+        problem["shards"] = json!({"0": -1});
+        problem["compressor"] = json!(random.choice(["none", "zstd", "gzip", "blosc"]));
+    }
     problem
 }
 

@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Dims;
 use crate::{
     base::{budget::Budget, error::Result},
     input::{Document, Never, Shaped},
-    storage::{Dtype, Layout, Packing, Stamp, Stored, changed},
+    storage::{Compression, Dtype, Layout, MemoryNeeds, Packing, Stamp, Stored, changed},
 };
 
 /// The path of a .npy file or a Zarr array, or a description for planning alone.
@@ -24,6 +25,12 @@ pub struct Description {
     /// The shape of a chunk. Without it, the array is one file in C order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     chunks: Option<Vec<u64>>,
+    /// The name of each axis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    dims: Option<Vec<String>>,
+    /// How the chunks are compressed. Default: none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    compressor: Option<Compression>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +38,9 @@ pub struct Array {
     pub layout: Layout,
     /// The type of the elements as reads deliver them.
     pub dtype: Dtype,
+    pub dims: Dims,
+    /// What reading it takes of the cap.
+    pub(super) needs: MemoryNeeds,
     pub(super) stored: Option<Stored>,
     pub(super) key: String,
     field: ArrayField,
@@ -41,20 +51,64 @@ pub struct Array {
 impl Array {
     /// Reads the array at `key` of a problem: its metadata, and none of its elements.
     pub fn read(document: &Document, key: &str, field: &ArrayField) -> Result<Self> {
-        let refuse = |why| document.error(key, why);
-        let (layout, dtype, stored) = match field {
+        match field {
             Shaped::Scalar(path) => {
-                let stored = Stored::inspect(&document.input_path(path)).map_err(refuse)?;
-                (stored.layout.clone(), stored.dtype.clone(), Some(stored))
+                let stored = Stored::inspect(&document.input_path(path)).map_err(|why| document.error(key, why))?;
+                Ok(Self::of(stored, key, field))
             }
-            Shaped::Mapping(Description { shape, dtype, chunks }) => {
-                let dtype = Dtype::parse(dtype).map_err(|why| document.error(&format!("{key}.dtype"), why))?;
-                let layout = Layout { chunks: chunks.clone(), ..Layout::flat(shape.clone(), dtype.size()) };
-                (layout.checked().map_err(refuse)?, dtype, None)
-            }
+            Shaped::Mapping(description) => Self::described(document, description, key, field),
             Shaped::List(never) => match *never {},
+        }
+    }
+
+    fn of(stored: Stored, key: &str, field: &ArrayField) -> Self {
+        let rank = stored.layout.shape.len();
+        let names = stored.metadata.dimension_names.clone().filter(|names| names.len() == rank);
+        Self {
+            layout: stored.layout.clone(),
+            dtype: stored.dtype.clone(),
+            dims: names.map_or_else(|| Dims::unnamed(rank), Dims),
+            needs: stored.memory_needs(),
+            stored: Some(stored),
+            key: key.into(),
+            field: field.clone(),
+            run_from: Arc::default(),
+        }
+    }
+
+    fn described(document: &Document, description: &Description, key: &str, field: &ArrayField) -> Result<Self> {
+        let Description { shape, dtype, chunks, dims, compressor } = description;
+        let refuse = |inner: &str, why: String| document.error(&format!("{key}.{inner}"), why);
+        let dtype = Dtype::parse(dtype).map_err(|why| refuse("dtype", why))?;
+        let layout = Layout { chunks: chunks.clone(), ..Layout::flat(shape.clone(), dtype.size()) };
+        let layout = layout.checked().map_err(|why| document.error(key, why))?;
+        let dims = match dims {
+            None => Dims::unnamed(shape.len()),
+            Some(names) if names.len() == shape.len() => Dims(names.iter().cloned().map(Some).collect()),
+            Some(_) => return Err(refuse("dims", "give as many names as `shape` has lengths".into())),
         };
-        Ok(Self { layout, dtype, stored, key: key.into(), field: field.clone(), run_from: Arc::default() })
+        let needs = compressor.as_ref().map_or(Ok(None), |compressor| compressor.decoding_needs(&layout, &dtype));
+        let needs = needs.map_err(|why| refuse("compressor", why))?;
+        if needs.is_some() && chunks.is_none() {
+            return Err(refuse("compressor", "only an array with `chunks` is compressed".into()));
+        }
+        Ok(Self {
+            layout: Layout { compressed: needs.is_some(), ..layout },
+            dtype,
+            dims,
+            needs: needs.unwrap_or_default(),
+            stored: None,
+            key: key.into(),
+            field: field.clone(),
+            run_from: Arc::default(),
+        })
+    }
+
+    pub(super) fn described_compression(&self) -> Option<&Compression> {
+        match &self.field {
+            Shaped::Mapping(description) => description.compressor.as_ref(),
+            _ => None,
+        }
     }
 
     /// Records the state of the files the first time, and checks that the metadata is what was read.
@@ -84,10 +138,16 @@ impl Array {
         let transposed = self.layout.fortran;
         if let Some(stored) = self.stored.as_mut().filter(|_| transposed) {
             self.layout.shape.reverse();
+            self.dims.0.reverse();
             self.layout.fortran = false;
             stored.layout = self.layout.clone();
         }
         (self, transposed)
+    }
+
+    /// Whether its stored values differ from what xarray would show.
+    pub fn is_packed(&self, document: &Document) -> bool {
+        self.packing(document).is_ok_and(|packing| packing.is_some_and(|packing| packing.changes_values()))
     }
 
     pub fn packing(&self, document: &Document) -> Result<Option<Packing>> {

@@ -68,7 +68,9 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     if budget.is_interrupted() {
         return Err(interrupted());
     }
+    let losses = finished.output.losses();
     let mut notes = finished.notes;
+    notes.extend(job.output.notes_on(losses));
     notes.extend(staged.undecided.iter().map(|other| {
         format!("{} is another run's unfinished output; delete it if that run has ended", other.display())
     }));
@@ -78,6 +80,9 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
     if let Some(peak) = peak.bytes() {
         measured = measured.with("peak_memory_bytes", whole(peak));
+    }
+    if job.output.planned.conversion.is_some() {
+        measured = measured.with("clipped_values", whole(losses.clipped));
     }
     let measured = measured.with("bytes_read", whole(finished.bytes_read));
     Ok(Execution { measured: measured.with("bytes_written", whole(finished.bytes_written)), notes })

@@ -61,7 +61,7 @@ impl ArrayJob {
             return Err(document.error("compression_ratio", "must be from 1e-6 to 1e6"));
         }
         let layouts = inputs.iter().map(|input| &input.layout).chain([&output.layout]);
-        let largest_element = layouts.map(|layout| layout.itemsize).fold(1, u64::max);
+        let largest_element = layouts.map(|layout| layout.itemsize.max(layout.disk_itemsize())).fold(1, u64::max);
         if machine.disk.largest_request.0 < largest_element {
             let why = format!("`disk.largest_request` must hold an element, of {largest_element} bytes");
             return Err(document.error("machine", why));
@@ -70,7 +70,7 @@ impl ArrayJob {
         let threads = machine.cores.0 + in_flight.saturating_sub(PROGRAM_REQUESTS);
         let mut base = PROGRAM_BYTES + 2 * IoPool::footprint(in_flight) + threads * STACK_BYTES;
         base += document.peak_bytes().next_multiple_of(DOCUMENT_BYTES) - DOCUMENT_BYTES;
-        let read = inputs.iter().filter_map(|input| input.stored.as_ref()).map(Stored::memory_needs);
+        let read = inputs.iter().map(|input| input.needs);
         let (mut workspace_buffer, mut library) = (0, 0);
         for needs in read.chain([output.planned.memory_needs()]) {
             base += needs.resident;
@@ -149,6 +149,11 @@ impl ArrayJob {
         per_second(rate) * u128::from(self.workspaces(self.cores()).clamp(1, self.cores()))
     }
 
+    /// The whole machine's rate of converting to the output's `dtype`, in bytes of that type.
+    pub(super) fn conversion_rate(&self) -> u128 {
+        per_second(&self.machine.core.copy) * u128::from(self.cores())
+    }
+
     /// Whether `compression_ratio` applies: to what is compressed or, if nothing is, to all but scratch.
     pub(super) fn is_shrunk(&self, store: Store) -> bool {
         !matches!(store, Store::Scratch(_)) && (self.workspace == 0 || self.layout(store).compressed)
@@ -162,13 +167,12 @@ impl ArrayJob {
     /// The fields that the three kinds share, with their defaults filled in.
     pub fn resolved(&self) -> Map<String, Value> {
         let fields = [
-            ("output", json!(self.output.written)),
-            ("chunks", json!(self.output.layout.chunks)),
             ("memory", json!(self.memory)),
             ("compression_ratio", json!(self.compression_ratio)),
             ("machine", json!(self.machine)),
         ];
-        fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
+        let fields = fields.into_iter().map(|(key, value)| (key.into(), value));
+        self.output.resolved().into_iter().chain(fields).filter(|(_, value)| !value.is_null()).collect()
     }
 
     pub(super) fn stored_inputs(&self) -> Result<Vec<&Stored>> {
@@ -180,7 +184,8 @@ impl ArrayJob {
     pub(super) fn output_space(&self) -> u128 {
         let layout = &self.output.layout;
         let padded = layout.shape.iter().zip(layout.grain()).map(|(length, grain)| length.next_multiple_of(grain));
-        let bytes = padded.fold(u128::from(layout.itemsize), |bytes, length| bytes.saturating_mul(length.into()));
+        let bytes =
+            padded.fold(u128::from(layout.disk_itemsize()), |bytes, length| bytes.saturating_mul(length.into()));
         if layout.compressed { per_second(&Rate(whole(bytes) / &self.compression_ratio.0)) } else { bytes }
     }
 }

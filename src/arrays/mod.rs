@@ -9,19 +9,24 @@
 //! [`model`] states this in closed form and [`replay`] step by step. The repetition is deliberate.
 
 mod array;
+mod axes;
+mod chunking;
 mod describe;
 pub mod execute;
 mod job;
 mod machine;
 pub mod model;
+mod output_fields;
 mod preflight;
 pub mod replay;
 pub mod steps;
 mod target;
 
 pub use array::{Array, ArrayField};
+pub use axes::{AxisName, Dims, PerAxis};
 pub use job::ArrayJob;
 pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
+pub use output_fields::{OutputFields, WithOutput};
 pub use target::{Target, Wanted};
 
 pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, copy_box, lengths, tiles};

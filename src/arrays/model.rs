@@ -70,6 +70,14 @@ impl Cuts {
         self.sum(|series| series.count * series.length)
     }
 
+    /// The multiples of `side` that each interval holds, added up.
+    fn multiples(&self, side: u64) -> u128 {
+        self.sum(|&Series { start, length, stride, count }| {
+            let below = |end| floor_sum(count, side.into(), stride, end + u128::from(side) - 1);
+            below(start + length) - below(start)
+        })
+    }
+
     /// The chunks that each interval touches, added up.
     fn chunks(&self, chunk: u64) -> u128 {
         self.sum(|&Series { start, length, stride, count }| {
@@ -101,6 +109,8 @@ pub struct Traffic {
     shrunk: [u128; 2],
     /// Likewise, the ones that pass through a codec.
     coded: [u128; 2],
+    /// The bytes written that were converted from another type.
+    converted: u128,
 }
 
 impl Traffic {
@@ -112,6 +122,7 @@ impl Traffic {
             files: by(self.files, other.files),
             shrunk: [0, 1].map(|way| by(self.shrunk[way], other.shrunk[way])),
             coded: [0, 1].map(|way| by(self.coded[way], other.coded[way])),
+            converted: by(self.converted, other.converted),
         }
     }
 }
@@ -146,6 +157,7 @@ pub struct Costs<'a> {
     bandwidth: [u128; 2],
     shrunk_bandwidth: [u128; 2],
     codec_rate: [u128; 2],
+    conversion_rate: u128,
 }
 
 impl<'a> Costs<'a> {
@@ -158,6 +170,7 @@ impl<'a> Costs<'a> {
             bandwidth: [&disk.read, &disk.write].map(per_second),
             shrunk_bandwidth: [&disk.read, &disk.write].map(|rate| job.shrunk_rate(rate)),
             codec_rate: [&core.decode, &core.encode].map(|rate| job.codec_rate(rate)),
+            conversion_rate: job.conversion_rate(),
         }
     }
 
@@ -167,14 +180,19 @@ impl<'a> Costs<'a> {
         let (bytes, requests, files) = count(layout, cuts, self.job.request_bytes().into());
         let only_if = |applies: bool| [if applies { bytes } else { 0 }, 0];
         let (shrunk, coded) = (only_if(self.job.is_shrunk(store)), only_if(layout.compressed));
-        Traffic { bytes_read: bytes, bytes_written: 0, requests, files, shrunk, coded }
+        Traffic { bytes_read: bytes, bytes_written: 0, requests, files, shrunk, coded, converted: 0 }
     }
 
     /// One write for each box of the product of the axes' cuts.
     pub fn write(&self, store: Store, layout: &Layout, cuts: &[Cuts]) -> Traffic {
         let read = self.read(store, layout, cuts);
         let (shrunk, coded) = ([0, read.shrunk[0]], [0, read.coded[0]]);
-        Traffic { bytes_read: 0, bytes_written: read.bytes_read, shrunk, coded, ..read }
+        let converted = if layout.converted_itemsize.is_some() { read.bytes_read } else { 0 };
+        // Each shard is opened once more, for the checksum of its index.
+        let sealed = |shard: &Vec<u64>| product(cuts.iter().zip(shard).map(|(cuts, &side)| cuts.multiples(side)));
+        let shards = layout.shards.as_ref().map_or(0, sealed);
+        let (requests, files) = (read.requests.saturating_add(shards), read.files.saturating_add(shards));
+        Traffic { bytes_read: 0, bytes_written: read.bytes_read, requests, files, shrunk, coded, converted }
     }
 
     pub fn disk(&self, traffic: &Traffic) -> Picos {
@@ -186,7 +204,8 @@ impl<'a> Costs<'a> {
     }
 
     pub fn codecs(&self, traffic: &Traffic) -> Picos {
-        picos(traffic.coded[0], self.codec_rate[0]).saturating_add(picos(traffic.coded[1], self.codec_rate[1]))
+        let [decoding, encoding] = [0, 1].map(|way| picos(traffic.coded[way], self.codec_rate[way]));
+        decoding.saturating_add(encoding).saturating_add(picos(traffic.converted, self.conversion_rate))
     }
 
     /// The time of a pass whose kernel takes `work`.
@@ -212,7 +231,7 @@ fn product(factors: impl Iterator<Item = u128>) -> u128 {
 /// Bytes, requests and files.
 fn chunked(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
     let chunks = product(cuts.iter().zip(layout.chunks.iter().flatten()).map(|(cuts, &chunk)| cuts.chunks(chunk)));
-    let size = u128::from(layout.grain_bytes());
+    let size = u128::from(layout.grain_bytes() / layout.itemsize * layout.disk_itemsize());
     (chunks.saturating_mul(size), chunks.saturating_mul(size.div_ceil(request_bytes)), chunks)
 }
 
@@ -220,7 +239,7 @@ fn chunked(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, 
 fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
     // Over the axes so far, from the fastest: the bytes of one step along the next, the boxes that
     // cover them all, and the requests of those that do not.
-    let (mut step, mut covering, mut requests) = (u128::from(layout.itemsize), 1u128, 0u128);
+    let (mut step, mut covering, mut requests) = (u128::from(layout.disk_itemsize()), 1u128, 0u128);
     for position in 0..cuts.len() {
         let axis = if layout.fortran { position } else { cuts.len() - 1 - position };
         let (cuts, extent) = (&cuts[axis], u128::from(layout.shape[axis]));
@@ -231,7 +250,7 @@ fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u12
         covering = covering.saturating_mul(cuts.sum(|series| if series.length == extent { series.count } else { 0 }));
         step *= extent;
     }
-    let bytes = product(cuts.iter().map(Cuts::elements)).saturating_mul(layout.itemsize.into());
+    let bytes = product(cuts.iter().map(Cuts::elements)).saturating_mul(layout.disk_itemsize().into());
     (bytes, requests.saturating_add(covering.saturating_mul(step.div_ceil(request_bytes))), 0)
 }
 

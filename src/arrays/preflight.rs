@@ -29,7 +29,7 @@ impl ArrayJob {
     /// Where the output goes, once it is known to be safe there.
     pub(super) fn place(&self, options: &RunOptions) -> Result<Place> {
         let inputs: Vec<&Path> = self.stored_inputs()?.into_iter().map(|stored| stored.path.as_path()).collect();
-        if self.output.written.is_none() {
+        if self.output.fields.output.is_none() {
             return Err(Error::Input("`run` needs `output`: the path of a .npy file or a Zarr array to write".into()));
         }
         if let Some(folder) = &options.scratch {

@@ -32,6 +32,7 @@ enum Meter {
     Files,
     Decoded,
     Encoded,
+    Converted,
     Work,
 }
 
@@ -103,6 +104,7 @@ impl<'a> Ledger<'a> {
             (disk.file.picos(), 1),
             rate(job.codec_rate(&core.decode)),
             rate(job.codec_rate(&core.encode)),
+            rate(job.conversion_rate()),
             rate(work_per_second),
         ];
         Self {
@@ -268,6 +270,14 @@ impl<'a> Ledger<'a> {
                 (bytes / run, run)
             }
         };
+        if let Some(shard) = layout.shards.as_ref().filter(|_| writing) {
+            // The write of a shard's first corner pays for opening it once more, to checksum its index.
+            let corners = |(range, &side): (&Range<u64>, &u64)| range.end.div_ceil(side) - range.start.div_ceil(side);
+            let sealed = region.iter().zip(shard).map(corners).product::<u64>();
+            cost.add(Meter::Files, sealed.into());
+            cost.add(Meter::Requests, sealed.into());
+        }
+        let piece = piece / layout.itemsize * layout.disk_itemsize();
         let moved = u128::from(pieces) * u128::from(piece);
         cost.add(Meter::Requests, u128::from(pieces) * u128::from(piece).div_ceil(self.job.request_bytes().into()));
         let [plain, shrunk, coded] = if writing {
@@ -277,6 +287,7 @@ impl<'a> Ledger<'a> {
         };
         cost.add(if self.job.is_shrunk(store) { shrunk } else { plain }, moved);
         cost.add(coded, if layout.compressed { moved } else { 0 });
+        cost.add(Meter::Converted, if layout.converted_itemsize.is_some() { moved } else { 0 });
         Ok(cost)
     }
 }

@@ -1,25 +1,25 @@
-//! The output of a problem, as it is planned before anything is written.
+//! The output of a problem, as it is planned before anything is written. Every array kind chooses its encoding here.
 
 use std::path::{Path, PathBuf};
 
-use super::Array;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Array, Dims, OutputFields, PerAxis,
+    chunking::{self, Side},
+};
 use crate::{
-    base::error::Result,
+    base::{error::Result, format},
     input::Document,
-    storage::{Dtype, Layout, Planned, Values, Zarr},
+    storage::{Dtype, Encoding, Inheritance, Layout, Losses, Metadata, Planned, Values, Zarr, permuted},
 };
 
-/// The size of the chunks that a Zarr output gets when nothing suggests any.
-const DEFAULT_CHUNK_BYTES: u64 = 4 << 20;
-
 pub struct Wanted<'a> {
-    /// The problem's `output`.
-    pub path: Option<&'a str>,
-    /// The problem's `chunks`.
-    pub chunks: Option<Vec<u64>>,
+    pub fields: &'a OutputFields,
     pub shape: Vec<u64>,
+    /// The type that the kind produces.
     pub dtype: Dtype,
-    /// The input that gives the format's version, the compressor, the attributes and the default chunks.
+    /// The input that gives the attributes, and all of the encoding that the fields leave open.
     pub like: &'a Array,
     /// The output's axis `i` is the axis `axes[i]` of `like`.
     pub axes: Option<&'a [usize]>,
@@ -28,9 +28,9 @@ pub struct Wanted<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Target {
+    /// Its elements are of the type that the kind produces.
     pub layout: Layout,
-    /// The path as the problem gives it. Without one, the output can only be planned.
-    pub(super) written: Option<String>,
+    pub(super) fields: OutputFields,
     pub(super) planned: Planned,
     /// What the output lacks of its input.
     pub notes: Vec<String>,
@@ -38,51 +38,139 @@ pub struct Target {
 
 impl Target {
     pub fn plan(document: &Document, wanted: Wanted) -> Result<Self> {
-        let Wanted { path: written, chunks, shape, dtype, like, axes, values } = wanted;
-        let path: PathBuf = written.map(|written| document.path(written).components().collect()).unwrap_or_default();
-        let chunked = match written {
-            Some(_) => names_zarr(&path).map_err(|why| document.error("output", why))?,
-            None => chunks.is_some() || like.layout.chunks.is_some(),
+        let Wanted { fields, like, values, dtype: produced, .. } = &wanted;
+        let path = fields.output.as_ref().map(|written| document.path(written).components().collect::<PathBuf>());
+        let is_zarr = match &path {
+            Some(path) => names_zarr(path).map_err(|why| document.error("output", why))?,
+            None => fields.zarr_key().is_some() || like.layout.chunks.is_some(),
         };
-        if chunks.is_some() && !chunked {
-            return Err(document.error("chunks", "a .npy output has no chunks: drop them, or end `output` in .zarr"));
+        if let Some(key) = fields.zarr_key().filter(|_| !is_zarr) {
+            return Err(
+                document.error(key, format!("a .npy output has no {key}: drop the key, or end `output` in .zarr"))
+            );
         }
-        let key = if chunks.is_some() { "chunks" } else { "output" };
-        let refuse = |why| document.error(key, why);
-        let flat = Layout::flat(shape, dtype.size()).checked().map_err(refuse)?;
-        let planned = if chunked {
-            let axes = axes.map_or_else(|| (0..flat.shape.len()).collect(), <[usize]>::to_vec);
-            let inherited = like.layout.chunks.as_ref().filter(|own| own.len() == axes.len());
-            let inherited = inherited.map(|own| axes.iter().map(|&axis| own[axis]).collect());
-            let chunks = chunks.or(inherited).unwrap_or_else(|| default_chunks(&flat));
-            let layout = Layout { chunks: Some(chunks), ..flat }.checked().map_err(refuse)?;
-            Zarr::derive(&path, layout, dtype, like.stored.as_ref(), &axes, values).map_err(refuse)?
+        let dtype = wanted.stored_type().map_err(|why| document.error("dtype", why))?;
+        let inheritance = Inheritance::of(like.stored.as_ref(), &wanted.axes(), *values, produced, &dtype);
+        let Inheritance { metadata, conversion, outdated } =
+            inheritance.map_err(|why| document.error(&like.key, why))?;
+
+        let refuse = |why| document.error(fields.zarr_key().unwrap_or("output"), why);
+        let flat = Layout::flat(wanted.shape.clone(), dtype.size()).checked().map_err(refuse)?;
+        let mut planned = if is_zarr {
+            wanted.plan_zarr(document, &path.unwrap_or_default(), flat, dtype, metadata)?
         } else {
-            Planned::npy(path, flat, dtype)
+            Planned::npy(path.unwrap_or_default(), flat, dtype)
         };
-        let notes = losses(document, like, &planned, values);
-        Ok(Self { layout: planned.layout.clone(), written: written.map(Into::into), planned, notes })
+        let converted_itemsize = conversion.as_ref().map(|conversion| conversion.to.size());
+        planned.conversion = conversion;
+        let layout = Layout { itemsize: produced.size(), converted_itemsize, ..planned.layout.clone() };
+        let notes = wanted.notes(document, &planned, &outdated);
+        Ok(Self { layout: layout.checked().map_err(refuse)?, fields: OutputFields::clone(fields), planned, notes })
+    }
+
+    /// The fields, with chunks and shards as lists. One that the problem leaves out is null, except for `chunks`.
+    pub(super) fn resolved(&self) -> Map<String, Value> {
+        let Value::Object(mut fields) = json!(self.fields) else { unreachable!("the fields are a struct") };
+        fields["chunks"] = json!(self.layout.chunks);
+        fields["shards"] = json!(self.layout.shards);
+        fields
+    }
+
+    /// What a run has to say of the values that `dtype` could not keep.
+    pub(super) fn notes_on(&self, Losses { clipped, filled }: Losses) -> Vec<String> {
+        let Some(conversion) = &self.planned.conversion else { return Vec::new() };
+        let (dtype, mut notes) = (&conversion.to, Vec::new());
+        if clipped > 0 {
+            let fate = if dtype.is_float() { "became infinite" } else { "clipped to it" };
+            notes.push(format!("{} outside the range of {dtype}: {fate}", format::plural(clipped, "value")));
+        }
+        if filled > 0 {
+            let (count, fill) = (format::plural(filled, "value"), conversion.fill.int());
+            notes.push(format!("{count} NaN or missing: written as {fill}, since {dtype} has no NaN"));
+        }
+        notes
     }
 }
 
-fn losses(document: &Document, input: &Array, output: &Planned, values: Values) -> Vec<String> {
-    let Some(source) = &input.stored else { return Vec::new() };
-    let (key, mut notes) = (&input.key, Vec::new());
-    if output.zarr().is_none() {
-        let is_packed = input.packing(document).is_ok_and(|found| found.is_some_and(|found| found.changes_values()));
-        if is_packed && values == Values::Copied {
-            notes.push(format!("`{key}` is packed or masked, and a .npy file has no attributes to say so"));
+impl Wanted<'_> {
+    fn axes(&self) -> Vec<usize> {
+        self.axes.map_or_else(|| (0..self.shape.len()).collect(), <[usize]>::to_vec)
+    }
+
+    fn stored_type(&self) -> Result<Dtype, String> {
+        let Some(written) = &self.fields.dtype else { return Ok(self.dtype.clone()) };
+        let dtype = Dtype::parse(written)?;
+        if dtype != self.dtype && (dtype.number().is_none() || self.dtype.number().is_none()) {
+            return Err(format!("only real numbers are converted, not {} to {dtype}", self.dtype));
         }
-        return notes;
+        Ok(dtype)
     }
-    if source.zarr().is_some_and(Zarr::is_sharded) {
-        notes.push(format!("`{key}` has shards, and the output has none: each chunk is a file"));
+
+    fn plan_zarr(
+        &self,
+        document: &Document,
+        path: &Path,
+        flat: Layout,
+        dtype: Dtype,
+        metadata: Metadata,
+    ) -> Result<Planned> {
+        let Self { fields, like, .. } = self;
+        let layout = self.cut(document, flat)?;
+        let version = fields.zarr_format.map(|version| version.0);
+        if layout.shards.is_some() && version == Some(2) {
+            return Err(document.error("shards", "Zarr 2 has no shards: drop them, or set `zarr_format: 3`"));
+        }
+        let compression = fields.compressor.as_ref().or(like.described_compression());
+        compression.map_or(Ok(()), |given| given.check(&dtype)).map_err(|why| document.error("compressor", why))?;
+        let encoding = Encoding {
+            version,
+            compression,
+            write_empty_chunks: fields.write_empty_chunks.unwrap_or(false),
+            input: like.stored.as_ref(),
+            is_unrelated: self.values == Values::Unrelated,
+        };
+        let planned = layout.checked().and_then(|layout| Zarr::plan(path, layout, dtype, metadata, &encoding));
+        planned.map_err(|why| document.error(fields.zarr_key().unwrap_or("output"), why))
     }
-    let outdated = source.metadata.outdated_attributes(values);
-    if !outdated.is_empty() {
-        notes.push(format!("these attributes no longer hold, and the output drops them: {}", outdated.join(", ")));
+
+    /// Adds the chunks and the shards.
+    fn cut(&self, document: &Document, flat: Layout) -> Result<Layout> {
+        let (axes, rank) = (self.axes(), self.shape.len());
+        let dims = Dims(axes.iter().map(|&axis| self.like.dims.0.get(axis).cloned().flatten()).collect());
+        let given = |key, field: &Option<PerAxis<Side>>| {
+            field.as_ref().map(|field| field.resolve(&dims).map_err(|why| document.error(key, why))).transpose()
+        };
+        let inherited = |sides: &Option<Vec<u64>>| {
+            let sides = sides.as_ref().filter(|sides| axes.iter().all(|&axis| axis < sides.len()));
+            sides.map(|sides| permuted(sides, &axes))
+        };
+        let (chunks, shards) = (given("chunks", &self.fields.chunks)?, given("shards", &self.fields.shards)?);
+        let Layout { chunks: own_chunks, shards: own_shards, .. } = &self.like.layout;
+
+        let chunks = chunks.unwrap_or_else(|| vec![None; rank]);
+        let chunks = chunking::chunks(&flat, &chunks, inherited(own_chunks).as_deref(), shards.as_deref());
+        let shards =
+            shards.map(|given| chunking::shards(&flat.shape, &chunks, &given, inherited(own_shards).as_deref()));
+        let shards = shards.transpose().map_err(|why| document.error("shards", why))?;
+        Ok(Layout { chunks: Some(chunks), shards, ..flat })
     }
-    notes
+
+    fn notes(&self, document: &Document, output: &Planned, outdated: &[String]) -> Vec<String> {
+        let (key, mut notes) = (&self.like.key, Vec::new());
+        if output.zarr().is_none() {
+            if self.values == Values::Copied && self.like.is_packed(document) {
+                notes.push(format!("`{key}` is packed or masked, and a .npy file has no attributes to say so"));
+            }
+            return notes;
+        }
+        if self.like.layout.shards.is_some() && output.layout.shards.is_none() {
+            notes.push(format!("`{key}` has shards, and without `shards` each chunk of the output is a file"));
+        }
+        if !outdated.is_empty() {
+            notes.push(format!("these attributes no longer hold, and the output drops them: {}", outdated.join(", ")));
+        }
+        notes
+    }
 }
 
 /// Whether a path names a Zarr array rather than a `.npy` file.
@@ -94,16 +182,4 @@ fn names_zarr(path: &Path) -> Result<bool, &'static str> {
         Some(folder) if ends_in(folder, "zarr") || Zarr::is_group(folder) => Ok(true),
         _ => Err("the name must end in .npy or .zarr, or be inside a Zarr group"),
     }
-}
-
-/// Whole lines, then whole planes and so on, as far as they fit.
-fn default_chunks(layout: &Layout) -> Vec<u64> {
-    let mut room = DEFAULT_CHUNK_BYTES / layout.itemsize;
-    let mut chunks = layout.shape.clone();
-    for length in chunks.iter_mut().rev() {
-        // Equal pieces leave the least padding in the last one.
-        *length = length.div_ceil(length.div_ceil(room.max(1)).max(1)).max(1);
-        room /= *length;
-    }
-    chunks
 }

@@ -18,14 +18,12 @@ use crate::{
     kind::{Execution, RunOptions},
 };
 
-/// Reads `input`, `output`, `chunks`, `memory`, `compression_ratio` and `machine`.
+/// Reads `input`, the output's fields, `memory`, `compression_ratio` and `machine`.
 fn job(problem: &serde_json::Value) -> Result<ArrayJob> {
     let document = Document::from_text("problem", &problem.to_string())?;
     let input = Array::read(&document, "input", &document.field("input")?)?;
-    let path: Option<String> = document.field("output")?;
-    let (shape, dtype, chunks) = (input.layout.shape.clone(), input.dtype.clone(), document.field("chunks")?);
-    let wanted =
-        Wanted { path: path.as_deref(), chunks, shape, dtype, like: &input, axes: None, values: Values::Copied };
+    let (fields, shape, dtype) = (&OutputFields::read(&document)?, input.layout.shape.clone(), input.dtype.clone());
+    let wanted = Wanted { fields, shape, dtype, like: &input, axes: None, values: Values::Copied };
     let output = Target::plan(&document, wanted)?;
     ArrayJob::read(&document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
 }

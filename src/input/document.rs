@@ -187,10 +187,23 @@ impl Document {
 
     /// A problem's own fields: all but those that every kind has.
     pub fn fields<T: DeserializeOwned>(&self) -> Result<T> {
-        let own = self.tree.iter().filter(|(key, _)| !COMMON_KEYS.contains(&key.as_str()));
+        self.fields_beside(&[])
+    }
+
+    /// The fields with these keys at the top, whatever others there are.
+    #[cfg(feature = "arrays")]
+    pub fn select<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T> {
+        let selected = self.tree.iter().filter(|(key, _)| keys.contains(&key.as_str()));
+        T::deserialize(MapAccessDeserializer::new(Entries::new(selected))).map_err(|fault| self.fault(&[], fault))
+    }
+
+    /// A problem's own fields, other than those that are read by their keys.
+    pub fn fields_beside<T: DeserializeOwned>(&self, selected: &[&str]) -> Result<T> {
+        let others = [selected, &COMMON_KEYS].concat();
+        let own = self.tree.iter().filter(|(key, _)| !others.contains(&key.as_str()));
         T::deserialize(MapAccessDeserializer::new(Entries::new(own))).map_err(|mut fault| {
             if let (Some(own_keys), [key]) = (fault.valid_keys, &fault.path[..]) {
-                fault.message = unknown_key(key, &[own_keys, &COMMON_KEYS].concat());
+                fault.message = unknown_key(key, &[own_keys, &others].concat());
             }
             self.fault(&[], fault)
         })

@@ -38,7 +38,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
     const DEFAULT_TIME_LIMIT: Option<Duration> = None;
 
     /// The kind's own fields of a problem file, whose doc comments are the schema's descriptions.
-    type Fields: DeserializeOwned + JsonSchema;
+    type Fields: JsonSchema;
     /// The figures of a machine that the kind uses.
     type Machine: DeserializeOwned + JsonSchema;
     /// The decisions alone.

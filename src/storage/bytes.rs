@@ -22,6 +22,13 @@ pub trait WriteAt: Send + Sync {
     fn write_at(&self, offset: u64, from: &[u8]) -> io::Result<()>;
 }
 
+/// An object that is built by many writes, and whose size is not known beforehand.
+pub trait Growing: ReadAt + WriteAt {
+    fn size(&self) -> io::Result<u64>;
+
+    fn grow_to(&self, size: u64) -> io::Result<()>;
+}
+
 /// Objects by key, which is a relative path with `/` between its parts.
 pub trait ReadStore: Send + Sync {
     /// `None` means that the key does not exist. Any other failure to get it is an error.
@@ -37,6 +44,10 @@ pub trait WriteStore: ReadStore {
 
     /// Stores an object of `size` bytes, which `fill` writes in parts.
     fn put_in_parts(&self, key: &str, size: u64, fill: &mut dyn FnMut(&dyn WriteAt) -> io::Result<()>) -> Result<()>;
+
+    /// Opens an object that is empty the first time, and that may be opened again until [`Self::sync`].
+    /// The path is for messages.
+    fn open_growing(&self, key: &str) -> Result<(PathBuf, Arc<dyn Growing>)>;
 
     /// Waits until all that was put would outlast a crash.
     fn sync(&self) -> Result<()>;

@@ -12,7 +12,9 @@ use super::{
     file::lines_up,
     io_pool::STAGING_BYTES,
     layout::volume,
-    lengths, tiles,
+    lengths,
+    outgoing::Outgoing,
+    tiles,
     view::{offset, sides},
 };
 use crate::base::error::Result;
@@ -29,7 +31,7 @@ pub struct DenseBlock {
 impl DenseBlock {
     /// Cuts a view into runs, to be shared among threads.
     pub fn split<'a>(&self, view: View<'a>) -> impl Iterator<Item = View<'a>> + Send + use<'a> {
-        let run = self.run_shape(view.region(), view.itemsize(), RUN_BYTES);
+        let run = run_shape(&self.bounds, view.region(), view.itemsize(), RUN_BYTES);
         view.into_tiles(run)
     }
 
@@ -52,15 +54,8 @@ impl DenseBlock {
         Ok(volume(part) * itemsize)
     }
 
-    /// Writes `part` of the block on this thread, with `padding` wherever it passes the view.
-    pub fn write(
-        &self,
-        file: &dyn WriteAt,
-        part: &Region,
-        view: &mut View,
-        padding: &[u8],
-        pool: &IoPool,
-    ) -> io::Result<()> {
+    /// Writes `part` of the block on this thread.
+    pub fn write(&self, file: &dyn WriteAt, part: &Region, view: &mut Outgoing, pool: &IoPool) -> io::Result<()> {
         let itemsize = view.itemsize();
         for (offset, run) in self.runs(part, itemsize, RUN_BYTES) {
             if let Some(bytes) = view.contiguous(&run).filter(|bytes| lines_up(bytes, offset)) {
@@ -71,7 +66,7 @@ impl DenseBlock {
             for (offset, run) in self.runs(&run, itemsize, STAGING_BYTES) {
                 staging.align_with(offset);
                 let bytes = &mut staging[..(volume(&run) * itemsize) as usize];
-                view.copy_to(&run, bytes, padding);
+                view.copy_to(&run, bytes);
                 file.write_at(offset, bytes)?;
             }
         }
@@ -81,20 +76,21 @@ impl DenseBlock {
     /// Cuts a part of the block into runs of at most `limit` bytes, each with its offset in the file.
     fn runs(&self, part: &Region, itemsize: u64, limit: u64) -> impl Iterator<Item = (u64, Region)> + use<'_> {
         let strides = dense_strides(&sides(&self.bounds), itemsize as usize);
-        let runs = tiles(part.clone(), self.run_shape(part, itemsize, limit));
+        let runs = tiles(part.clone(), run_shape(&self.bounds, part, itemsize, limit));
         runs.map(move |run| (self.offset + offset(&self.bounds, &strides, &run) as u64, run))
     }
+}
 
-    fn run_shape(&self, part: &Region, itemsize: u64, limit: u64) -> Vec<u64> {
-        let mut shape = vec![1; part.len()];
-        let mut room = limit / itemsize;
-        for (axis, length) in lengths(part).into_iter().enumerate().rev() {
-            shape[axis] = length.min(room).max(1);
-            if part[axis] != self.bounds[axis] || shape[axis] != length {
-                break;
-            }
-            room /= shape[axis];
+/// The largest box of `part` that is contiguous in the dense box `bounds` and takes at most `limit` bytes.
+pub fn run_shape(bounds: &Region, part: &Region, itemsize: u64, limit: u64) -> Vec<u64> {
+    let mut shape = vec![1; part.len()];
+    let mut room = limit / itemsize;
+    for (axis, length) in lengths(part).into_iter().enumerate().rev() {
+        shape[axis] = length.min(room).max(1);
+        if part[axis] != bounds[axis] || shape[axis] != length {
+            break;
         }
-        shape
+        room /= shape[axis];
     }
+    shape
 }

@@ -196,6 +196,14 @@ impl Dtype {
         self.in_order(NATIVE_IS_BIG)
     }
 
+    pub(super) fn is_native(&self) -> bool {
+        self.word() == 1 || self.big_endian == NATIVE_IS_BIG
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.kind == 'f'
+    }
+
     /// Reverses the byte order of every element.
     pub fn swap_bytes(&self, elements: &mut [u8]) {
         fn reverse<const N: usize>(bytes: &mut [u8]) {
@@ -243,6 +251,23 @@ impl Dtype {
         let element = &mut [0; 8][..self.size as usize];
         self.store(value, element);
         self.load(element)
+    }
+
+    /// The value as stored, if this type holds it: an integer type exactly, and a float without overflow.
+    pub(super) fn hold(&self, value: Scalar) -> Option<Scalar> {
+        let stored = self.cast(value);
+        let holds = match value {
+            _ if self.is_float() => stored.float().is_finite() || !value.float().is_finite(),
+            Scalar::Int(value) => stored.int() == value,
+            Scalar::Float(value) => stored.float() == value,
+        };
+        holds.then_some(stored)
+    }
+
+    pub(super) fn element(&self, value: Scalar) -> Vec<u8> {
+        let mut element = vec![0; self.size as usize];
+        self.store(value, &mut element);
+        element
     }
 
     /// NumPy's `promote_types`, for two real types.

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::{
     PAGE,
-    bytes::{ReadAt, WriteAt},
+    bytes::{Growing, ReadAt, WriteAt},
     system,
 };
 
@@ -40,6 +40,11 @@ impl DiskFile {
     /// Makes a file, which must not exist yet.
     pub fn create(path: &Path) -> io::Result<Self> {
         Ok(Self { cached: File::create_new(path)?, direct: system::open_direct(path, true).ok() })
+    }
+
+    pub fn open_or_create(path: &Path) -> io::Result<Self> {
+        let cached = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        Ok(Self { cached, direct: system::open_direct(path, true).ok() })
     }
 
     pub fn cached(&self) -> &File {
@@ -94,6 +99,16 @@ impl WriteAt for DiskFile {
                 self.cached.write_all_at(&from[head + body..], tail_at)
             }
         }
+    }
+}
+
+impl Growing for DiskFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.cached.metadata()?.len())
+    }
+
+    fn grow_to(&self, size: u64) -> io::Result<()> {
+        self.cached.set_len(size)
     }
 }
 

@@ -6,11 +6,12 @@ use std::{
 };
 
 use super::{
-    ArrayReader, ArraySource, ArrayWriter, IoPool, Layout, Region, Stored, View,
+    ArrayReader, ArraySource, ArrayWriter, Conversion, IoPool, Layout, Losses, Region, Stored, View,
     bytes::{Object, WriteAt, local},
     dense::DenseBlock,
     file::DiskFile,
     layout::{permuted, volume},
+    outgoing::{Converter, Outgoing},
     stamp::is_at,
     system,
 };
@@ -67,27 +68,29 @@ pub struct FlatWriter {
     header: Vec<u8>,
     block: DenseBlock,
     size: u64,
+    converter: Converter,
 }
 
 impl FlatWriter {
-    pub fn create(path: &Path, header: Vec<u8>, layout: &Layout) -> Result<Self> {
+    pub fn create(path: &Path, header: Vec<u8>, layout: &Layout, conversion: Option<Conversion>) -> Result<Self> {
         let file = DiskFile::create(path).map_err(|cause| Error::io(path, cause))?;
-        Self::new(file, path, header, layout)
+        Ok(Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout)? })
     }
 
     fn new(file: DiskFile, path: &Path, header: Vec<u8>, layout: &Layout) -> Result<Self> {
         let block = DenseBlock { offset: header.len() as u64, bounds: layout.whole() };
         let size = block.offset + layout.bytes();
         system::preallocate(file.cached(), size).map_err(|cause| Error::io(path, cause))?;
-        Ok(Self { file: Arc::new(file), path: path.into(), header, block, size })
+        Ok(Self { file: Arc::new(file), path: path.into(), header, block, size, converter: Converter::default() })
     }
 }
 
 impl ArrayWriter for FlatWriter {
     fn write(&self, view: View, pool: &IoPool) -> Result<u64> {
-        pool.share(self.block.split(view), |mut run| {
-            let part = run.region().clone();
-            self.block.write(&*self.file, &part, &mut run, &[], pool).map_err(|cause| Error::io(&self.path, cause))?;
+        pool.share(self.block.split(view), |view| {
+            let part = view.region().clone();
+            let mut run = Outgoing { view, converter: &self.converter, fill: &[] };
+            self.block.write(&*self.file, &part, &mut run, pool).map_err(|cause| Error::io(&self.path, cause))?;
             Ok(volume(&part) * run.itemsize())
         })
     }
@@ -105,6 +108,10 @@ impl ArrayWriter for FlatWriter {
     fn is_intact(&self) -> bool {
         let file = self.file.cached();
         file.metadata().is_ok_and(|found| found.len() == self.size) && is_at(file, &self.path)
+    }
+
+    fn losses(&self) -> Losses {
+        self.converter.losses()
     }
 }
 

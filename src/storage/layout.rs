@@ -17,8 +17,11 @@ pub struct Layout {
     pub shape: Vec<u64>,
     /// The bytes of one element.
     pub itemsize: u64,
+    /// The bytes of an element on disk, if it is converted on its way there.
+    pub converted_itemsize: Option<u64>,
     /// The chunks, which for a sharded array are the inner ones. Without them it is one flat file.
     pub chunks: Option<Vec<u64>>,
+    pub shards: Option<Vec<u64>>,
     /// Whether a flat file has its first axis varying fastest.
     pub fortran: bool,
     /// Whether chunks pass through codecs.
@@ -28,7 +31,15 @@ pub struct Layout {
 impl Layout {
     /// One file in C order.
     pub fn flat(shape: Vec<u64>, itemsize: u64) -> Self {
-        Self { shape, itemsize, chunks: None, fortran: false, compressed: false }
+        Self {
+            shape,
+            itemsize,
+            converted_itemsize: None,
+            chunks: None,
+            shards: None,
+            fortran: false,
+            compressed: false,
+        }
     }
 
     /// Refuses sizes that later arithmetic could not hold.
@@ -56,6 +67,10 @@ impl Layout {
 
     pub fn elements(&self) -> u64 {
         self.shape.iter().product()
+    }
+
+    pub fn disk_itemsize(&self) -> u64 {
+        self.converted_itemsize.unwrap_or(self.itemsize)
     }
 
     pub fn bytes(&self) -> u64 {

@@ -70,13 +70,18 @@ struct NpyTarget;
 
 impl ArrayTarget for NpyTarget {
     fn create<'a>(&'a self, array: &'a Planned, staged: &Path) -> Result<Box<dyn ArrayWriter + 'a>> {
-        Ok(Box::new(FlatWriter::create(staged, header(&array.layout.shape, &array.dtype), &array.layout)?))
+        Ok(Box::new(FlatWriter::create(
+            staged,
+            header(&array.layout.shape, &array.dtype),
+            &array.layout,
+            array.conversion.clone(),
+        )?))
     }
 }
 
 impl Planned {
     pub fn npy(path: PathBuf, layout: Layout, dtype: Dtype) -> Self {
-        Self { path, layout, dtype, metadata: Arc::default(), target: Arc::new(NpyTarget) }
+        Self { path, layout, dtype, metadata: Arc::default(), conversion: None, target: Arc::new(NpyTarget) }
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Dtype, IoPool, Layout, MemoryNeeds, Metadata, View, Zarr};
+use super::{Conversion, Dtype, IoPool, Layout, Losses, MemoryNeeds, Metadata, View, Zarr};
 use crate::base::error::Result;
 
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Planned {
     pub layout: Layout,
     pub dtype: Dtype,
     pub metadata: Arc<Metadata>,
+    /// From the type of the views that are written, if that is not `dtype`.
+    pub conversion: Option<Conversion>,
     pub target: Arc<dyn ArrayTarget>,
 }
 
@@ -45,6 +47,9 @@ pub trait ArrayWriter: Sync {
 
     /// Whether the files are still the ones that this writer made, at the sizes that it gave them.
     fn is_intact(&self) -> bool;
+
+    /// What the conversion could not keep.
+    fn losses(&self) -> Losses;
 }
 
 impl Planned {

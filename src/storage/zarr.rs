@@ -2,16 +2,19 @@
 
 mod checksum;
 mod codec;
+mod compression;
 mod compressor;
 mod consolidated;
-mod derive;
+mod deflate;
 mod filter;
 mod group;
 mod json;
 mod outline;
-mod packing;
+pub(super) mod packing;
+mod plan;
 mod reader;
 mod shard;
+mod shard_writer;
 mod shuffle;
 mod types;
 mod v2;
@@ -21,11 +24,12 @@ mod writer;
 use std::{path::Path, sync::Arc};
 
 pub use codec::Codecs;
-pub use derive::Values;
+pub use compression::Compression;
 pub use group::Group;
 use itertools::Itertools;
 pub(super) use json::weight;
 pub use packing::Packing;
+pub use plan::Encoding;
 use serde_json::Value;
 use shard::Sharding;
 use walkdir::WalkDir;
@@ -46,6 +50,8 @@ pub struct Zarr {
     order: Vec<usize>,
     codecs: Codecs,
     sharding: Option<Sharding>,
+    /// Whether an output stores chunks that hold only the fill value.
+    writes_empty_chunks: bool,
     /// The fill value as the metadata spells it.
     fill_value: Value,
     metadata: Arc<Metadata>,
@@ -132,15 +138,12 @@ impl Zarr {
         Group::at(folder, Version::Three).is_some()
     }
 
-    pub fn is_sharded(&self) -> bool {
-        self.sharding.is_some()
-    }
-
     fn layout(&self, shape: Vec<u64>, mut chunks: Vec<u64>, dtype: &Dtype) -> Result<Layout, String> {
         // Some writers give an empty axis empty chunks.
         chunks.iter_mut().zip(&shape).filter(|(_, length)| **length == 0).for_each(|(chunk, _)| *chunk = 1.max(*chunk));
         let compressed = !self.codecs.is_empty();
-        Layout { chunks: Some(chunks), compressed, ..Layout::flat(shape, dtype.size()) }.checked()
+        let shards = self.sharding.as_ref().map(|sharding| sharding.shard(&chunks));
+        Layout { chunks: Some(chunks), shards, compressed, ..Layout::flat(shape, dtype.size()) }.checked()
     }
 
     fn stored(self, path: &Path, shape: Vec<u64>, chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {

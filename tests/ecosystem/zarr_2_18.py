@@ -34,4 +34,13 @@ def test_arrays_in_a_consolidated_group():
     assert_same(root["doubled"][...], 2 * root["default"][...])
 
 
+def test_zeros_are_written_where_there_is_no_fill_value():
+    np.save("zeros.npy", np.zeros(5))
+    for compressor in "zstd", "gzip", "blosc":
+        copy("zeros.npy", f"set.zarr/{compressor}", zarr_format=2, compressor=compressor)
+        array = zarr.open_array(f"set.zarr/{compressor}")
+        assert (array.fill_value, array.nchunks_initialized) == (None, 1)
+        assert_same(array[...], np.zeros(5))
+
+
 main(globals())

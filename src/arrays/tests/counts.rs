@@ -10,7 +10,7 @@ use crate::{
         model::{Costs, Cuts, Totals, Traffic, picos},
         replay::Ledger,
     },
-    base::exact::{ratio, whole},
+    base::exact::{PICOS_PER_SECOND, ratio, whole},
     sim::{Log, Timeline},
     storage::dense_strides,
 };
@@ -32,6 +32,63 @@ fn a_hand_worked_copy() {
     let (counted, _) = replayed(&job, &[], &copy_steps(&job, &DIRECT, &[4, 3]));
     // 80 bytes are read in 8 runs, and written as 2 padded chunks of 48.
     assert_eq!(counted.get("time_seconds"), Some(&(whole(8 + 2 + 2 * 10) + ratio(80, 1000) + ratio(96, 500))));
+}
+
+#[test]
+fn a_hand_worked_copy_into_shards_of_another_type() {
+    let disk = json!({"read": "1 kB/s", "write": "500 B/s", "request": "1 s", "file": "10 s"});
+    let machine = json!({"disk": disk, "cores": 2, "core": {"copy": "100 B/s"}});
+    let input = json!({"shape": [10], "dtype": "float64"});
+    let job = job(&json!({"input": input, "chunks": 3, "shards": 6, "dtype": "uint16", "machine": machine})).unwrap();
+    let mut steps = copy_steps(&job, &DIRECT, &[12]);
+    steps[0] = Step::Pass(Pass { buffers: vec![80], ..Pass::default() });
+    // One read of 80 bytes. 4 chunks of 6 bytes are converted and appended, and 2 shards are sealed.
+    let disk = whole(1 + (4 + 2) * (1 + 10)) + ratio(80, 1000) + ratio(24, 500);
+    let processor = ratio(24, 2 * 100) + ratio(picos(1, WORK_RATE), PICOS_PER_SECOND);
+    assert_eq!(replayed(&job, &[], &steps).0.get("time_seconds"), Some(&(disk + processor)));
+}
+
+#[test]
+fn the_formulas_equal_the_count_for_any_encoding() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..200 {
+        let shape = (0..rng.usize(0..4)).map(|_| rng.u64(1..30)).collect_vec();
+        let chunks = shape.iter().map(|_| rng.u64(1..7)).collect_vec();
+        let mut multiples = || chunks.iter().map(|side| side * rng.u64(1..5)).collect_vec();
+        let (shards, tile) = (multiples(), multiples());
+        let mut problem = json!({"input": {"shape": shape, "dtype": "int16"}, "memory": "1 GB"});
+        problem["dtype"] = json!(rng.choice(["uint8", "int16", "float64"]));
+        if rng.u8(..4) > 0 {
+            problem["chunks"] = json!(chunks);
+            problem["shards"] = json!(rng.bool().then_some(shards));
+            problem["compressor"] = json!(rng.choice(["none", "zstd"]));
+        }
+        let job = job(&problem).unwrap();
+        let pass = Pass { buffers: vec![job.output.layout.bytes()], ..Pass::default() };
+        let writes = tiles(job.output.layout.whole(), tile.clone());
+        let writes = writes.map(|region| Step::Write { buffer: 0, to: Store::Output, region });
+        let steps = [Step::Pass(pass.clone())].into_iter().chain(writes).collect_vec();
+
+        let cuts = shape.iter().zip(tile).map(|(&length, side)| Cuts::tiles(length, side)).collect_vec();
+        let costs = Costs::new(&job);
+        let traffic = costs.write(Store::Output, &job.output.layout, &cuts);
+        let (time, buffer_bytes) = (costs.pass(&traffic, 0, false), footprint(pass.buffers[0].into()));
+        let totals = Totals { time, traffic, passes: 1, buffer_bytes, scratch_bytes: 0 };
+        assert_eq!(replayed(&job, &[], &steps), (totals.claim(&job).metrics, vec![]), "{problem}");
+    }
+}
+
+#[test]
+fn a_description_is_planned_like_the_files_that_it_describes() {
+    let folder = tempfile::tempdir().unwrap();
+    files::write_zarr2(folder.path(), json!({"shape": [1 << 24], "chunks": [1 << 20], "compressor": {"id": "zstd"}}));
+    let described =
+        json!({"shape": [1 << 24], "chunks": [1 << 20], "dtype": "uint8", "dims": ["x"], "compressor": "zstd"});
+    let real = job(&json!({"input": folder.path(), "chunks": [-1], "memory": "1 GB"})).unwrap();
+    let planned = job(&json!({"input": described, "chunks": {"x": -1}, "memory": "1 GB"})).unwrap();
+    assert_eq!((&planned.inputs[0].layout, &planned.output.layout), (&real.inputs[0].layout, &real.output.layout));
+    // Only the files' metadata is unknown.
+    assert!(real.reserve().abs_diff(planned.reserve()) <= 16 << 10);
 }
 
 #[test]

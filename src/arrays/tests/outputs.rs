@@ -30,7 +30,7 @@ fn snapshot(folder: &Path) -> Vec<(std::path::PathBuf, Option<Vec<u8>>)> {
 #[case("in.npy", "missing/out.zarr", true, "does not exist")]
 #[case("in.npy", "missing.zarr/out.npy", true, "does not exist")]
 #[case("in.npy", "old.zarr/inner", true, "inside a Zarr array")]
-#[case("old.zarr", "three.zarr/inner", true, "the group is Zarr 3, and the output keeps its input's version, 2")]
+#[case("old.zarr", "three.zarr/inner", true, "the group is Zarr 3 and the output Zarr 2")]
 #[case("in.npy", "group.zarr/inner", true, "cannot update the consolidated metadata")]
 fn only_an_array_that_is_no_input_is_replaced(
     #[case] input: &str,

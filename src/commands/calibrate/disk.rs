@@ -11,13 +11,16 @@ use std::{
 
 use super::median;
 use crate::{
-    arrays::{Buffer, Dtype, Layout, Number, Region, Values, View},
+    arrays::{Buffer, Dtype, Layout, Number, Region, View},
     base::{
         budget::Budget,
         error::{Error, Result},
         threads,
     },
-    storage::{ArrayReader, ArrayWriter, IoPool, Place, ScratchFile, StagedOutput, Stored, Workspaces, Zarr},
+    storage::{
+        ArrayReader, ArrayWriter, Encoding, IoPool, Metadata, Place, ScratchFile, StagedOutput, Stored, Workspaces,
+        Zarr,
+    },
 };
 
 /// The test files are rows of one large request each. A slow disk fills fewer.
@@ -86,7 +89,8 @@ fn round(reader: &mut Mover, writer: &mut Mover, folder: &Path, store: &Path) ->
     let request = (small - (read + write) / 2.0 * SMALL as f64 / ROW as f64).max(0.0);
 
     let chunked = Layout { chunks: Some(vec![1, SMALL]), ..Layout::flat(vec![MOST_CHUNKS, SMALL], 1) };
-    let planned = Zarr::derive(store, chunked, Dtype::of(Number::U8), None, &[0, 1], Values::Copied);
+    let encoding = Encoding { write_empty_chunks: true, ..Encoding::default() };
+    let planned = Zarr::plan(store, chunked, Dtype::of(Number::U8), Metadata::default(), &encoding);
     let planned = planned.expect("Zarr has bytes");
     let chunks = planned.create(store)?;
     let eight = |index| vec![8 * index..8 * (index + 1), 0..SMALL];

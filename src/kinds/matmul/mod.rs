@@ -44,7 +44,7 @@ impl Kind for Problem {
     const NAME: &'static str = "matmul";
     const STARTER: &'static str = include_str!("../../../problems/matmul/square.yaml");
 
-    type Fields = problem::Fields;
+    type Fields = arrays::WithOutput<problem::Fields>;
     type Machine = Machine;
     type Scheme = Scheme;
 

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::axes::{Axes, Axis, Matrix};
 use crate::{
-    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Target, Values, Wanted, steps::Store},
+    arrays::{
+        Array, ArrayField, ArrayJob, Dims, Dtype, Goal, Layout, Number, Target, Values, Wanted, WithOutput,
+        steps::Store,
+    },
     base::{error::Result, format},
-    input::{Bytes, Count, Decimal, Document},
+    input::{Bytes, Decimal, Document},
 };
 
 /// Enough for square matrices of 2 PiB each.
@@ -54,10 +57,6 @@ pub struct Fields {
     left: ArrayField,
     /// The right matrix, with as many rows as the left has columns.
     right: ArrayField,
-    /// Where `run` writes the product: a `.npy` file or a `.zarr` folder.
-    output: Option<String>,
-    /// The chunks of a Zarr output. By default they follow the left's rows and the right's columns.
-    chunks: Option<[Count<1, { u64::MAX }>; 2]>,
     /// The cap on the whole process. Default: half of what it may use.
     memory: Option<Bytes>,
     /// Decoded bytes for each byte on the disk. Default: 1.
@@ -68,7 +67,7 @@ pub struct Fields {
 
 impl Problem {
     pub fn read(document: &Document) -> Result<Self> {
-        let fields: Fields = document.fields()?;
+        let WithOutput { own: fields, output } = WithOutput::<Fields>::read(document)?;
         let (left, [rows, inner]) = read_matrix(document, "left", &fields.left)?;
         let (right, [right_rows, columns]) = read_matrix(document, "right", &fields.right)?;
         if inner != right_rows {
@@ -86,12 +85,12 @@ impl Problem {
 
         let is_double = |array: &Array| array.dtype.number() == Some(Number::F64);
         let mut like = if left.layout.chunks.is_some() { &left } else { &right }.clone();
-        if like.layout.chunks.is_some() || fields.output.is_some() {
+        if like.layout.chunks.is_some() || output.output.is_some() {
             like.layout.chunks = Some(default_chunks(shape, &left.layout, &right.layout).into());
         }
+        like.dims = Dims(vec![left.dims.0[0].clone(), right.dims.0[1].clone()]);
         let wanted = Wanted {
-            path: fields.output.as_deref(),
-            chunks: fields.chunks.map(|chunks| chunks.map(|length| length.0).into()),
+            fields: &output,
             shape: vec![rows, columns],
             dtype: Dtype::of(if is_double(&left) || is_double(&right) { Number::F64 } else { Number::F32 }),
             like: &like,
@@ -100,7 +99,7 @@ impl Problem {
         };
         let mut output = Target::plan(document, wanted)?;
         for (key, operand) in [("left", &left), ("right", &right)] {
-            if operand.packing(document).is_ok_and(|found| found.is_some_and(|found| found.changes_values())) {
+            if operand.is_packed(document) {
                 output.notes.push(format!("`{key}` is packed or masked, and its values are multiplied as stored"));
             }
         }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::scratch::Scratch;
 use crate::{
-    arrays::{Array, ArrayField, ArrayJob, Goal, Layout, Target, Values, Wanted},
+    arrays::{Array, ArrayField, ArrayJob, AxisName, Dims, Goal, Layout, Target, Values, Wanted, WithOutput},
     base::{error::Result, format::plural},
-    input::{Bytes, Count, Decimal, Document},
+    input::{Bytes, Decimal, Document},
 };
 
 /// Each pass but the last needs scratch of the array's size.
@@ -70,12 +70,8 @@ fn default_piece_bytes() -> u64 {
 pub struct Fields {
     /// A .npy file, a Zarr array, or a description for planning alone.
     input: ArrayField,
-    /// A .npy file or a Zarr array to write. Only `run` needs it.
-    output: Option<String>,
-    /// The output's chunks, in the output's order of axes. None for a .npy output. Default: the input's.
-    chunks: Option<Vec<Count<1, { u64::MAX }>>>,
-    /// The input's axis for each of the output's, as in numpy.transpose. Default: the same order.
-    axes: Option<Vec<i64>>,
+    /// The input's axis for each of the output's, by name or as in numpy.transpose. Default: the same order.
+    axes: Option<Vec<AxisName>>,
     /// The cap on the whole process. Default: half of what the process may use.
     memory: Option<Bytes>,
     /// Decoded bytes over stored bytes, which scales the transfer time of compressed arrays. Default: 1.
@@ -86,17 +82,16 @@ pub struct Fields {
 
 impl Problem {
     pub fn read(document: &Document) -> Result<Self> {
-        let fields: Fields = document.fields()?;
+        let WithOutput { own: fields, output } = WithOutput::<Fields>::read(document)?;
         let input = Array::read(document, "input", &fields.input)?;
         let rank = input.layout.shape.len();
         let axes = match &fields.axes {
-            Some(written) => permutation(written, rank).map_err(|why| document.error("axes", why))?,
+            Some(written) => permutation(written, &input.dims).map_err(|why| document.error("axes", why))?,
             None => (0..rank).collect(),
         };
         let shape = axes.iter().map(|&axis| input.layout.shape[axis]).collect_vec();
         let wanted = Wanted {
-            path: fields.output.as_deref(),
-            chunks: fields.chunks.map(|chunks| chunks.iter().map(|length| length.0).collect()),
+            fields: &output,
             shape: shape.clone(),
             dtype: input.dtype.clone(),
             like: &input,
@@ -214,22 +209,13 @@ impl Scheme {
 }
 
 /// Reads `axes` as numpy.transpose does: each axis once, and negative numbers count from the end.
-fn permutation(written: &[i64], rank: usize) -> Result<Vec<usize>, String> {
+fn permutation(written: &[AxisName], dims: &Dims) -> Result<Vec<usize>, String> {
+    let rank = dims.0.len();
     let example = format!("[{}]", (0..rank).rev().join(", "));
     if written.len() != rank {
         return Err(format!("must list each of the input's axes once, such as {example}; it lists {}", written.len()));
     }
-    let resolve = |&axis: &i64| {
-        let counted = if axis < 0 { axis + rank as i64 } else { axis };
-        usize::try_from(counted).ok().filter(|&axis| axis < rank).ok_or_else(|| {
-            format!("the input has no axis {axis}: its axes are 0 to {}, or -{rank} to -1 from the end", rank - 1)
-        })
-    };
-    let axes: Vec<_> = written.iter().map(resolve).try_collect()?;
-    match axes.iter().duplicates().next() {
-        Some(axis) => Err(format!("axis {axis} is listed twice; list each once, such as {example}")),
-        None => Ok(axes),
-    }
+    dims.positions(written.iter().map(|axis| axis.0.as_str()))
 }
 
 /// The smaller of two boxes on each axis.

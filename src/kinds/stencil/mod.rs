@@ -28,7 +28,7 @@ pub use problem::Problem;
 use problem::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, Machine, OBJECTIVE},
+    arrays::{ArrayKind, Machine, OBJECTIVE, WithOutput},
     base::{
         budget::Budget,
         error::Result,
@@ -46,7 +46,7 @@ impl Kind for Problem {
     const NAME: &'static str = "stencil";
     const STARTER: &'static str = include_str!("../../../problems/stencil/heat.yaml");
 
-    type Fields = problem::Fields;
+    type Fields = WithOutput<problem::Fields>;
     type Machine = Machine;
     type Scheme = Scheme;
 

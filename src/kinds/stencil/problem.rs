@@ -10,6 +10,7 @@ use super::{
 use crate::{
     arrays::{
         Array, ArrayField, ArrayJob, Dtype, Goal, Layout, Number, Packing, StencilFigures, Target, Values, Wanted,
+        WithOutput,
     },
     base::error::Result,
     input::{Bytes, Count, Decimal, Document},
@@ -42,10 +43,6 @@ pub struct Problem {
 pub struct Fields {
     /// A `.npy` file or a Zarr array of 1 to 5 axes, or a description of one.
     input: ArrayField,
-    /// A path that ends in `.npy` or `.zarr`. Only `run` needs it.
-    output: Option<String>,
-    /// The chunks of a Zarr output. Default: the input's.
-    chunks: Option<Vec<u64>>,
     kernel: Written,
     /// How many times the kernel is applied. Default: 1.
     steps: Option<Count<1, MAX_STEPS>>,
@@ -80,7 +77,7 @@ pub struct Scheme {
 
 impl Problem {
     pub fn read(document: &Document) -> Result<Self> {
-        let fields: Fields = document.fields()?;
+        let WithOutput { own: fields, output } = WithOutput::<Fields>::read(document)?;
         let input = Array::read(document, "input", &fields.input)?.native();
         let shape = input.layout.shape.clone();
         if !(1..=MAX_AXES).contains(&shape.len()) {
@@ -103,8 +100,8 @@ impl Problem {
             _ => Number::F64,
         });
         let values = if packing.is_some() { Values::Decoded } else { Values::Computed };
-        let (path, chunks) = (fields.output.as_deref(), fields.chunks);
-        let output = Target::plan(document, Wanted { path, chunks, shape, dtype, like: &input, axes: None, values })?;
+        let output =
+            Target::plan(document, Wanted { fields: &output, shape, dtype, like: &input, axes: None, values })?;
         Ok(Self {
             job: ArrayJob::read(document, vec![input], output, fields.memory, fields.compression_ratio)?,
             kernel,

@@ -9,7 +9,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Object, ReadStore, WriteAt, WriteStore};
+use super::{Growing, Object, ReadStore, WriteAt, WriteStore};
 use crate::{
     base::error::{Error, Result},
     storage::{
@@ -110,6 +110,14 @@ impl WriteStore for Folder {
             }
             fill(file)
         })
+    }
+
+    fn open_growing(&self, key: &str) -> Result<(PathBuf, Arc<dyn Growing>)> {
+        let path = self.path.join(key);
+        let open = || DiskFile::open_or_create(&path);
+        let file = open().or_else(|_| self.make_parents(&path).and_then(|()| open()));
+        let file = file.map_err(|cause| Error::io(&path, cause))?;
+        Ok((path, Arc::new(file)))
     }
 
     fn sync(&self) -> Result<()> {

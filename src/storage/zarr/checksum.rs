@@ -11,6 +11,8 @@ pub struct Checksum {
 impl Checksum {
     pub const BYTES: usize = 4;
 
+    pub const CRC32C: Self = Self { sum: crc32c::crc32c, is_first: false };
+
     /// `None` is a name that is no checksum's.
     pub fn read(name: &str, configuration: &Value) -> Option<Self> {
         let (sum, usual_location): (fn(&[u8]) -> u32, _) = match name {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{compressor::Compressor, filter::Filter};
+use super::{Version, compressor::Compressor, filter::Filter};
 use crate::storage::{Buffer, Dtype, MemoryNeeds};
 
 const MAX_CODECS: usize = 16;
@@ -20,6 +20,12 @@ enum Codec {
 }
 
 impl Codecs {
+    /// These compressors, or their nearest kin that the version has as standard.
+    pub(super) fn standard(compressors: impl IntoIterator<Item = Compressor>, dtype: &Dtype, version: Version) -> Self {
+        let standard = compressors.into_iter().map(|compressor| compressor.standard(dtype.size(), version));
+        Self(standard.map(|(compressor, entry)| Codec::Compressor(compressor, entry)).collect())
+    }
+
     pub fn push(&mut self, name: &str, configuration: &Value, entry: &Value, dtype: &Dtype) -> Result<(), String> {
         if self.0.len() == MAX_CODECS {
             return Err(format!("the metadata is past the limit of {MAX_CODECS} codecs"));
@@ -64,6 +70,11 @@ impl Codecs {
             Codec::Compressor(compressor.for_items_of(dtype.size()), entry)
         });
         Self(retyped.collect())
+    }
+
+    /// Like [`Self::for_output`], in the other version of Zarr.
+    pub(super) fn for_version(&self, dtype: &Dtype, version: Version) -> Self {
+        Self::standard(self.compressors().map(|(compressor, _)| *compressor), dtype, version)
     }
 
     pub fn metadata(&self) -> Vec<Value> {

@@ -2,22 +2,27 @@
 
 use std::{
     ffi::{CStr, c_int},
-    io::{self, Read},
+    io,
 };
 
-use flate2::{Compression, bufread};
-use serde_json::Value;
+use serde_json::{Value, json};
 use zstd::zstd_safe::zstd_sys;
 
-use super::{checksum::Checksum, json};
+use super::{
+    Version,
+    checksum::Checksum,
+    deflate::{Deflate, Wrapper},
+    json,
+};
 use crate::storage::Dtype;
 
 const BLOSC_LIBRARIES: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", c"snappy", c"zlib", c"zstd"];
+const SHUFFLES: [&str; 3] = ["noshuffle", "shuffle", "bitshuffle"];
 /// Blosc works a block at a time. Left to itself it picks at most this, and old releases twice this.
 const BLOSC_BLOCK: u64 = 1 << 20;
 /// Blosc and LZ4 count in 32 bits.
 const MAX_32_BIT_CHUNK: u64 = 2_000_000_000;
-/// Covers the state of any decoder, and of the deflate and LZ4 encoders.
+/// Covers the state of any decoder, and of LZ4's encoder, and of zlib's within Blosc.
 const SMALL_STATE: u64 = 512 << 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +31,7 @@ pub enum Compressor {
         level: i32,
         checksum: bool,
     },
-    Gzip(Compression),
-    Zlib(Compression),
+    Deflate(Deflate),
     /// The decoded size in four bytes, then one LZ4 block.
     Lz4 {
         acceleration: i32,
@@ -51,24 +55,21 @@ impl Compressor {
     /// `None` is a name that is no compressor's.
     pub fn read(name: &str, configuration: &Value, dtype: &Dtype) -> Result<Option<Self>, String> {
         let setting = |key, default| json::setting::<i32>(configuration, key).map(|value| value.unwrap_or(default));
-        let deflate = || {
-            setting("level", 1)
-                .map(|level| u32::try_from(level.min(9)).map_or_else(|_| Compression::default(), Compression::new))
-        };
+        let deflate = |wrapper| setting("level", 1).map(|level| Self::Deflate(Deflate::new(wrapper, level)));
         Ok(Some(match name {
             "zstd" => Self::Zstd {
                 level: setting("level", 0)?.clamp(-131_072, 22),
                 checksum: configuration["checksum"] == true,
             },
-            "gzip" => Self::Gzip(deflate()?),
-            "zlib" => Self::Zlib(deflate()?),
+            "gzip" => deflate(Wrapper::Gzip)?,
+            "zlib" => deflate(Wrapper::Zlib)?,
             "lz4" => Self::Lz4 { acceleration: setting("acceleration", 1)? },
             "blosc" => {
                 let wanted = configuration["cname"].as_str().unwrap_or("lz4");
                 let library = BLOSC_LIBRARIES.into_iter().find(|library| library.to_bytes() == wanted.as_bytes());
                 let written = &configuration["shuffle"];
                 let number = json::setting::<c_int>(configuration, "shuffle").ok().flatten();
-                let mut shuffles = (0..).zip(["noshuffle", "shuffle", "bitshuffle"]);
+                let mut shuffles = (0..).zip(SHUFFLES);
                 Self::Blosc(Blosc {
                     library: library.ok_or_else(|| format!("Blosc has no compressor `{wanted}`"))?,
                     level: setting("clevel", 5)?.clamp(0, 9),
@@ -87,6 +88,32 @@ impl Compressor {
         if let Self::Blosc(blosc) = self { Self::Blosc(Blosc { itemsize, ..blosc }) } else { self }
     }
 
+    /// The nearest compressor that both versions of Zarr have as standard, and its entry in the metadata.
+    pub fn standard(self, itemsize: u64, version: Version) -> (Self, Value) {
+        let (standard, name, mut options) = match self {
+            Self::Zstd { level, checksum } => (self, "zstd", json!({"level": level, "checksum": checksum})),
+            Self::Deflate(Deflate { level, .. }) => {
+                (Self::Deflate(Deflate::new(Wrapper::Gzip, level)), "gzip", json!({"level": level}))
+            }
+            Self::Checksum(_) => (Self::Checksum(Checksum::CRC32C), "crc32c", json!({})),
+            Self::Lz4 { .. } => {
+                let blosc = Blosc { library: c"lz4", level: 5, shuffle: Some(0), itemsize, block: 0 };
+                (Self::Blosc(blosc), "blosc", blosc.options(version))
+            }
+            Self::Blosc(blosc) => {
+                let blosc = Blosc { itemsize, ..blosc };
+                (Self::Blosc(blosc), "blosc", blosc.options(version))
+            }
+        };
+        if version == Version::Three {
+            return (standard, json!({"name": name, "configuration": options}));
+        }
+        options["id"] = name.into();
+        // Neither tensorstore nor older numcodecs takes this key in version 2.
+        options.as_object_mut().into_iter().for_each(|all| all.retain(|key, value| key != "checksum" || value == true));
+        (standard, options)
+    }
+
     pub fn check_size(&self, chunk: u64) -> Result<(), String> {
         match self {
             Self::Blosc(_) | Self::Lz4 { .. } if chunk > MAX_32_BIT_CHUNK => {
@@ -101,7 +128,7 @@ impl Compressor {
         size.saturating_add(match self {
             Self::Checksum(_) => Checksum::BYTES as u64,
             // Fixed Huffman codes take up to nine bits a byte.
-            Self::Gzip(_) | Self::Zlib(_) => size / 7 + 1024,
+            Self::Deflate(_) => size / 7 + 1024,
             Self::Zstd { .. } | Self::Lz4 { .. } | Self::Blosc(_) => size / 128 + 1024,
         })
     }
@@ -111,6 +138,7 @@ impl Compressor {
         SMALL_STATE
             + match *self {
                 Self::Zstd { level, .. } if encoding => zstd_encoder_bytes(level, size),
+                Self::Deflate(_) if encoding => Deflate::ENCODER_BYTES,
                 Self::Blosc(blosc) if encoding => {
                     let block = BLOSC_BLOCK.max(blosc.block.into()).min(size);
                     let level = if blosc.level == 9 { 22 } else { 2 * blosc.level - 1 };
@@ -124,8 +152,7 @@ impl Compressor {
     pub fn decode(&self, from: &[u8], to: &mut [u8]) -> Result<usize, String> {
         match *self {
             Self::Zstd { .. } => zstd::bulk::decompress_to_buffer(from, to).map_err(|cause| format!("zstd: {cause}")),
-            Self::Gzip(_) => drain(bufread::MultiGzDecoder::new(from), to).map_err(|cause| format!("gzip: {cause}")),
-            Self::Zlib(_) => drain(bufread::ZlibDecoder::new(from), to).map_err(|cause| format!("zlib: {cause}")),
+            Self::Deflate(deflate) => Ok(deflate.decode(from, to)?),
             Self::Lz4 { .. } => {
                 let block = from.get(4..).unwrap_or_default();
                 // SAFETY: the function keeps within the two lengths that it is given.
@@ -136,7 +163,9 @@ impl Compressor {
             }
             Self::Blosc(blosc) => blosc.decode(from, to).ok_or_else(|| "Blosc cannot decode it".into()),
             Self::Checksum(checksum) => {
-                drain(checksum.verify(from).ok_or("it fails its checksum")?, to).map_err(|cause| cause.to_string())
+                let data = checksum.verify(from).ok_or("it fails its checksum")?;
+                to.get_mut(..data.len()).ok_or("it decodes to more than a chunk")?.copy_from_slice(data);
+                Ok(data.len())
             }
         }
     }
@@ -150,8 +179,7 @@ impl Compressor {
                 encoder.include_checksum(checksum)?;
                 encoder.compress_to_buffer(from, to)
             }),
-            Self::Gzip(level) => drain(bufread::GzEncoder::new(from, level), to),
-            Self::Zlib(level) => drain(bufread::ZlibEncoder::new(from, level), to),
+            Self::Deflate(deflate) => deflate.encode(from, to).ok_or(io::ErrorKind::Other.into()),
             Self::Lz4 { acceleration } => {
                 let (size, block) = to.split_at_mut(4);
                 size.copy_from_slice(&int(from).to_le_bytes());
@@ -168,6 +196,21 @@ impl Compressor {
 }
 
 impl Blosc {
+    fn shuffle(&self) -> c_int {
+        self.shuffle.unwrap_or(if self.itemsize == 1 { 2 } else { 1 })
+    }
+
+    fn options(&self, version: Version) -> Value {
+        let name = self.library.to_string_lossy();
+        let mut options =
+            json!({"cname": name, "clevel": self.level, "shuffle": self.shuffle(), "blocksize": self.block});
+        if version == Version::Three {
+            options["shuffle"] = SHUFFLES[self.shuffle() as usize].into();
+            options["typesize"] = self.itemsize.into();
+        }
+        options
+    }
+
     fn largest_block(&self) -> u64 {
         (2 * BLOSC_BLOCK).max(self.block.into())
     }
@@ -185,13 +228,12 @@ impl Blosc {
     }
 
     fn encode(&self, from: &[u8], to: &mut [u8]) -> c_int {
-        let shuffle = self.shuffle.unwrap_or(if self.itemsize == 1 { 2 } else { 1 });
         crate::storage::system::prepare_for_aligned_blocks();
         // SAFETY: the function keeps within the two lengths that it is given.
         unsafe {
             blosc_src::blosc_compress_ctx(
                 self.level,
-                shuffle,
+                self.shuffle(),
                 self.itemsize as usize,
                 from.len(),
                 from.as_ptr().cast(),
@@ -213,16 +255,4 @@ fn zstd_encoder_bytes(level: i32, size: u64) -> u64 {
 /// A slice's length for a C library, which never uses more of it than an `int` can count.
 fn int(bytes: &[u8]) -> c_int {
     bytes.len().try_into().unwrap_or(c_int::MAX)
-}
-
-/// Reads a stream to its end, which must come within `to`.
-fn drain(mut stream: impl Read, to: &mut [u8]) -> io::Result<usize> {
-    let mut size = 0;
-    while size < to.len() {
-        match stream.read(&mut to[size..])? {
-            0 => return Ok(size),
-            more => size += more,
-        }
-    }
-    if stream.read(&mut [0])? == 0 { Ok(size) } else { Err(io::Error::other("it decodes to more than a chunk")) }
 }

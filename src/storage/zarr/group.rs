@@ -67,7 +67,9 @@ impl Group {
         }
         if group.version != array.version {
             let (theirs, ours) = (group.version as u8, array.version as u8);
-            return Err(format!("the group is Zarr {theirs}, and the output keeps its input's version, {ours}"));
+            return Err(format!(
+                "the group is Zarr {theirs} and the output Zarr {ours}: `zarr_format` can change that"
+            ));
         }
         group.lineage(&group.anchor).try_for_each(|folder| Consolidated::of(folder, group.version).check())?;
         group.check_dimensions(path, array.metadata.dimension_names.as_deref().unwrap_or_default(), shape)?;

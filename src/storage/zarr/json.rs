@@ -8,6 +8,8 @@ use std::{fs::File, io::Read, path::Path};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::storage::dtype::Scalar;
+
 const MAX_BYTES: u64 = 2 << 20;
 const MARK: char = '\0';
 const ESCAPED_MARK: &str = "\\u0000";
@@ -74,6 +76,29 @@ fn mark_pythons(mut rest: &str) -> String {
 /// A number, which may be one that is not finite, bare or in quotes.
 pub fn float(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim_start_matches(MARK).parse().ok())
+}
+
+pub fn scalar(value: &Value) -> Option<Scalar> {
+    let whole = value.as_bool().map(i128::from).or_else(|| value.as_number()?.as_i128());
+    whole.map(Scalar::Int).or_else(|| float(value).map(Scalar::Float))
+}
+
+/// An attribute's number. One that is not finite is written bare.
+pub fn number(value: Scalar) -> Value {
+    match value {
+        Scalar::Int(whole) => serde_json::Number::from_i128(whole).into(),
+        Scalar::Float(value) => not_finite(value).map_or(value.into(), |word| format!("{MARK}{word}").into()),
+    }
+}
+
+/// The word for a number that JSON lacks.
+pub fn not_finite(value: f64) -> Option<&'static str> {
+    let [nan, above, below] = NOT_FINITE;
+    match value {
+        f64::INFINITY => Some(above),
+        f64::NEG_INFINITY => Some(below),
+        _ => value.is_nan().then_some(nan),
+    }
 }
 
 /// The value of a key, with a message that names the key if it is missing or of the wrong type.

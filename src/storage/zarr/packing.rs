@@ -7,8 +7,9 @@ use super::json;
 use crate::storage::{Dtype, Number, Stored, dtype::Scalar};
 
 pub const FILL_VALUE: &str = "_FillValue";
+pub const MISSING_VALUE: &str = "missing_value";
 /// The attributes that decoding uses up.
-pub const ATTRIBUTES: [&str; 5] = ["scale_factor", "add_offset", FILL_VALUE, "missing_value", "_Unsigned"];
+pub const ATTRIBUTES: [&str; 5] = ["scale_factor", "add_offset", FILL_VALUE, MISSING_VALUE, "_Unsigned"];
 
 /// A value is `stored * scale + offset`, or NaN where `stored` is among `missing`.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +56,7 @@ impl Packing {
         let changes_sign = matches!((dtype.kind, read_as.kind), ('i', 'u') | ('u', 'i'));
         let cast = |value| read_as.cast(Scalar::Float(value)).float();
         let fill = fill.into_iter().map(|value| if changes_sign && value.is_finite() { cast(value) } else { value });
-        let mut missing: Vec<f64> = fill.chain(attributes.get("missing_value").into_iter().flat_map(numbers)).collect();
+        let mut missing: Vec<f64> = fill.chain(attributes.get(MISSING_VALUE).into_iter().flat_map(numbers)).collect();
         let read_as = read_as.number().unwrap_or(stored);
         if missing.is_empty() && scale.is_none() && offset.is_none() && read_as == stored {
             return Ok(None);
@@ -63,7 +64,7 @@ impl Packing {
         missing.retain(|value| !value.is_nan());
         if dtype.kind == 'f' {
             // JSON holds 1e20, and a float32 array the nearest that it can.
-            let nearest = |value| Some(dtype.cast(Scalar::Float(value)).float()).filter(|near| near.is_finite());
+            let nearest = |value| dtype.hold(Scalar::Float(value)).map(Scalar::float);
             missing.iter_mut().for_each(|value| *value = nearest(*value).unwrap_or(*value));
         }
         Ok(Some(Self { read_as, scale: scale.unwrap_or(1.0), offset: offset.unwrap_or(0.0), missing }))
@@ -85,14 +86,24 @@ pub fn encoded_float(value: f64) -> Value {
     BASE64_STANDARD.encode(value.to_le_bytes()).into()
 }
 
-fn numbers(value: &Value) -> Vec<f64> {
-    match value {
-        Value::Array(values) => values.iter().filter_map(number).collect(),
-        value => Vec::from_iter(number(value)),
+/// An attribute that holds these numbers.
+pub fn attribute(values: &[Scalar]) -> Value {
+    match values {
+        &[one] => json::number(one),
+        many => many.iter().copied().map(json::number).collect(),
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
-    json::float(value)
-        .or_else(|| Some(f64::from_le_bytes(BASE64_STANDARD.decode(value.as_str()?).ok()?.try_into().ok()?)))
+/// The numbers that an attribute holds.
+pub fn scalars(value: &Value) -> Vec<Scalar> {
+    let encoded = |value: &Value| BASE64_STANDARD.decode(value.as_str()?).ok()?.try_into().ok().map(f64::from_le_bytes);
+    let scalar = |value| json::scalar(value).or_else(|| encoded(value).map(Scalar::Float));
+    match value {
+        Value::Array(values) => values.iter().filter_map(scalar).collect(),
+        value => Vec::from_iter(scalar(value)),
+    }
+}
+
+fn numbers(value: &Value) -> Vec<f64> {
+    scalars(value).into_iter().map(Scalar::float).collect()
 }

@@ -12,8 +12,12 @@ use crate::{
 };
 
 /// An entry of the index is an offset and a length.
-const ENTRY: u64 = 16;
+pub const ENTRY: u64 = 16;
 const MAX_CHUNKS: u64 = 1 << 32;
+/// Other readers load an index whole, and this makes it 256 MiB.
+const MAX_CHUNKS_WRITTEN: u64 = 1 << 24;
+/// An index is read and written this many bytes at a time.
+pub const INDEX_PIECE: usize = 16 << 10;
 const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Debug)]
@@ -55,12 +59,25 @@ impl Sharding {
         Ok(Self { grid, order: order.into(), index_first, big_endian, checksum })
     }
 
+    /// As [`super::shard_writer`] makes it. The shard must be whole chunks.
+    pub fn to_write(shard: &[u64], chunk: &[u64]) -> Result<Self, String> {
+        let grid: Vec<u64> = shard.iter().zip(chunk).map(|(shard, chunk)| shard / chunk).collect();
+        if grid.iter().fold(1u64, |count, &along| count.saturating_mul(along)) > MAX_CHUNKS_WRITTEN {
+            return Err(format!("an output's shard is past the limit of {MAX_CHUNKS_WRITTEN} chunks"));
+        }
+        Ok(Self { order: (0..grid.len()).collect(), grid, index_first: true, big_endian: false, checksum: true })
+    }
+
+    pub fn shard(&self, chunk: &[u64]) -> Vec<u64> {
+        chunk.iter().zip(&self.grid).map(|(side, along)| side * along).collect()
+    }
+
     pub fn chunks(&self, shard: &[u64]) -> Vec<u64> {
         shard.iter().zip(&self.grid).map(|(side, along)| side / along).collect()
     }
 
     /// Which entry of its shard's index is a chunk's.
-    fn position(&self, chunk: &[u64]) -> u64 {
+    pub fn position(&self, chunk: &[u64]) -> u64 {
         self.order.iter().fold(0, |position, &axis| position * self.grid[axis] + chunk[axis] % self.grid[axis])
     }
 
@@ -68,9 +85,19 @@ impl Sharding {
         chunk.iter().zip(&self.grid).map(|(index, along)| index / along).collect()
     }
 
-    fn entries(&self) -> u64 {
+    pub fn entries(&self) -> u64 {
         self.grid.iter().product()
     }
+}
+
+pub fn index_checksum(shard: &Object, start: u64, length: u64) -> Result<u32> {
+    let (mut piece, mut sum) = (vec![0; INDEX_PIECE], 0);
+    for at in (0..length).step_by(INDEX_PIECE) {
+        piece.truncate((length - at) as usize);
+        shard.read_index(start + at, &mut piece)?;
+        sum = crc32c::crc32c_append(sum, &piece);
+    }
+    Ok(sum)
 }
 
 /// Remembers the shards whose index was lately found to match its checksum.
@@ -91,12 +118,7 @@ impl Shards {
 
         let checked = || self.checked.lock().expect("no holder panics");
         if sharding.checksum && !checked().contains(path) {
-            let (mut piece, mut sum, mut stated) = (vec![0; 16 << 10], 0, [0; 4]);
-            for at in (0..length).step_by(piece.len()) {
-                piece.truncate((length - at) as usize);
-                read(&mut piece, start + at)?;
-                sum = crc32c::crc32c_append(sum, &piece);
-            }
+            let (sum, mut stated) = (index_checksum(shard, start, length)?, [0; 4]);
             read(&mut stated, start + length)?;
             if sum != u32::from_le_bytes(stated) {
                 return Err(corrupt(path, "the shard is truncated or corrupt: its index fails its checksum"));

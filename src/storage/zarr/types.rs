@@ -8,7 +8,7 @@ use super::{
     Version,
     json::{self, field, named},
 };
-use crate::storage::{Dtype, dtype::Scalar};
+use crate::storage::Dtype;
 
 /// The version 3 names that zarr-python gives to the types with a length or a unit.
 const SIZED: [(&str, char); 3] = [("fixed_length_utf32", 'U'), ("null_terminated_bytes", 'S'), ("raw_bytes", 'V')];
@@ -88,15 +88,46 @@ fn spell_type(dtype: &Dtype, as_struct: bool) -> Option<Value> {
     Some(json!({"name": name, "configuration": configuration}))
 }
 
-/// The fill value whose bytes are all zero.
-pub fn zero(dtype: &Dtype) -> Value {
+/// An element as a fill value.
+pub fn fill_value(element: &[u8], dtype: &Dtype, version: Version) -> Value {
+    let part = |kind, size| Dtype::plain(kind, size).in_order(dtype.big_endian);
     match dtype.kind {
-        'b' => false.into(),
-        'f' => 0.0.into(),
-        'c' => json!([0.0, 0.0]),
-        'S' | 'U' => "".into(),
-        'V' => BASE64_STANDARD.encode(vec![0; dtype.size() as usize]).into(),
-        _ => 0.into(),
+        'b' => (element[0] != 0).into(),
+        'i' | 'u' => json::number(dtype.load(element)),
+        'M' | 'm' => json::number(part('i', 8).load(element)),
+        // A long double can have no other.
+        'f' if element.len() > 8 => 0.0.into(),
+        'f' => {
+            let value = dtype.load(element).float();
+            json::not_finite(value).map_or(value.into(), Value::from)
+        }
+        'c' => {
+            let half = part('f', dtype.size() / 2);
+            element.chunks(element.len() / 2).map(|bytes| fill_value(bytes, &half, version)).collect()
+        }
+        'U' => {
+            let codes = element.chunks(4).map(|code| part('u', 4).load(code).int() as u32);
+            codes.filter_map(char::from_u32).collect::<String>().trim_end_matches('\0').into()
+        }
+        'S' => {
+            let length = element.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            BASE64_STANDARD.encode(&element[..length]).into()
+        }
+        _ => {
+            let mut bytes = element.to_vec();
+            swap_for_fill_value(&mut bytes, dtype, version);
+            BASE64_STANDARD.encode(bytes).into()
+        }
+    }
+}
+
+/// Version 3 gives a record's bytes as little-endian, whatever the chunks are.
+fn swap_for_fill_value(mut element: &mut [u8], dtype: &Dtype, version: Version) {
+    for leaf in leaves(dtype) {
+        let bytes = element.split_off_mut(..leaf.size() as usize).expect("the fields make up the record");
+        if leaf.big_endian && version == Version::Three {
+            leaf.swap_bytes(bytes);
+        }
     }
 }
 
@@ -116,14 +147,7 @@ fn set(element: &mut [u8], value: &Value, dtype: &Dtype, version: Version) -> Op
         _ if value.is_null() || value == 0 => Some(()),
         ('S' | 'V', Value::String(text)) => {
             start_with(&BASE64_STANDARD.decode(text).ok()?)?;
-            // Version 3 gives a record's bytes as little-endian, whatever the chunks are.
-            let mut rest = element;
-            for leaf in leaves(dtype) {
-                let bytes = rest.split_off_mut(..leaf.size() as usize)?;
-                if leaf.big_endian && version == Version::Three {
-                    leaf.swap_bytes(bytes);
-                }
-            }
+            swap_for_fill_value(element, dtype, version);
             Some(())
         }
         ('V', Value::Object(_)) => {
@@ -147,13 +171,8 @@ fn set(element: &mut [u8], value: &Value, dtype: &Dtype, version: Version) -> Op
             set(element, &u64::from_str_radix(&text[2..], 16).ok()?.into(), &bits, version)
         }
         ('b' | 'i' | 'u' | 'f' | 'M' | 'm', _) if element.len() <= 8 => {
-            scalar(value).map(|value| dtype.store(value, element))
+            json::scalar(value).map(|value| dtype.store(value, element))
         }
         _ => json::float(value).filter(|&value| value == 0.0).map(drop),
     }
-}
-
-fn scalar(value: &Value) -> Option<Scalar> {
-    let whole = value.as_bool().map(i128::from).or_else(|| value.as_number()?.as_i128());
-    whole.map(Scalar::Int).or_else(|| json::float(value).map(Scalar::Float))
 }

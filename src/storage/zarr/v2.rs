@@ -52,6 +52,7 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding: None,
+        writes_empty_chunks: false,
         fill_value: metadata["fill_value"].clone(),
         metadata: Metadata { dimension_names, attributes, fill, fill_is_missing }.into(),
     };

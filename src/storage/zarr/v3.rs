@@ -13,7 +13,7 @@ use super::{
     shard::Sharding,
     types,
 };
-use crate::storage::{Metadata, Planned, Stored, layout::permuted};
+use crate::storage::{Layout, Metadata, Planned, Stored, layout::permuted};
 
 pub const FILE: &str = "zarr.json";
 const KEYS: [&str; 11] = [
@@ -102,6 +102,7 @@ pub fn read(folder: &Path) -> Result<Stored, String> {
         order,
         codecs,
         sharding,
+        writes_empty_chunks: false,
         fill_value: metadata["fill_value"].clone(),
         metadata: facts.into(),
     };
@@ -120,12 +121,19 @@ pub fn metadata(zarr: &Zarr, planned: &Planned) -> Vec<(&'static str, Value)> {
     let endian = if types::is_big_endian(&planned.dtype) { "big" } else { "little" };
     let mut codecs = vec![json!({"name": "bytes", "configuration": {"endian": endian}})];
     codecs.extend(zarr.codecs.metadata());
+    let Layout { chunks, shards, .. } = &planned.layout;
+    if shards.is_some() {
+        let index_codecs = json!([{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]);
+        let sharding =
+            json!({"chunk_shape": chunks, "codecs": codecs, "index_codecs": index_codecs, "index_location": "start"});
+        codecs = vec![json!({"name": "sharding_indexed", "configuration": sharding})];
+    }
     let mut array = json!({
         "zarr_format": 3,
         "node_type": "array",
         "shape": planned.layout.shape,
         "data_type": types::data_type(&planned.dtype, &zarr.fill_value).expect("checked when the output was planned"),
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": planned.layout.chunks}},
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shards.as_ref().or(chunks.as_ref())}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": zarr.separator}},
         "fill_value": zarr.fill_value,
         "codecs": codecs,

@@ -1,25 +1,34 @@
-//! Zarr as a target: an object for each chunk, in C order, and the metadata last.
+//! Zarr as a target: an object for each chunk or shard, in C order, and the metadata last.
 
 use std::{
+    io,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use super::{Version, Zarr, json, v2, v3};
+use super::{Version, Zarr, json, shard_writer::ShardWriter, v2, v3};
 use crate::{
     base::error::{Error, Result},
     storage::{
-        ArrayTarget, ArrayWriter, IoPool, Layout, MemoryNeeds, Planned, Region, View,
-        bytes::{WriteStore, local::Folder},
+        ArrayTarget, ArrayWriter, IoPool, Layout, Losses, MemoryNeeds, Planned, Region, View,
+        bytes::{WriteAt, WriteStore, local::Folder},
         chunked::for_each_chunk,
         dense::DenseBlock,
+        outgoing::{Converter, Outgoing},
     },
 };
 
 impl ArrayTarget for Zarr {
     fn create<'a>(&'a self, array: &'a Planned, staged: &Path) -> Result<Box<dyn ArrayWriter + 'a>> {
-        let store = Box::new(Folder::create(staged)?);
-        Ok(Box::new(Writer { zarr: self, array, store, objects: AtomicU64::new(0), bytes: AtomicU64::new(0) }))
+        Ok(Box::new(Writer {
+            zarr: self,
+            array,
+            store: Box::new(Folder::create(staged)?),
+            shards: self.sharding.as_ref().map(ShardWriter::new),
+            converter: Converter::new(array.conversion.clone()),
+            objects: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+        }))
     }
 
     fn memory_needs(&self, layout: &Layout) -> MemoryNeeds {
@@ -31,6 +40,8 @@ struct Writer<'a> {
     zarr: &'a Zarr,
     array: &'a Planned,
     store: Box<dyn WriteStore>,
+    shards: Option<ShardWriter<'a>>,
+    converter: Converter,
     /// What has been put in the store.
     objects: AtomicU64,
     bytes: AtomicU64,
@@ -38,19 +49,48 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// Returns the bytes stored.
-    fn write_chunk(&self, index: &[u64], bounds: Region, mut view: View, pool: &IoPool) -> Result<u64> {
-        let (key, size, padding) = (self.zarr.key_of(index), self.array.layout.grain_bytes(), self.zarr.fill());
+    fn write_chunk(&self, index: &[u64], bounds: Region, view: View, pool: &IoPool) -> Result<u64> {
+        let mut chunk = Outgoing { view, converter: &self.converter, fill: self.zarr.fill() };
+        if !self.zarr.writes_empty_chunks && chunk.is_all_fill() {
+            return Ok(0);
+        }
+        let (key, size) = (self.zarr.key_of(index), self.array.layout.grain_bytes());
         if self.zarr.codecs.is_empty() {
-            let block = DenseBlock { offset: 0, bounds };
-            self.store
-                .put_in_parts(&key, size, &mut |file| block.write(file, &block.bounds, &mut view, padding, pool))?;
+            let mut write = |file: &dyn WriteAt, offset| {
+                DenseBlock { offset, bounds: bounds.clone() }.write(file, &bounds, &mut chunk, pool)
+            };
+            if let Some(shards) = &self.shards {
+                return self.append(shards, &key, index, size, &mut write);
+            }
+            self.store.put_in_parts(&key, size, &mut |file| write(file, 0))?;
             return Ok(self.count(size));
         }
         let mut workspace = pool.workspace();
         workspace.iter_mut().for_each(|buffer| buffer.align_with(0));
-        view.copy_to(&bounds, &mut workspace[0][..size as usize], padding);
+        chunk.copy_to(&bounds, &mut workspace[0][..size as usize]);
         let encoded = self.zarr.codecs.encode(&mut workspace, size as usize);
-        self.put(&key, encoded.map_err(|why| Error::Stopped(format!("{}: {why}", self.array.path.display())))?)
+        let encoded = encoded.map_err(|why| Error::Stopped(format!("{}: {why}", self.array.path.display())))?;
+        match &self.shards {
+            Some(shards) => {
+                self.append(shards, &key, index, encoded.len() as u64, &mut |file, at| file.write_at(at, encoded))
+            }
+            None => self.put(&key, encoded),
+        }
+    }
+
+    fn append(
+        &self,
+        shards: &ShardWriter,
+        key: &str,
+        index: &[u64],
+        size: u64,
+        write: &mut dyn FnMut(&dyn WriteAt, u64) -> io::Result<()>,
+    ) -> Result<u64> {
+        if shards.append(&*self.store, key, index, size, write)? {
+            self.count(shards.index_bytes());
+        }
+        self.bytes.fetch_add(size, Ordering::Relaxed);
+        Ok(size)
     }
 
     fn put(&self, key: &str, bytes: &[u8]) -> Result<u64> {
@@ -73,6 +113,7 @@ impl ArrayWriter for Writer<'_> {
     }
 
     fn write_metadata(&self) -> Result<()> {
+        self.shards.iter().try_for_each(|shards| shards.seal_all(&*self.store))?;
         let files = match self.zarr.version {
             Version::Two => v2::metadata(self.zarr, self.array),
             Version::Three => v3::metadata(self.zarr, self.array),
@@ -91,5 +132,9 @@ impl ArrayWriter for Writer<'_> {
             bytes += size;
         });
         listed.is_ok() && objects == self.objects.load(Ordering::Relaxed) && bytes == self.bytes.load(Ordering::Relaxed)
+    }
+
+    fn losses(&self) -> Losses {
+        self.converter.losses()
     }
 }

@@ -1,0 +1,91 @@
+//! Builds shards a chunk at a time, in any order and with nothing held in memory.
+//!
+//! A shard starts as an index in which every chunk is missing. Each chunk is appended, and entered in the index.
+//! The index gets its checksum last, and no reader accepts the shard before that.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    io,
+    sync::Mutex,
+};
+
+use super::{
+    checksum::Checksum,
+    shard::{ENTRY, INDEX_PIECE, Sharding, index_checksum},
+};
+use crate::{
+    base::error::{Error, Result},
+    storage::bytes::{Growing, Object, WriteAt, WriteStore},
+};
+
+/// Enough that threads with different shards seldom share a lock.
+const LOCKS: usize = 32;
+
+pub struct ShardWriter<'a> {
+    sharding: &'a Sharding,
+    /// One is held while a shard grows.
+    locks: [Mutex<()>; LOCKS],
+    hasher: RandomState,
+}
+
+impl<'a> ShardWriter<'a> {
+    pub fn new(sharding: &'a Sharding) -> Self {
+        Self { sharding, locks: [const { Mutex::new(()) }; LOCKS], hasher: RandomState::new() }
+    }
+
+    /// The bytes of a shard before its first chunk.
+    pub fn index_bytes(&self) -> u64 {
+        self.sharding.entries() * ENTRY + Checksum::BYTES as u64
+    }
+
+    /// Adds a chunk of `size` bytes, which `write` puts at the offset that it is given. Returns whether that began the shard.
+    pub fn append(
+        &self,
+        store: &dyn WriteStore,
+        key: &str,
+        chunk: &[u64],
+        size: u64,
+        write: &mut dyn FnMut(&dyn WriteAt, u64) -> io::Result<()>,
+    ) -> Result<bool> {
+        let (path, shard) = store.open_growing(key)?;
+        let mut append = || {
+            let offset = self.make_room(key, &*shard, size)?;
+            write(&*shard, offset)?;
+            let entry = [offset, size].map(u64::to_le_bytes);
+            shard.write_at(self.sharding.position(chunk) * ENTRY, entry.as_flattened())?;
+            io::Result::Ok(offset == self.index_bytes())
+        };
+        append().map_err(|cause| Error::io(&path, cause))
+    }
+
+    /// Returns where the room starts.
+    fn make_room(&self, key: &str, shard: &dyn Growing, size: u64) -> io::Result<u64> {
+        let _turn = self.locks[self.hasher.hash_one(key) as usize % LOCKS].lock().expect("no holder panics");
+        if shard.size()? == 0 {
+            let missing = [u8::MAX; INDEX_PIECE];
+            for at in (0..self.index_bytes()).step_by(INDEX_PIECE) {
+                shard.write_at(at, &missing[..INDEX_PIECE.min((self.index_bytes() - at) as usize)])?;
+            }
+        }
+        let end = shard.size()?;
+        shard.grow_to(end + size).map(|()| end)
+    }
+
+    /// Writes the checksum of every shard. The store must hold nothing else yet.
+    pub fn seal_all(&self, store: &dyn WriteStore) -> Result<()> {
+        let mut sealed = Ok(());
+        store.list(&mut |key, size| {
+            if sealed.is_ok() {
+                sealed = self.seal(store, key, size);
+            }
+        })?;
+        sealed
+    }
+
+    fn seal(&self, store: &dyn WriteStore, key: &str, size: u64) -> Result<()> {
+        let length = self.sharding.entries() * ENTRY;
+        let (path, shard) = store.open_growing(key)?;
+        let sum = index_checksum(&Object { path: path.clone(), size, bytes: shard.clone() }, 0, length)?;
+        shard.write_at(length, &sum.to_le_bytes()).map_err(|cause| Error::io(&path, cause))
+    }
+}
