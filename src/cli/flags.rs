@@ -38,7 +38,7 @@ pub struct Search {
     /// How to find the best scheme [default: both for disk-sweep, else search]
     #[arg(long)]
     engine: Option<Engine>,
-    /// Stop the search after this long, such as 10s [default: 10s for placement, else none]
+    /// Stop the search after this long, such as 10s [default: 10s for placement, padding and gang, else none]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     time_limit: Option<Duration>,
     /// Seed the local search

@@ -31,6 +31,7 @@ pub const KINDS: &[&dyn Entry] = &[
     &Commands::<kinds::pipeline::Problem>::BASIC.with_frontier(),
     &Commands::<kinds::halo::Problem>::BASIC.with_frontier(),
     &Commands::<kinds::padding::Problem>::BASIC.with_milp(),
+    &Commands::<kinds::gang::Problem>::BASIC.with_milp(),
 ];
 
 /// Reads a problem of the kind that it names.

@@ -18,5 +18,5 @@ pub use document::{Document, FORMAT_VERSION};
 pub use machine::MACHINES;
 pub use shaped::{Count, Never, OneOrMany, Shaped};
 pub use spelling::{alternatives, choose};
-pub use text::read_text_with;
+pub use text::{decode_with, read_text_with};
 pub use units::{Bytes, Decimal, Rate, Seconds, parse_count};

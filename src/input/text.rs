@@ -28,7 +28,8 @@ pub(super) fn decode(name: &str, source: impl Read, max_bytes: u64) -> Result<St
     decode_with(name, source, max_bytes, |_| None)
 }
 
-fn decode_with(name: &str, source: impl Read, max_bytes: u64, charset: Charset) -> Result<String> {
+/// The same from any source, for which `name` stands in messages.
+pub fn decode_with(name: &str, source: impl Read, max_bytes: u64, charset: Charset) -> Result<String> {
     let refuse = |why: String| Error::Input(format!("{name}: {why}"));
     let mut bytes = Vec::new();
     source.take(max_bytes + 1).read_to_end(&mut bytes).map_err(|cause| refuse(cause.to_string()))?;

@@ -24,11 +24,11 @@ use crate::{
 pub struct Options {
     /// By default `Both` for `disk-sweep`, and `Search` elsewhere.
     pub engine: Option<Engine>,
-    /// By default 10 s for `placement` and `padding`, and none elsewhere.
+    /// By default 10 s for `placement`, `padding` and `gang`, and none elsewhere.
     pub time_limit: Option<Duration>,
     /// A limit on the search that stops at the same place every time.
     pub max_steps: Option<u64>,
-    /// Seeds the local search of `placement`.
+    /// Seeds the local search of `placement` and `gang`.
     pub seed: u64,
     /// A replay that would take more events is skipped.
     pub max_events: u64,

@@ -4,6 +4,7 @@
 //! example under `problems/`.
 
 pub mod disk_sweep;
+pub mod gang;
 pub mod halo;
 #[cfg(feature = "arrays")]
 pub mod matmul;

@@ -1,5 +1,7 @@
 //! What a kind gives to be shown: plain data, which the renderers escape and lay out.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use crate::sim::Activity;
@@ -51,10 +53,32 @@ pub enum Plot {
     Loads { holder: &'static str, unit: &'static str, limit: u64, rows: Vec<(String, Vec<u64>)> },
     /// Named series of points on shared axes.
     Curves { x: Scale, y: Scale, series: Vec<(String, Vec<(f64, f64)>)> },
+    /// Processors against time.
+    Matrix(Matrix),
     /// Rectangles side by side, each cut into blocks.
     Grids(Vec<Grid>),
     /// The same, where the blocks are as even as can be.
     Splits(Vec<Split>),
+}
+
+/// Blocks that take some of the `rows` for a time, in seconds.
+#[derive(Clone, Debug)]
+pub struct Matrix {
+    pub rows: u64,
+    pub during: Range<f64>,
+    /// What a block does while it is not working.
+    pub overhead: &'static str,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub label: String,
+    /// The blocks of a group share a colour.
+    pub group: String,
+    pub rows: Range<u64>,
+    pub during: Range<f64>,
+    pub working: Range<f64>,
 }
 
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ pub mod text;
 pub mod trace;
 mod verification;
 
-pub use figure::{Code, Figure, Grid, Line, Plot, RingSlot, Scale, Split, Table};
+pub use figure::{Block, Code, Figure, Grid, Line, Matrix, Plot, RingSlot, Scale, Split, Table};
 pub use frontier::{Frontier, Point};
 pub use outcome::{Objective, Outcome, RESULT_KEYS, Score, Status, Subject};
 pub use verification::{Verdict, Verification};

@@ -37,6 +37,7 @@ pub const RESULT_KEYS: &[&str] = &[
     "mean_load",
     "misses",
     "code",
+    "classes",
 ];
 
 /// What is known of a problem, or of a given scheme.

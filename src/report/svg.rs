@@ -8,6 +8,7 @@ mod curves;
 mod element;
 mod grids;
 mod loads;
+mod matrix;
 mod replay;
 mod ring;
 
@@ -23,6 +24,7 @@ pub fn figure(Figure { title, plot }: &Figure) -> String {
         Plot::Bars { unit, bars } => bars::draw(title, unit, bars).to_string(),
         Plot::Loads { holder, unit, limit, rows } => loads::draw(title, holder, unit, *limit, rows).to_string(),
         Plot::Curves { x, y, series } => curves::draw(title, [x, y], series, Join::Straight).to_string(),
+        Plot::Matrix(blocks) => matrix::draw(title, blocks).to_string(),
         Plot::Grids(grids) => grids::draw(grids).iter().join(""),
         Plot::Splits(splits) => grids::draw_splits(splits).iter().join(""),
     }
