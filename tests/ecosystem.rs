@@ -12,6 +12,11 @@ use rstest::rstest;
 #[case::conventions("OUTCORE_PYTHON", "conventions.py")]
 #[case::groups("OUTCORE_PYTHON", "groups.py")]
 #[case::outputs("OUTCORE_PYTHON", "outputs.py")]
+#[case::read_hdf5("OUTCORE_PYTHON", "read_hdf5.py")]
+#[case::read_netcdf("OUTCORE_PYTHON", "read_netcdf.py")]
+#[case::read_tiff("OUTCORE_PYTHON", "read_tiff.py")]
+#[case::many_files("OUTCORE_PYTHON", "many_files.py")]
+#[case::damaged_files("OUTCORE_PYTHON", "damaged_files.py")]
 #[case::zarr_2_18("OUTCORE_PYTHON_ZARR_2", "zarr_2_18.py")]
 fn python_agrees(#[case] variable: &str, #[case] script: &str) {
     let Some(interpreter) = std::env::var_os(variable) else {

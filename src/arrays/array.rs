@@ -2,36 +2,17 @@
 
 use std::sync::{Arc, OnceLock};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
-use super::Dims;
+use super::{
+    Dims,
+    input_field::{ArrayField, Description, Input},
+};
 use crate::{
     base::{budget::Budget, error::Result},
-    input::{Document, Never, Shaped},
+    input::{Document, Shaped},
     storage::{Compression, Dtype, Layout, MemoryNeeds, Packing, Stamp, Stored, changed},
 };
-
-/// The path of a .npy file or a Zarr array, or a description for planning alone.
-pub type ArrayField = Shaped<String, Never, Description>;
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Description {
-    /// The length of each axis.
-    shape: Vec<u64>,
-    /// A NumPy type, such as float32.
-    dtype: String,
-    /// The shape of a chunk. Without it, the array is one file in C order.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    chunks: Option<Vec<u64>>,
-    /// The name of each axis.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    dims: Option<Vec<String>>,
-    /// How the chunks are compressed. Default: none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    compressor: Option<Compression>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Array {
@@ -43,6 +24,8 @@ pub struct Array {
     pub(super) needs: MemoryNeeds,
     pub(super) stored: Option<Stored>,
     pub(super) key: String,
+    /// What was left out or changed in reading it.
+    pub(super) notes: Vec<String>,
     field: ArrayField,
     /// The state of all the files when a run began.
     run_from: Arc<OnceLock<Stamp>>,
@@ -51,13 +34,12 @@ pub struct Array {
 impl Array {
     /// Reads the array at `key` of a problem: its metadata, and none of its elements.
     pub fn read(document: &Document, key: &str, field: &ArrayField) -> Result<Self> {
-        match field {
-            Shaped::Scalar(path) => {
-                let stored = Stored::inspect(&document.input_path(path)).map_err(|why| document.error(key, why))?;
-                Ok(Self::of(stored, key, field))
+        match Input::read(document, key, field)? {
+            Input::Described(description) => Self::described(document, description, key, field),
+            files => {
+                let (stored, notes) = files.open_array().map_err(|why| document.error(key, why))?;
+                Ok(Self { notes, ..Self::of(stored, key, field) })
             }
-            Shaped::Mapping(description) => Self::described(document, description, key, field),
-            Shaped::List(never) => match *never {},
         }
     }
 
@@ -71,25 +53,25 @@ impl Array {
             needs: stored.memory_needs(),
             stored: Some(stored),
             key: key.into(),
+            notes: Vec::new(),
             field: field.clone(),
             run_from: Arc::default(),
         }
     }
 
     fn described(document: &Document, description: &Description, key: &str, field: &ArrayField) -> Result<Self> {
-        let Description { shape, dtype, chunks, dims, compressor } = description;
+        let Description { dims, compressor, .. } = description;
         let refuse = |inner: &str, why: String| document.error(&format!("{key}.{inner}"), why);
-        let dtype = Dtype::parse(dtype).map_err(|why| refuse("dtype", why))?;
-        let layout = Layout { chunks: chunks.clone(), ..Layout::flat(shape.clone(), dtype.size()) };
-        let layout = layout.checked().map_err(|why| document.error(key, why))?;
+        let (layout, dtype) = description.elements(document, key)?;
+        let rank = layout.shape.len();
         let dims = match dims {
-            None => Dims::unnamed(shape.len()),
-            Some(names) if names.len() == shape.len() => Dims(names.iter().cloned().map(Some).collect()),
+            None => Dims::unnamed(rank),
+            Some(names) if names.len() == rank => Dims(names.iter().cloned().map(Some).collect()),
             Some(_) => return Err(refuse("dims", "give as many names as `shape` has lengths".into())),
         };
         let needs = compressor.as_ref().map_or(Ok(None), |compressor| compressor.decoding_needs(&layout, &dtype));
         let needs = needs.map_err(|why| refuse("compressor", why))?;
-        if needs.is_some() && chunks.is_none() {
+        if needs.is_some() && layout.chunks.is_none() {
             return Err(refuse("compressor", "only an array with `chunks` is compressed".into()));
         }
         Ok(Self {
@@ -99,6 +81,7 @@ impl Array {
             needs: needs.unwrap_or_default(),
             stored: None,
             key: key.into(),
+            notes: Vec::new(),
             field: field.clone(),
             run_from: Arc::default(),
         })

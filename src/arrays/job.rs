@@ -82,6 +82,11 @@ impl ArrayJob {
         Ok(Self { machine, memory, inputs, output, compression_ratio, base, workspace_buffer, workspace })
     }
 
+    /// What is worth knowing of the inputs and the output.
+    pub fn notes(&self) -> Vec<String> {
+        self.inputs.iter().flat_map(|input| &input.notes).chain(&self.output.notes).cloned().collect()
+    }
+
     pub fn with_memory(&self, memory: u64) -> Self {
         Self { memory, ..self.clone() }
     }

@@ -13,6 +13,7 @@ mod axes;
 mod chunking;
 mod describe;
 pub mod execute;
+mod input_field;
 mod job;
 mod machine;
 pub mod model;
@@ -22,8 +23,9 @@ pub mod replay;
 pub mod steps;
 mod target;
 
-pub use array::{Array, ArrayField};
+pub use array::Array;
 pub use axes::{AxisName, Dims, PerAxis};
+pub use input_field::ArrayField;
 pub use job::ArrayJob;
 pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};

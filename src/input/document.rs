@@ -242,7 +242,7 @@ impl Document {
         self.depend_on(self.path(written))
     }
 
-    pub(super) fn depend_on(&self, path: PathBuf) -> PathBuf {
+    pub fn depend_on(&self, path: PathBuf) -> PathBuf {
         self.named_files.lock().expect("no holder panics").push(path.clone());
         path
     }

@@ -19,7 +19,8 @@ use crate::base::{error::Result, threads};
 pub(super) const STAGING_BYTES: u64 = MAX_ITEMSIZE;
 
 pub struct IoPool {
-    threads: ThreadPool,
+    /// Without them, the caller does the jobs.
+    threads: Option<ThreadPool>,
     staging: BufferPool<Buffer>,
     workspaces: Arc<Workspaces>,
     interrupt: Arc<AtomicBool>,
@@ -29,7 +30,15 @@ impl IoPool {
     /// `in_flight` is how many requests it makes of the disk at once, codecs aside.
     pub fn new(in_flight: usize, workspaces: Arc<Workspaces>, interrupt: Arc<AtomicBool>) -> Result<Self> {
         let staging = BufferPool::new(in_flight, || Buffer::new(STAGING_BYTES))?;
-        Ok(Self { threads: threads::pool(in_flight)?, staging, workspaces, interrupt })
+        Ok(Self { threads: Some(threads::pool(in_flight)?), staging, workspaces, interrupt })
+    }
+
+    /// A pool that starts no thread, with one workspace of this size.
+    pub(super) fn on_this_thread(workspace_buffer: u64) -> Result<Self> {
+        let buffers = BufferPool::new(1, || Ok([Buffer::new(workspace_buffer)?, Buffer::new(workspace_buffer)?]))?;
+        let workspaces = Arc::new(Workspaces { buffers, threads: None, count: 1 });
+        let staging = BufferPool::new(1, || Buffer::new(STAGING_BYTES))?;
+        Ok(Self { threads: None, staging, workspaces, interrupt: Arc::default() })
     }
 
     /// The memory of one pool, apart from the workspaces.
@@ -39,7 +48,7 @@ impl IoPool {
 
     /// The most jobs that it does at once.
     pub fn concurrency(&self) -> usize {
-        self.threads.current_num_threads().max(self.workspaces.count)
+        self.threads.as_ref().map_or(1, ThreadPool::current_num_threads).max(self.workspaces.count)
     }
 
     pub(super) fn staging(&self) -> Guard<'_, Buffer> {
@@ -62,7 +71,7 @@ impl IoPool {
         match jobs.next() {
             None => Ok(0),
             Some(only) if jobs.peek().is_none() => work(only),
-            Some(first) => self.share_among(&self.threads, std::iter::once(first).chain(jobs), work),
+            Some(first) => self.share_among(self.threads.as_ref(), std::iter::once(first).chain(jobs), work),
         }
     }
 
@@ -72,15 +81,17 @@ impl IoPool {
         jobs: impl Iterator<Item = J> + Send,
         work: impl Fn(J) -> Result<u64> + Sync,
     ) -> Result<u64> {
-        self.share_among(self.workspaces.threads.as_ref().expect("a run with codecs has a workspace"), jobs, work)
+        assert!(self.workspaces.count > 0, "a run with codecs has a workspace");
+        self.share_among(self.workspaces.threads.as_ref(), jobs, work)
     }
 
     fn share_among<J: Send>(
         &self,
-        threads: &ThreadPool,
+        threads: Option<&ThreadPool>,
         jobs: impl Iterator<Item = J> + Send,
         work: impl Fn(J) -> Result<u64> + Sync,
     ) -> Result<u64> {
+        let Some(threads) = threads else { return jobs.map(work).sum() };
         let mut jobs = jobs.fuse();
         // A thread is woken only if there is a job for it to start with.
         let first_jobs: Vec<J> = jobs.by_ref().take(threads.current_num_threads()).collect();

@@ -3,7 +3,7 @@
 //! | Seam | Its traits | Implemented by |
 //! |---|---|---|
 //! | [`bytes`] | `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`] |
-//! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`] |
+//! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`], [`formats`], [`join`] |
 //! | [`target`] | `ArrayTarget`, `ArrayWriter` | [`npy`], [`zarr`] |
 //!
 //! Chunks go to the compression libraries directly, into buffers of a known size. That is what
@@ -14,12 +14,16 @@ mod buffer_pool;
 mod bytes;
 mod chunked;
 mod conversion;
+pub mod dataset;
+mod decoder;
 mod dense;
 mod dtype;
 mod file;
 mod flat;
+mod formats;
 mod inherit;
 mod io_pool;
+mod join;
 mod layout;
 pub mod limits;
 mod npy;
@@ -38,10 +42,13 @@ use std::{fmt::Display, path::Path};
 
 pub use buffer::{Buffer, PAGE};
 pub use conversion::{Conversion, Losses};
+pub use dataset::{Contents, Dataset, Variable};
 pub use dtype::{Dtype, Number};
 pub use flat::ScratchFile;
+pub use formats::{Raw, container};
 pub use inherit::{Inheritance, Values};
 pub use io_pool::{IoPool, Workspaces};
+pub use join::{Files, JoinAxis, expand};
 pub use layout::{Layout, Region, lengths, permuted, tiles, volume};
 pub use place::Place;
 pub use source::{ArrayReader, ArraySource, MemoryNeeds, Metadata, Stored};

@@ -34,9 +34,7 @@ pub fn inspect(path: &Path) -> Result<Stored, String> {
         (Some([1, _]), _) => (2, false),
         (Some(&[major @ (2 | 3), _]), _) => (4, major == 3),
         (Some(version), _) => return Err(format!("this release reads .npy versions 1 to 3, not {}", version[0])),
-        (None, b"PK\x03\x04") => return Err("this is a zip archive, such as .npz: unzip it first".into()),
-        (None, b"\x89HDF" | [b'C', b'D', b'F', _]) => return Err("this is HDF5 or netCDF: convert it to Zarr".into()),
-        (None, _) => return Err("this is not a .npy file; for Zarr, name the array's folder".into()),
+        (None, _) => return Err("this is not a .npy file".into()),
     };
     let mut length = [0; 4];
     read(&mut length[..width])?;

@@ -13,8 +13,10 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Buffer, Dtype, IoPool, Layout, Region, Stamp, View, Zarr, npy, zarr};
+use super::{Buffer, Dtype, IoPool, Layout, Region, Stamp, View, Zarr, npy, volume, zarr};
 use crate::base::error::Result;
+
+const MAX_LOADED: u64 = 32 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -58,6 +60,11 @@ pub trait ArraySource: Any + Debug + Send + Sync {
         MemoryNeeds::default()
     }
 
+    /// The files and folders that hold it, which a run must not write to. `path` is the array's.
+    fn paths(&self, path: &Path) -> Vec<PathBuf> {
+        vec![path.into()]
+    }
+
     /// A stamp that changes if the facts may have. `path` is the array's.
     fn stamp_metadata(&self, path: &Path) -> Stamp {
         Stamp::of_metadata(path)
@@ -97,13 +104,13 @@ impl Stored {
         Self { path: path.into(), layout, dtype, metadata, source: Arc::new(source), stamp }
     }
 
-    /// Reads an array's metadata and none of its elements.
+    /// Reads the metadata of a `.npy` file or a Zarr array, and none of its elements.
     pub fn inspect(path: &Path) -> Result<Self, String> {
         let before = Stamp::of_metadata(path);
         let found = match fs::metadata(path) {
             Ok(found) if found.is_dir() => zarr::inspect(path),
             Ok(found) if found.is_file() => npy::inspect(path),
-            Ok(_) => Err("this is neither a .npy file nor a Zarr folder".into()),
+            Ok(_) => Err("this is neither a file nor a Zarr folder".into()),
             Err(cause) => Err(cause.to_string()),
         };
         let mut found = found.map_err(|why| format!("{}: {why}", path.display()))?;
@@ -116,6 +123,18 @@ impl Stored {
 
     pub fn open(&self) -> Result<Box<dyn ArrayReader + '_>> {
         self.source.open(self)
+    }
+
+    /// Reads a few elements on this thread while a job is planned, such as those of a coordinate.
+    pub fn load(&self, region: &Region) -> Result<Vec<u8>, String> {
+        let size = volume(region) * self.layout.itemsize;
+        if size.max(self.layout.grain_bytes()) > MAX_LOADED {
+            return Err(format!("{}: a coordinate or its chunk is past the limit of 32 MiB", self.path.display()));
+        }
+        let mut bytes = vec![0; size as usize];
+        let pool = IoPool::on_this_thread(self.source.memory_needs(&self.layout).workspace_buffer);
+        let read = pool.and_then(|pool| self.open()?.read(View::new(&mut bytes, region, self.layout.itemsize), &pool));
+        read.map(|_| bytes).map_err(|cause| cause.to_string())
     }
 
     pub fn memory_needs(&self) -> MemoryNeeds {

@@ -6,6 +6,7 @@
 use std::{
     fs::{self, File, Metadata},
     hash::{DefaultHasher, Hash, Hasher},
+    iter::Sum,
     os::unix::fs::MetadataExt,
     path::Path,
 };
@@ -54,6 +55,13 @@ impl Stamp {
         let mut hasher = DefaultHasher::new();
         (path, facts).hash(&mut hasher);
         self.0 = self.0.wrapping_add(hasher.finish());
+    }
+}
+
+/// Covers all that the parts do.
+impl Sum for Stamp {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        Self(parts.fold(0, |sum, part| sum.wrapping_add(part.0)))
     }
 }
 

@@ -69,6 +69,48 @@ impl<'a> View<'a> {
         })
     }
 
+    /// Takes away the part of the view that lies before `end` on an axis.
+    pub fn split_off_front(&mut self, axis: usize, end: u64) -> Self {
+        let (mut front, mut back) = (self.region.clone(), self.region.clone());
+        (front[axis].end, back[axis].start) = (end, end);
+        // SAFETY: the two do not overlap, and `self` is given up for the second.
+        unsafe {
+            let (front, back) = (self.part(front), self.part(back));
+            *self = back;
+            front
+        }
+    }
+
+    /// The same elements, as a box of an array that starts at `origin` on an axis.
+    pub fn counted_from(mut self, axis: usize, origin: u64) -> Self {
+        let range = &mut self.region[axis];
+        assert!(origin <= range.start, "the view lies within that array");
+        *range = range.start - origin..range.end - origin;
+        self
+    }
+
+    pub fn without_first_axis(mut self) -> Self {
+        assert_eq!(self.region.remove(0).count(), 1, "the axis has one element");
+        self.strides.remove(0);
+        self
+    }
+
+    /// The first `itemsize` bytes of each element.
+    pub fn narrowed(&mut self, itemsize: u64) -> View<'_> {
+        assert!(itemsize <= self.itemsize(), "an element lies within its place");
+        View { region: self.region.clone(), itemsize: itemsize as usize, strides: self.strides.clone(), ..*self }
+    }
+
+    /// Visits all the elements, as many at a time as lie together.
+    pub fn try_for_each_run<E>(&mut self, mut visit: impl FnMut(&mut [u8]) -> Result<(), E>) -> Result<(), E> {
+        let (sides, mut run) = (sides(&self.region), vec![1; self.region.len()]);
+        let axes = izip!(&mut run, &sides, dense_strides(&sides, self.itemsize), &self.strides).rev();
+        for (length, &side, ..) in axes.take_while(|&(_, &side, dense, &actual)| side == 1 || dense == actual) {
+            *length = side.max(1) as u64;
+        }
+        tiles(self.region.clone(), run).try_for_each(|run| visit(self.contiguous(&run).expect("a run lies together")))
+    }
+
     /// # Safety
     /// While the part lives, nothing else may reach its elements.
     unsafe fn part(&self, region: Region) -> Self {

@@ -8,7 +8,8 @@ mod consolidated;
 mod deflate;
 mod filter;
 mod group;
-mod json;
+pub(super) mod json;
+mod listing;
 mod outline;
 pub(super) mod packing;
 mod plan;
@@ -28,6 +29,7 @@ pub use compression::Compression;
 pub use group::Group;
 use itertools::Itertools;
 pub(super) use json::weight;
+pub(super) use listing::list;
 pub use packing::Packing;
 pub use plan::Encoding;
 use serde_json::Value;
@@ -37,7 +39,7 @@ use walkdir::WalkDir;
 use super::{Dtype, Layout, Metadata, Stored};
 
 /// Where xarray keeps the dimension names of a Zarr 2 array.
-const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
+pub(super) const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
 const MAX_LISTED: usize = 20;
 
 #[derive(Debug)]
@@ -136,6 +138,10 @@ impl Zarr {
     /// Whether a folder is a Zarr group or would be made one, so that an array in it needs no `.zarr` in its name.
     pub fn is_group(folder: &Path) -> bool {
         Group::at(folder, Version::Three).is_some()
+    }
+
+    pub(super) fn holds_group(folder: &Path) -> bool {
+        matches!(node(folder), Node::Group(_))
     }
 
     fn layout(&self, shape: Vec<u64>, mut chunks: Vec<u64>, dtype: &Dtype) -> Result<Layout, String> {

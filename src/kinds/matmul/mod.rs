@@ -59,7 +59,7 @@ impl Kind for Problem {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.job.output.notes.clone()
+        self.job.notes()
     }
 
     fn objective(&self) -> Objective {

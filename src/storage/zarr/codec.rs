@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Version, compressor::Compressor, filter::Filter};
-use crate::storage::{Buffer, Dtype, MemoryNeeds};
+use crate::storage::{Buffer, Dtype, MemoryNeeds, decoder::Decoder};
 
 const MAX_CODECS: usize = 16;
 
@@ -15,6 +15,8 @@ pub struct Codecs(Vec<Codec>);
 enum Codec {
     /// Read, and not kept in an output.
     Filter(Filter),
+    /// Of another format than Zarr, and likewise.
+    Decoder(Decoder),
     /// With its entry in the metadata.
     Compressor(Compressor, Value),
 }
@@ -38,6 +40,10 @@ impl Codecs {
         Ok(())
     }
 
+    pub(in crate::storage) fn push_decoder(&mut self, decoder: Decoder) {
+        self.0.push(Codec::Decoder(decoder));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -50,7 +56,7 @@ impl Codecs {
     fn compressors(&self) -> impl Iterator<Item = (&Compressor, &Value)> {
         self.0.iter().filter_map(|codec| match codec {
             Codec::Compressor(compressor, entry) => Some((compressor, entry)),
-            Codec::Filter(_) => None,
+            Codec::Filter(_) | Codec::Decoder(_) => None,
         })
     }
 
@@ -91,6 +97,7 @@ impl Codecs {
         let sizes = self.0.iter().scan(chunk, |size, codec| {
             *size = match codec {
                 Codec::Filter(filter) => filter.encoded_size(*size),
+                Codec::Decoder(decoder) => decoder.bound(*size),
                 Codec::Compressor(compressor, _) => compressor.bound(*size),
             };
             Some(*size)
@@ -106,17 +113,30 @@ impl Codecs {
     }
 
     /// Decodes the first `size` bytes of the first buffer. No codec can write past a buffer's end.
-    pub fn decode<'a>(&self, workspace: &'a mut [Buffer; 2], mut size: usize, chunk: u64) -> Result<&'a [u8], String> {
+    pub fn decode<'a>(&self, workspace: &'a mut [Buffer; 2], size: usize, chunk: u64) -> Result<&'a [u8], String> {
+        match self.decode_within(workspace, size, self.widest(chunk) as usize)? {
+            bytes if bytes.len() as u64 == chunk => Ok(bytes),
+            bytes => Err(format!("it decodes to {} bytes, not {chunk}", bytes.len())),
+        }
+    }
+
+    /// The same, for a chunk of any size up to `room`.
+    pub fn decode_within<'a>(
+        &self,
+        workspace: &'a mut [Buffer; 2],
+        mut size: usize,
+        room: usize,
+    ) -> Result<&'a [u8], String> {
         let [mut from, mut to] = workspace.each_mut();
-        let room = self.widest(chunk) as usize;
         for codec in self.0.iter().rev() {
             size = match codec {
                 Codec::Filter(filter) => filter.decode(&from[..size], &mut to[..room])?,
+                Codec::Decoder(decoder) => decoder.decode(&from[..size], &mut to[..room])?,
                 Codec::Compressor(compressor, _) => compressor.decode(&from[..size], &mut to[..room])?,
             };
             (from, to) = (to, from);
         }
-        if size as u64 == chunk { Ok(&from[..size]) } else { Err(format!("it decodes to {size} bytes, not {chunk}")) }
+        Ok(&from[..size])
     }
 
     /// Encodes the first `size` bytes of the first buffer.

@@ -1,5 +1,7 @@
 //! Zarr as a source: a chunk is an object of its own, or a part of a shard.
 
+use std::path::Path;
+
 use super::{Zarr, shard::Shards};
 use crate::{
     base::error::Result,
@@ -12,12 +14,17 @@ use crate::{
 
 impl ArraySource for Zarr {
     fn open<'a>(&'a self, array: &'a Stored) -> Result<Box<dyn ArrayReader + 'a>> {
-        let chunks = Chunks { zarr: self, store: Box::new(Folder::open(&array.path)?), shards: Shards::default() };
-        Ok(Box::new(ChunkReader::new(chunks, &array.layout)))
+        Ok(Box::new(ChunkReader::new(self.chunks(&array.path)?, &array.layout)))
     }
 
     fn memory_needs(&self, layout: &Layout) -> MemoryNeeds {
         self.codecs.memory_needs(layout.grain_bytes(), false)
+    }
+}
+
+impl Zarr {
+    pub(super) fn chunks(&self, folder: &Path) -> Result<impl ChunkLocator + use<'_>> {
+        Ok(Chunks { zarr: self, store: Box::new(Folder::open(folder)?), shards: Shards::default() })
     }
 }
 

@@ -17,7 +17,10 @@ pub const ATTRIBUTES: &str = ".zattrs";
 pub const GROUP: &str = ".zgroup";
 
 pub fn read(folder: &Path) -> Result<Stored, String> {
-    let metadata = &json::read(&folder.join(FILE))?;
+    parse(folder, &json::read(&folder.join(FILE))?)
+}
+
+pub fn parse(folder: &Path, metadata: &Value) -> Result<Stored, String> {
     if metadata["zarr_format"] != 2 {
         return Err(format!("{FILE} does not say `\"zarr_format\": 2`"));
     }

@@ -31,7 +31,10 @@ const KEYS: [&str; 11] = [
 ];
 
 pub fn read(folder: &Path) -> Result<Stored, String> {
-    let metadata = &json::read(&folder.join(FILE))?;
+    parse(folder, &json::read(&folder.join(FILE))?)
+}
+
+pub fn parse(folder: &Path, metadata: &Value) -> Result<Stored, String> {
     if metadata["zarr_format"] != 3 || metadata["node_type"] != "array" {
         return Err(format!("{FILE} does not describe an array of Zarr version 3"));
     }

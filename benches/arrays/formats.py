@@ -1,0 +1,102 @@
+"""Reading TIFF against tifffile with tensorstore, and planning many NetCDF files. Usage: formats.py FOLDER CASE..."""
+
+import json
+import shutil
+import statistics
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import tensorstore as ts
+import tifffile
+import zarr
+from harness import Bench, Timing, main
+
+PLANES, SIDE = 640, 1280
+CUBE, SHARD = 64, 256
+LEVEL = 1
+NETCDF_FILES = 10_000
+
+
+def plane(number: int) -> np.ndarray:
+    """Smooth structure under a camera's noise."""
+    wave = np.sin(np.arange(SIDE) / 90 + number / 40)
+    noise = np.random.default_rng(number).integers(0, 24, (SIDE, SIDE), "u2")
+    return noise + (500 + 400 * np.outer(wave, wave)).astype("u2")
+
+
+def tensorstore_cubes(output: str, folder: str, depth: int) -> None:
+    """Decodes `depth` planes on all cores while the ones before are written. Shards are written once at 256."""
+    codecs = [{"name": "bytes"}, {"name": "zstd", "configuration": {"level": LEVEL}}]
+    metadata = {
+        "shape": [PLANES, SIDE, SIDE],
+        "data_type": "uint16",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [SHARD] * 3}},
+        "codecs": [{"name": "sharding_indexed", "configuration": {"chunk_shape": [CUBE] * 3, "codecs": codecs}}],
+    }
+    spec = {"driver": "zarr3", "kvstore": f"file://{output}", "metadata": metadata, "context": {"file_io_sync": False}}
+    array = ts.open(spec, create=True).result()
+
+    def decode(number: int, into: np.ndarray) -> None:
+        tifffile.imread(f"{folder}/z{number}.tif", out=into, maxworkers=1)
+
+    writing = None
+    with ThreadPoolExecutor() as pool:
+        for start in range(0, PLANES, depth):
+            slab = np.empty((min(depth, PLANES - start), SIDE, SIDE), "u2")
+            list(pool.map(decode, range(start, PLANES), slab))
+            if writing:
+                writing.result()
+            writing = array[start : start + len(slab)].write(slab, can_reference_source_data_indefinitely=True)
+    if writing:
+        writing.result()
+
+
+def median(timings: list[Timing]) -> Timing:
+    return Timing(statistics.median(t.seconds for t in timings), max(t.peak_bytes for t in timings), "")
+
+
+def tiff_case(bench: Bench) -> list[str]:
+    folder, output = bench.folder / "planes", bench.folder / "out.zarr"
+    folder.mkdir()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda z: tifffile.imwrite(folder / f"z{z}.tif", plane(z), compression="lzw"), range(PLANES)))
+    problem = {
+        "kind": "rechunk",
+        "input": {"files": folder / "*.tif", "stack": "z"},
+        "chunks": [CUBE] * 3,
+        "shards": [SHARD] * 3,
+        "compressor": {"zstd": {"level": LEVEL}},
+        "memory": "256 MiB",
+    }
+    ours = median([bench.outcore(problem, [folder], output) for _ in range(bench.rounds)])
+    assert np.array_equal(np.asarray(zarr.open_array(output)[300]), plane(300))
+    return [str(ours), bench.best_peer("cubes", [[folder, SHARD], [folder, CUBE]], [folder], output)]
+
+
+def plan_case(bench: Bench) -> list[str]:
+    """A day in each file, with its own date for time and its own packing."""
+    folder = bench.folder / "days"
+    folder.mkdir()
+    with netCDF4.Dataset(bench.folder / "day.nc", "w") as file:
+        for name, length in {"time": 24, "lat": 18, "lon": 36}.items():
+            file.createDimension(name, None if name == "time" else length)
+            file.createVariable(name, "f8", (name,))[:] = range(length)
+        for name in "t2m", "tp":
+            file.createVariable(name, "i2", ("time", "lat", "lon"), zlib=True)[:] = 1
+    for day in range(NETCDF_FILES):
+        with netCDF4.Dataset(shutil.copy(bench.folder / "day.nc", folder / f"{day}.nc"), "a") as file:
+            file["time"].units = f"hours since {np.datetime64('1990-01-01') + day}"
+            file["t2m"].scale_factor = 1 + day / NETCDF_FILES
+    source = {"files": f"{folder}/*.nc", "along": "time", "variable": "t2m"}
+    problem = Path(bench.folder, "problem.json")
+    problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": [-1, 6, 6], "memory": "256 MiB"}))
+    timings = [bench.time([bench.binary, "solve", problem], [folder], bench.folder / "no") for _ in range(bench.rounds)]
+    print(*timings, sep="\n", file=sys.stderr)
+    return [str(median([timing for timing in timings if timing])), "none"]
+
+
+if __name__ == "__main__":
+    main({"tiff": tiff_case, "plan": plan_case}, {"cubes": tensorstore_cubes}, ["Case", "outcore", "Peer"])

@@ -1,0 +1,44 @@
+//! The files that a pattern matches, in the order in which a person would list them.
+
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+/// `pattern` is relative to `folder`. As in a shell, `*` skips hidden files, such as the `._a.tif` of macOS.
+pub fn expand(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
+    let whole = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(pattern);
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let matches = glob::glob_with(&whole.to_string_lossy(), options)
+        .map_err(|cause| format!("`{pattern}` is not a pattern: {}", cause.msg))?;
+    let mut paths: Vec<PathBuf> = matches.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;
+    if paths.is_empty() {
+        return Err(format!("no file matches {}", folder.join(pattern).display()));
+    }
+    paths.sort_by(|a, b| pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b)));
+    Ok(paths)
+}
+
+/// Each number and each other byte of a path, in a form that sorts numbers by their values.
+fn pieces(path: &Path) -> impl Iterator<Item = (u8, usize, &[u8])> {
+    let pieces = path.as_os_str().as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    pieces.map(|piece| {
+        let digits = &piece[piece.iter().take_while(|&&digit| digit == b'0').count()..];
+        (if piece[0].is_ascii_digit() { b'0' } else { piece[0] }, digits.len(), digits)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_sort_as_numbers_and_hidden_files_are_skipped() {
+        let folder = tempfile::Builder::new().prefix("[odd]*").tempdir().unwrap();
+        let names = ["t1_z0.tif", "t1_z2.tif", "t01_z10.tif", "t2.tif", "t2_z1.tif", "t10_z1.tif", "u.tif"];
+        for name in names.iter().chain(&["._t1_z2.tif", "t3.txt"]) {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        assert_eq!(expand(folder.path(), "*.tif").unwrap(), names.map(|name| folder.path().join(name)));
+        assert!(expand(folder.path(), "*.nc").unwrap_err().starts_with("no file matches"));
+    }
+}
