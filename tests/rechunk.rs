@@ -44,7 +44,7 @@ fn forty_years_beat_two_stage_on_a_spinning_disk() {
 }
 
 #[rstest]
-#[case("chunks: [600, 8]", "the array has 3 axes, and its chunks have 2")]
+#[case("chunks: [600, 8]", "the array has 3 axes, and this list has 2")]
 #[case("chunks: [600, 0, 3]", "must be at least 1")]
 #[case("chunks: [600, 8, 3]\noutput: out.npy", "a .npy output has no chunks")]
 #[case("axes: [1, 0]", "must list each of the input's axes once, such as [2, 1, 0]")]
