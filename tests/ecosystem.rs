@@ -11,6 +11,7 @@ use rstest::rstest;
 #[case::chunks("OUTCORE_PYTHON", "chunks.py")]
 #[case::conventions("OUTCORE_PYTHON", "conventions.py")]
 #[case::groups("OUTCORE_PYTHON", "groups.py")]
+#[case::datasets("OUTCORE_PYTHON", "datasets.py")]
 #[case::outputs("OUTCORE_PYTHON", "outputs.py")]
 #[case::read_hdf5("OUTCORE_PYTHON", "read_hdf5.py")]
 #[case::read_netcdf("OUTCORE_PYTHON", "read_netcdf.py")]

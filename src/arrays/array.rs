@@ -31,9 +31,18 @@ pub struct Array {
     run_from: Arc<OnceLock<Stamp>>,
 }
 
+/// What a [`Document`] may be supplied with in place of an array's field.
+pub struct OpenedArray {
+    pub stored: Stored,
+    pub notes: Vec<String>,
+}
+
 impl Array {
     /// Reads the array at `key` of a problem: its metadata, and none of its elements.
     pub fn read(document: &Document, key: &str, field: &ArrayField) -> Result<Self> {
+        if let Some(OpenedArray { stored, notes }) = document.supplied(key) {
+            return Ok(Self { notes: notes.clone(), ..Self::of(stored.clone(), key, field) });
+        }
         match Input::read(document, key, field)? {
             Input::Described(description) => Self::described(document, description, key, field),
             files => {

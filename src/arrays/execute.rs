@@ -1,9 +1,11 @@
 //! Carries out a stream of steps on real files, and publishes the output if the run can vouch for it.
 
+pub mod group;
 mod open;
 mod scheduler;
 
 use std::{
+    path::Path,
     sync::atomic::{AtomicU64, Ordering},
     time::Instant,
 };
@@ -22,7 +24,7 @@ use crate::{
         threads,
     },
     kind::{Execution, RunOptions},
-    storage::{StagedOutput, interrupted},
+    storage::{ArrayWriter, StagedOutput, interrupted},
 };
 
 const MEMORY_SAMPLES: u64 = 256;
@@ -39,44 +41,48 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     budget: &Budget,
 ) -> Result<Execution> {
     let started = Instant::now();
-    let peak = PeakMemory::above(budget.memory_in_use);
-
     job.inputs.iter().try_for_each(|input| input.watch(budget))?;
-    let place = job.place(options)?;
-    let staged = StagedOutput::begin(place.folder())?;
-    let plan = Plan::count(job, steps(), budget)?;
-    let scratch_bytes = scratch.iter().map(|layout| u128::from(layout.bytes())).sum();
-    let scratch_folder = options.scratch.as_deref().unwrap_or(place.folder());
-    job.check_files_fit(place.folder(), scratch_folder, scratch_bytes, plan.peak)?;
-
-    check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
-
-    let scratch_folder = options.scratch.as_deref().unwrap_or(staged.folder());
-    let built = OpenArrays::open(job, &staged.path(), scratch, scratch_folder, budget).and_then(|arrays| {
-        carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
-        arrays.finish()
-    });
-    // If the run failed because an input or the staged output changed, that is the error to report.
-    job.inputs.iter().try_for_each(|input| input.check_unchanged(budget))?;
-    if !staged.is_intact() {
-        return Err(tampered(&staged));
+    let build = |path: &Path, scratch_folder: &Path| build(job, scratch, steps, kernel, path, scratch_folder, budget);
+    if let Some((path, scratch_folder)) = options.member_of_group.as_ref().zip(options.scratch.as_ref()) {
+        // The group is synced and published as a whole.
+        return build(path, scratch_folder).map(|(execution, _)| execution);
     }
-    let finished = built?;
-    if !finished.output.is_intact() {
-        return Err(tampered(&staged));
-    }
-    if budget.is_interrupted() {
-        return Err(interrupted());
-    }
-    let losses = finished.output.losses();
-    let mut notes = finished.notes;
-    notes.extend(job.output.notes_on(losses));
-    notes.extend(staged.undecided.iter().map(|other| {
-        format!("{} is another run's unfinished output; delete it if that run has ended", other.display())
-    }));
+    let staged = StagedOutput::begin(job.place(options)?.folder())?;
+    let built = build(&staged.path(), options.scratch.as_deref().unwrap_or(staged.folder()));
+    let built = built.and_then(|(execution, output)| output.sync().map(|()| execution));
+    let Execution { measured, mut notes } = check_before_publishing(&[job], &staged, built, budget)?;
+    notes.extend(staged.notes());
     // Checked again, since something else may have been put there during a long run.
     staged.publish(&job.place(options)?)?;
+    Ok(Execution { measured: measured.with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000)), notes })
+}
 
+/// Writes the whole output at `path`.
+fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
+    job: &'a ArrayJob,
+    scratch: &'a [Layout],
+    steps: impl Fn() -> S,
+    kernel: impl FnMut(T, &mut [Buffer]) -> Result<()> + Send,
+    path: &Path,
+    scratch_folder: &Path,
+    budget: &Budget,
+) -> Result<(Execution, Box<dyn ArrayWriter + 'a>)> {
+    let started = Instant::now();
+    let peak = PeakMemory::above(budget.memory_in_use);
+    let plan = Plan::count(job, steps(), budget)?;
+    let scratch_bytes = scratch.iter().map(|layout| u128::from(layout.bytes())).sum();
+    let folder = path.parent().expect("it is in a staged folder");
+    job.check_files_fit(folder, scratch_folder, scratch_bytes, plan.peak)?;
+    check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
+
+    let arrays = OpenArrays::open(job, path, scratch, scratch_folder, budget)?;
+    carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
+    let finished = arrays.finish()?;
+    if !finished.output.is_intact() {
+        return Err(tampered(folder));
+    }
+
+    let losses = finished.output.losses();
     let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
     if let Some(peak) = peak.bytes() {
         measured = measured.with("peak_memory_bytes", whole(peak));
@@ -84,12 +90,29 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     if job.output.planned.conversion.is_some() {
         measured = measured.with("clipped_values", whole(losses.clipped));
     }
-    let measured = measured.with("bytes_read", whole(finished.bytes_read));
-    Ok(Execution { measured: measured.with("bytes_written", whole(finished.bytes_written)), notes })
+    let measured =
+        measured.with("bytes_read", whole(finished.bytes_read)).with("bytes_written", whole(finished.bytes_written));
+    let notes = [finished.notes, job.output.notes_on(losses)].concat();
+    Ok((Execution { measured, notes }, finished.output))
 }
 
-fn tampered(staged: &StagedOutput) -> Error {
-    let folder = staged.folder().display();
+/// If the work failed because an input or the staged output changed, that is the error to report.
+fn check_before_publishing<T>(
+    jobs: &[&ArrayJob],
+    staged: &StagedOutput,
+    built: Result<T>,
+    budget: &Budget,
+) -> Result<T> {
+    jobs.iter().flat_map(|job| &job.inputs).try_for_each(|input| input.check_unchanged(budget))?;
+    if !staged.is_intact() {
+        return Err(tampered(staged.folder()));
+    }
+    let built = built?;
+    if budget.is_interrupted() { Err(interrupted()) } else { Ok(built) }
+}
+
+fn tampered(folder: &Path) -> Error {
+    let folder = folder.display();
     Error::Stopped(format!("{folder}: another program changed or removed the unfinished output; nothing was written"))
 }
 

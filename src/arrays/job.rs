@@ -78,7 +78,7 @@ impl ArrayJob {
             library = needs.library.max(library);
         }
         let workspace = (2 * footprint(workspace_buffer.into()) + u128::from(library)).min(1 << 63) as u64;
-        let memory = memory.map_or_else(|| usable_memory() / 2, |bytes| bytes.0);
+        let memory = memory.map_or_else(default_memory, |bytes| bytes.0);
         Ok(Self { machine, memory, inputs, output, compression_ratio, base, workspace_buffer, workspace })
     }
 
@@ -193,4 +193,8 @@ impl ArrayJob {
             padded.fold(u128::from(layout.disk_itemsize()), |bytes, length| bytes.saturating_mul(length.into()));
         if layout.compressed { per_second(&Rate(whole(bytes) / &self.compression_ratio.0)) } else { bytes }
     }
+}
+
+pub fn default_memory() -> u64 {
+    usable_memory() / 2
 }

@@ -11,6 +11,7 @@
 mod array;
 mod axes;
 mod chunking;
+mod datasets;
 mod describe;
 pub mod execute;
 mod input_field;
@@ -23,10 +24,11 @@ pub mod replay;
 pub mod steps;
 mod target;
 
-pub use array::Array;
+pub use array::{Array, OpenedArray};
 pub use axes::{AxisName, Dims, PerAxis};
-pub use input_field::ArrayField;
-pub use job::ArrayJob;
+pub use datasets::{DatasetKind, Treatment, VariableFacts};
+pub use input_field::{ArrayField, Input};
+pub use job::{ArrayJob, default_memory};
 pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};
 pub use target::{Target, Wanted};

@@ -39,7 +39,8 @@ pub struct WithOutput<Own> {
 }
 
 impl OutputFields {
-    const KEYS: [&str; 7] = ["output", "chunks", "shards", "compressor", "zarr_format", "dtype", "write_empty_chunks"];
+    pub const KEYS: [&str; 7] =
+        ["output", "chunks", "shards", "compressor", "zarr_format", "dtype", "write_empty_chunks"];
 
     pub fn read(document: &Document) -> Result<Self> {
         document.select(&Self::KEYS)

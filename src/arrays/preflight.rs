@@ -10,7 +10,7 @@ use crate::{
         format,
     },
     kind::RunOptions,
-    storage::{Place, StagedOutput, limits, system},
+    storage::{Place, limits, system},
 };
 
 /// The address space that a thread takes: Rust's default stack, a guard page and a stack for signals.
@@ -19,10 +19,7 @@ const THREAD_ADDRESSES: u128 = (2 << 20) + (64 << 10);
 impl ArrayJob {
     /// Refuses what can be refused before any planning, and records the state of the inputs.
     pub fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        let place = self.place(options)?;
-        let check_space = || Place::check_space(&[(place.folder(), self.output_space())]);
-        // Staging an output clears those of dead runs, which may be what fills the disk.
-        check_space().or_else(|_| StagedOutput::begin(place.folder()).and_then(|_| check_space()))?;
+        self.place(options)?.check_room_for(self.output_space())?;
         self.inputs.iter().try_for_each(|input| input.watch(budget))
     }
 

@@ -160,7 +160,7 @@ pub fn verify(args: &Verify) -> Result<u8> {
 pub fn run(args: &Run) -> Result<u8> {
     let problem = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
     let scheme = args.scheme.as_deref().map(Document::open).transpose()?;
-    let run = RunOptions { scratch: args.scratch.clone(), force: args.force };
+    let run = RunOptions { scratch: args.scratch.clone(), force: args.force, ..RunOptions::default() };
     let outcome = problem.run(scheme.as_ref(), &progress::interactive(args.records.keep(Options::default())), &run)?;
     conclude(&outcome, args.format, &args.records)
 }

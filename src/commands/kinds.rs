@@ -6,7 +6,10 @@ use super::{
     solve::{self, Solved},
 };
 #[cfg(feature = "arrays")]
-use crate::arrays::ArrayKind;
+use crate::{
+    arrays::{ArrayKind, DatasetKind},
+    commands::dataset::{self, WholeDataset},
+};
 use crate::{
     base::{
         budget::Budget,
@@ -23,9 +26,9 @@ pub const KINDS: &[&dyn Entry] = &[
     &Commands::<kinds::disk_sweep::Problem>::BASIC.with_milp().with_frontier(),
     &Commands::<kinds::placement::Problem>::BASIC.with_milp(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::stencil::Problem>::BASIC.with_frontier().with_run(),
+    &Commands::<kinds::stencil::Problem>::BASIC.with_frontier().with_run().with_datasets(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run(),
+    &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run().with_datasets(),
     #[cfg(feature = "arrays")]
     &Commands::<kinds::matmul::Problem>::BASIC.with_frontier().with_run(),
     &Commands::<kinds::pipeline::Problem>::BASIC.with_frontier(),
@@ -57,16 +60,18 @@ impl<K: Kind> Entry for Commands<K> {
     }
 
     fn schema(&self) -> serde_json::Value {
-        schema::of::<K>()
+        (self.schema)()
     }
 
     fn load(&'static self, document: &Document) -> Result<Box<dyn AnyProblem>> {
-        Ok(Box::new(Loaded::read(document, self)?))
+        (self.load)(document, self)
     }
 }
 
 /// The parts of the commands that need more of a kind than [`Kind`] has.
 pub struct Commands<K: Kind> {
+    load: Load<K>,
+    schema: fn() -> serde_json::Value,
     pub solve: fn(&K, &Options) -> Result<Solved<K::Scheme>>,
     pub program: fn(&K) -> Result<Program>,
     pub frontier: fn(Subject, &K, usize, &Options) -> Result<Frontier>,
@@ -74,9 +79,13 @@ pub struct Commands<K: Kind> {
     pub execute: fn(Verified<K>, &RunOptions, &Budget) -> Result<Execution>,
 }
 
+type Load<K> = fn(&Document, &'static Commands<K>) -> Result<Box<dyn AnyProblem>>;
+
 impl<K: Kind> Commands<K> {
     /// `solve` by search, and `verify`. The other commands are refused.
     const BASIC: Self = Self {
+        load: |document, commands| Ok(Box::new(Loaded::read(document, commands)?)),
+        schema: schema::of::<K>,
         solve: solve::by_search,
         program: |_| Self::lacks("integer program to export"),
         frontier: |_, _, _, _| Self::lacks("memory limit, and so no frontier"),
@@ -108,6 +117,22 @@ impl<K: Kind> Commands<K> {
         K: ArrayKind,
     {
         Self { check_runnable: K::check_runnable, execute: K::execute, ..self }
+    }
+
+    #[cfg(feature = "arrays")]
+    const fn with_datasets(self) -> Self
+    where
+        K: DatasetKind,
+    {
+        let load: Load<K> = |document, commands| {
+            let (document, is_dataset) = dataset::open_input::<K>(document)?;
+            if is_dataset {
+                const { &Commands::<WholeDataset<K>>::BASIC.with_frontier().with_run() }.load(&document)
+            } else {
+                Ok(Box::new(Loaded::read(&document, commands)?))
+            }
+        };
+        Self { load, schema: dataset::schema::<K>, ..self }
     }
 }
 

@@ -3,6 +3,8 @@
 pub mod batch;
 #[cfg(feature = "arrays")]
 pub mod calibrate;
+#[cfg(feature = "arrays")]
+mod dataset;
 mod frontier;
 pub mod kinds;
 mod library;

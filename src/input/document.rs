@@ -1,6 +1,8 @@
 //! A problem, scheme or machine file, with the overrides that were applied to it.
 
 use std::{
+    any::Any,
+    collections::HashMap,
     fmt::Display,
     io,
     path::{Path, PathBuf},
@@ -35,7 +37,11 @@ pub struct Document {
     pub(super) tree: Map<String, Value>,
     /// The keys that were overridden, and by what.
     overrides: Vec<(Vec<String>, String)>,
-    named_files: Mutex<Vec<PathBuf>>,
+    named_files: Arc<Mutex<Vec<PathBuf>>>,
+    /// Values that no file can hold, such as an array that is already open, each in place of a field.
+    supplied: HashMap<String, Arc<dyn Any + Send + Sync>>,
+    /// Memory that is held along with the document for as long as its problem lives.
+    held_bytes: u64,
 }
 
 impl Document {
@@ -64,7 +70,9 @@ impl Document {
             folder: PathBuf::new(),
             tree,
             overrides: Vec::new(),
-            named_files: Mutex::default(),
+            named_files: Arc::default(),
+            supplied: HashMap::new(),
+            held_bytes: 0,
         };
         match document.field::<Option<u64>>("version")? {
             None | Some(FORMAT_VERSION) => Ok(document),
@@ -140,8 +148,33 @@ impl Document {
             folder: self.folder.clone(),
             tree: self.tree.clone(),
             overrides: self.overrides.clone(),
-            named_files: Mutex::default(),
+            named_files: Arc::default(),
+            supplied: self.supplied.clone(),
+            held_bytes: self.held_bytes,
         }
+    }
+
+    /// A copy that adds to this one's [`Self::named_files`].
+    pub fn same_problem(&self) -> Self {
+        Self { named_files: self.named_files.clone(), ..self.variant() }
+    }
+
+    pub fn supply(&mut self, key: &str, value: impl Any + Send + Sync) {
+        self.supplied.insert(key.into(), Arc::new(value));
+    }
+
+    pub fn supplied<T: Any>(&self, key: &str) -> Option<&T> {
+        self.supplied.get(key)?.downcast_ref()
+    }
+
+    /// Counts more memory in [`Self::peak_bytes`].
+    pub fn hold(&mut self, bytes: u64) {
+        self.held_bytes += bytes;
+    }
+
+    /// The keys at the top, with their scalars still text.
+    pub fn fields_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.tree
     }
 
     /// An upper bound on the memory that it takes to parse this file, and to repeat its values in a result.
@@ -157,7 +190,7 @@ impl Document {
             };
             BYTES_PER_VALUE + inside
         }
-        self.tree.values().map(bytes).sum::<u64>() + COPIES_OF_TEXT * self.text_bytes
+        self.tree.values().map(bytes).sum::<u64>() + COPIES_OF_TEXT * self.text_bytes + self.held_bytes
     }
 
     /// What a key at the top holds, with its scalars still text.

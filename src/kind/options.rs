@@ -118,4 +118,6 @@ pub struct RunOptions {
     pub scratch: Option<PathBuf>,
     /// Whether an output that exists may be replaced.
     pub force: bool,
+    /// For one array of a dataset: its place in the staged group, which the caller publishes.
+    pub(crate) member_of_group: Option<PathBuf>,
 }

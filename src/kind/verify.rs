@@ -27,6 +27,16 @@ pub struct Verified<'a, K: Kind> {
 }
 
 impl<'a, K: Kind> Verified<'a, K> {
+    pub fn problem(&self) -> &'a K {
+        self.problem
+    }
+
+    /// One of the problems that this one is made of, with its scheme. Their replays were part of this one's.
+    pub fn part<P: Kind>(&self, pick: impl FnOnce(&'a K, &'a K::Scheme) -> (&'a P, &'a P::Scheme)) -> Verified<'a, P> {
+        let (problem, scheme) = pick(self.problem, self.scheme);
+        Verified { problem, scheme }
+    }
+
     pub fn into_parts(self) -> (&'a K, &'a K::Scheme) {
         (self.problem, self.scheme)
     }

@@ -80,6 +80,8 @@ impl Stop {
 pub struct Log {
     max_events: u64,
     stop: Stop,
+    /// The name and the start of the part that is being replayed, if the replay has several.
+    part: Option<(String, Tick)>,
     pub events: u64,
     pub violations: Vec<Violation>,
     pub margins: Vec<Margin>,
@@ -88,11 +90,24 @@ pub struct Log {
 
 impl Log {
     pub fn new(max_events: u64, timeline: Option<Timeline>) -> Self {
-        Self { max_events, stop: Stop::Never, events: 0, violations: Vec::new(), margins: Vec::new(), timeline }
+        Self {
+            max_events,
+            stop: Stop::Never,
+            part: None,
+            events: 0,
+            violations: Vec::new(),
+            margins: Vec::new(),
+            timeline,
+        }
     }
 
     pub fn stopping(self, stop: Stop) -> Self {
         Self { stop, ..self }
+    }
+
+    /// Starts a part whose own clock begins at `start`. Its violations will carry its name.
+    pub fn begin_part(&mut self, name: &str, start: Tick) {
+        self.part = Some((name.into(), start));
     }
 
     /// Counts one event.
@@ -118,7 +133,14 @@ impl Log {
     #[cold]
     pub fn violation(&mut self, rule: &'static str, at: Option<Tick>, message: impl FnOnce() -> String) {
         if self.violations.iter().filter(|seen| seen.rule == rule).count() < VIOLATIONS_PER_RULE {
-            self.violations.push(Violation { rule, message: message(), at });
+            self.violations.push(match &self.part {
+                Some((name, start)) => Violation {
+                    rule,
+                    message: format!("`{name}`: {}", message()),
+                    at: at.map(|at| at.saturating_add(*start)),
+                },
+                None => Violation { rule, message: message(), at },
+            });
         }
     }
 
@@ -145,7 +167,7 @@ impl Log {
     #[inline]
     pub fn mark(&mut self, mark: impl FnOnce() -> Mark) {
         if let Some(timeline) = &mut self.timeline {
-            timeline.record(mark());
+            timeline.record(mark().later_by(self.part.as_ref().map_or(0, |(_, start)| *start)));
         }
     }
 

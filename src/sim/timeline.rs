@@ -56,6 +56,16 @@ impl Mark {
         }
     }
 
+    pub(super) fn later_by(mut self, ticks: Tick) -> Self {
+        match &mut self {
+            Self::Span { during, .. } | Self::Message { during, .. } => {
+                *during = during.start.saturating_add(ticks)..during.end.saturating_add(ticks)
+            }
+            Self::Level { at, .. } => *at = at.saturating_add(ticks),
+        }
+        self
+    }
+
     /// How long before or after a moment this is.
     pub fn distance(&self, moment: Tick) -> Tick {
         let Range { start, end } = self.during();

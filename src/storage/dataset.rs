@@ -163,7 +163,7 @@ impl Dataset {
         Ok((array, self.notes))
     }
 
-    pub(super) fn list_arrays(&self, top: &Path) -> String {
+    pub fn list_arrays(&self, top: &Path) -> String {
         let listed = self.variables.keys().take(MAX_LISTED).map(|path| top.join(path).display().to_string()).join(", ");
         match self.variables.len() {
             _ if self.is_array() => "it is one array".into(),

@@ -58,7 +58,7 @@ pub use strided::{copy_box, dense_strides};
 pub use target::{ArrayTarget, ArrayWriter, Planned};
 pub use view::View;
 use zarr::Codecs;
-pub use zarr::{Compression, Encoding, Packing, Zarr};
+pub use zarr::{Compression, Encoding, Hierarchy, Packing, Zarr, ome};
 
 use crate::base::error::Error;
 

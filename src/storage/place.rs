@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Planned, npy,
+    Planned, StagedOutput, Zarr, npy,
     zarr::{self, Group},
 };
 use crate::base::{
@@ -30,7 +30,27 @@ pub struct Place {
 
 impl Place {
     pub fn check(planned: &Planned, inputs: &[&Path], force: bool) -> Result<Self> {
-        let output = &planned.path;
+        let group =
+            |path: &Path| planned.zarr().map_or(Ok(None), |zarr| Group::to_join(path, zarr, &planned.layout.shape));
+        Self::resolve(&planned.path, inputs, force, group)
+    }
+
+    /// The place of a whole Zarr group.
+    pub fn check_group(output: &Path, inputs: &[&Path], force: bool) -> Result<Self> {
+        Self::resolve(output, inputs, force, |path| match path.parent() {
+            Some(folder) if zarr::is_node(folder) => {
+                Err("a dataset cannot be written inside another Zarr store".into())
+            }
+            _ => Ok(None),
+        })
+    }
+
+    fn resolve(
+        output: &Path,
+        inputs: &[&Path],
+        force: bool,
+        group: impl Fn(&Path) -> Result<Option<Group>, String>,
+    ) -> Result<Self> {
         let refuse = |why: &str| Error::Input(format!("{}: {why}", output.display()));
         let absolute = std::path::absolute(output).map_err(|cause| refuse(&cause.to_string()))?;
         let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or_else(|| refuse("this names no file"))?;
@@ -55,15 +75,18 @@ impl Place {
             }
         }
         if taken {
-            only_an_array(&path)
-                .map_err(|what| refuse(&format!("this exists and is {what}; only an array is ever replaced")))?;
+            check_replaceable(&path).map_err(|what| {
+                refuse(&format!(
+                    "this exists and is {what}; only an array, or a group as outcore wrote it, is ever replaced"
+                ))
+            })?;
             if !force {
-                return Err(refuse("this array exists; pass --force to replace it"));
+                let what = if Zarr::holds_group(&path) { "group" } else { "array" };
+                return Err(refuse(&format!("this {what} exists; pass --force to replace it")));
             }
         }
         let folder = path.parent().ok_or_else(no_folder)?;
-        let group = planned.zarr().map_or(Ok(None), |zarr| Group::to_join(&path, zarr, &planned.layout.shape));
-        let group = group.map_err(|why| refuse(&why))?;
+        let group = group(&path).map_err(|why| refuse(&why))?;
         // Missing folders are made only as Zarr groups.
         let folder = if is_absent { group.as_ref().and(Some(&*existing)).ok_or_else(no_folder)? } else { folder };
         Ok(Self { folder: folder.into(), path, taken, group })
@@ -84,6 +107,13 @@ impl Place {
             Ok(folder) if folder.is_dir() => Ok(()),
             _ => refuse("there is no such folder"),
         }
+    }
+
+    /// Refuses an output that would not fit.
+    pub fn check_room_for(&self, bytes: u128) -> Result<()> {
+        let check = || Self::check_space(&[(self.folder(), bytes)]);
+        // Staging an output clears those of dead runs, which may be what fills the disk.
+        check().or_else(|_| StagedOutput::begin(self.folder()).and_then(|_| check()))
     }
 
     /// Refuses to start what would not fit. Folders on one file system share its space.
@@ -117,10 +147,10 @@ fn depends_on(input: &Path, place: &Path) -> bool {
     input.ancestors().any(leads_there) || links.any(|link| leads_there(link.path()))
 }
 
-/// Succeeds if `path` is an array and nothing more. The error says what it is instead.
-fn only_an_array(path: &Path) -> Result<(), String> {
+/// Succeeds if `path` is an array and nothing more, or a group of ours. The error says what it is instead.
+fn check_replaceable(path: &Path) -> Result<(), String> {
     if path.is_dir() {
-        return zarr::only_an_array(path);
+        return zarr::check_replaceable(path);
     }
     let magic = || {
         let mut magic = [0; npy::MAGIC.len()];

@@ -30,7 +30,7 @@ pub struct StagedOutput {
     folder: TempDir,
     lock: File,
     /// The other staged outputs in the same folder whose runs may or may not be alive.
-    pub undecided: Vec<PathBuf>,
+    undecided: Vec<PathBuf>,
 }
 
 impl StagedOutput {
@@ -72,6 +72,13 @@ impl StagedOutput {
     /// Whether the folder is still the one that this run made.
     pub fn is_intact(&self) -> bool {
         is_at(&self.lock, &self.folder().join(LOCK))
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let note = |other: &PathBuf| {
+            format!("{} is another run's unfinished output; delete it if that run has ended", other.display())
+        };
+        self.undecided.iter().map(note)
     }
 
     pub fn folder(&self) -> &Path {

@@ -8,8 +8,10 @@ mod consolidated;
 mod deflate;
 mod filter;
 mod group;
+mod hierarchy;
 pub(super) mod json;
 mod listing;
+pub mod ome;
 mod outline;
 pub(super) mod packing;
 mod plan;
@@ -27,6 +29,7 @@ use std::{path::Path, sync::Arc};
 pub use codec::Codecs;
 pub use compression::Compression;
 pub use group::Group;
+pub use hierarchy::Hierarchy;
 use itertools::Itertools;
 pub(super) use json::weight;
 pub(super) use listing::list;
@@ -86,6 +89,11 @@ fn node(folder: &Path) -> Node {
     }
 }
 
+/// Whether a folder is a Zarr array or group.
+pub fn is_node(folder: &Path) -> bool {
+    node(folder) != Node::Other
+}
+
 pub fn inspect(folder: &Path) -> Result<Stored, String> {
     match node(folder) {
         Node::Array(Version::Two) => v2::read(folder),
@@ -114,13 +122,13 @@ fn list_arrays(group: &Path) -> String {
     }
 }
 
-/// Succeeds if a folder holds a Zarr array and nothing else. The error says what it is instead.
-pub fn only_an_array(folder: &Path) -> Result<(), String> {
+/// Succeeds if a folder holds a Zarr array and nothing else, or a group as outcore wrote it. The error says what it is instead.
+pub fn check_replaceable(folder: &Path) -> Result<(), String> {
     match node(folder) {
         Node::Array(Version::Two) => {}
         Node::Array(Version::Three)
             if json::read(&folder.join(v3::FILE)).is_ok_and(|found| found["node_type"] == "array") => {}
-        Node::Group(_) => return Err("a Zarr group".into()),
+        Node::Group(_) => return hierarchy::check_as_written(folder),
         _ => return Err("a folder that is not a Zarr array".into()),
     }
     let belongs = |name: &str| {
@@ -138,6 +146,11 @@ impl Zarr {
     /// Whether a folder is a Zarr group or would be made one, so that an array in it needs no `.zarr` in its name.
     pub fn is_group(folder: &Path) -> bool {
         Group::at(folder, Version::Three).is_some()
+    }
+
+    /// 2 or 3.
+    pub fn format(&self) -> u64 {
+        self.version as u64
     }
 
     pub(super) fn holds_group(folder: &Path) -> bool {

@@ -110,7 +110,7 @@ impl<'a> OpenArrays<'a> {
         Ok(())
     }
 
-    /// Checks that all of the output was written, then writes its metadata and syncs it.
+    /// Checks that all of the output was written, then writes its metadata.
     pub fn finish(self) -> Result<Finished<'a>> {
         let (written, elements) = (self.output_elements.into_inner(), self.job.output.layout.elements());
         if written != elements {
@@ -119,7 +119,6 @@ impl<'a> OpenArrays<'a> {
         // Freed first, or the sync would write out what is left of them.
         drop(self.scratch);
         self.output.write_metadata()?;
-        self.output.sync()?;
         let empty = self.job.inputs.iter().zip(&self.inputs).filter(|(_, reader)| reader.found_no_chunk());
         let note = |key| format!("not one chunk of `{key}` was found, so all of it was read as its fill value");
         Ok(Finished {

@@ -235,6 +235,6 @@ fn few_computations_wait_when_each_has_many_buffers() {
         most_ahead = most_ahead.max(made.load(SeqCst) - task);
         Ok(())
     };
-    execute::run(&job, &[], steps, kernel, &RunOptions { scratch: None, force: false }, &Budget::default()).unwrap();
+    execute::run(&job, &[], steps, kernel, &RunOptions::default(), &Budget::default()).unwrap();
     assert!(most_ahead <= 21, "{most_ahead}");
 }

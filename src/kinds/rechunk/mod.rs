@@ -26,8 +26,10 @@ mod tests;
 pub use problem::Problem;
 use problem::{MAX_PASSES, Scheme};
 
+use serde_json::{Map, Value};
+
 use crate::{
-    arrays::{self, ArrayKind, Machine},
+    arrays::{self, ArrayJob, ArrayKind, DatasetKind, Machine, Treatment, VariableFacts},
     base::{
         budget::Budget,
         error::Result,
@@ -124,5 +126,26 @@ impl MemoryCapped for Problem {
 
     fn with_memory(&self, bytes: u64) -> Self {
         self.under(bytes)
+    }
+}
+
+impl DatasetKind for Problem {
+    const SELECTS_VARIABLES: bool = true;
+
+    /// `axes` orders the dimensions of each variable that has no others.
+    fn treat(variable: &VariableFacts, fields: &mut Map<String, Value>) -> Treatment {
+        if let Some(Value::Array(axes)) = fields.get_mut("axes")
+            && axes.iter().all(|axis| axis.as_str().is_some_and(|name| name.parse::<i64>().is_err()))
+        {
+            axes.retain(|axis| variable.dimensions.iter().any(|name| axis == name));
+            if axes.len() < variable.dimensions.len().max(1) {
+                fields.shift_remove("axes");
+            }
+        }
+        Treatment::Work
+    }
+
+    fn job(&self) -> &ArrayJob {
+        &self.job
     }
 }

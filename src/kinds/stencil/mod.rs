@@ -28,7 +28,7 @@ pub use problem::Problem;
 use problem::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, Machine, OBJECTIVE, WithOutput},
+    arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput},
     base::{
         budget::Budget,
         error::Result,
@@ -130,5 +130,13 @@ impl MemoryCapped for Problem {
 
     fn with_memory(&self, bytes: u64) -> Self {
         Self { job: self.job.with_memory(bytes), ..self.clone() }
+    }
+}
+
+impl DatasetKind for Problem {
+    const DIMENSION_KEYS: &[&str] = &["size", "sigma", "order", "depth", "ball", "boundary"];
+
+    fn job(&self) -> &ArrayJob {
+        &self.job
     }
 }

@@ -1,0 +1,35 @@
+//! What a kind says in order to take a whole dataset as its `input`.
+
+use serde_json::{Map, Value};
+
+use super::{ArrayJob, ArrayKind};
+use crate::kind::MemoryCapped;
+
+/// A kind that reads one array at `input` and writes one, so that it can do so for each variable of a dataset.
+pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
+    /// The keys, at any depth of a problem, whose value may be a mapping by dimension name that picks what to work on.
+    const DIMENSION_KEYS: &[&str] = &[];
+
+    /// Whether `variables` drops the other variables. Otherwise it only picks those to work on.
+    const SELECTS_VARIABLES: bool = false;
+
+    /// What to do with a variable. `fields` are the problem's, cut down to the variable's own dimensions.
+    fn treat(variable: &VariableFacts, _fields: &mut Map<String, Value>) -> Treatment {
+        if variable.is_picked { Treatment::Work } else { Treatment::Copy }
+    }
+
+    fn job(&self) -> &ArrayJob;
+}
+
+pub struct VariableFacts {
+    /// Whether `variables` names it or, without that field, it is numeric data along a dimension that the problem names.
+    pub is_picked: bool,
+    pub dimensions: Vec<String>,
+}
+
+pub enum Treatment {
+    /// Solve and run the kind's own problem for it.
+    Work,
+    /// Carry it along, as `rechunk` would.
+    Copy,
+}

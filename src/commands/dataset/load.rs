@@ -1,0 +1,285 @@
+//! Reads a dataset's problem, and makes of it one problem for each array.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{
+    Copy, WholeDataset,
+    fields::{self, Fields},
+};
+use crate::{
+    arrays::{
+        ArrayField, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts, default_memory,
+        execute::group::GroupOutput,
+    },
+    base::error::{Error, Result},
+    input::{Bytes, Document, OneOrMany, Shaped, alternatives},
+    kind::{self, Kind},
+    storage::{Contents, Dataset, Hierarchy, Variable, ome},
+};
+
+const MAX_ARRAYS: usize = 100_000;
+/// What one array's problem, scheme and part of the result take, besides its metadata and its index of chunks.
+const BYTES_PER_ARRAY: u64 = 12 << 10;
+
+/// Opens `input`, unless the caller has supplied it. Returns a document that has it, and whether it is a dataset.
+pub fn open_input<K: DatasetKind>(document: &Document) -> Result<(Document, bool)> {
+    let mut opened = document.same_problem();
+    let variables = variables(document)?;
+    let found = match document.supplied::<Dataset>("input") {
+        Some(dataset) => Some(dataset.clone()),
+        None => open(document, variables.as_deref().filter(|_| K::SELECTS_VARIABLES))?,
+    };
+    match found {
+        Some(dataset) if !dataset.is_array() => {
+            opened.supply("input", dataset);
+            return Ok((opened, true));
+        }
+        _ if variables.is_some() => {
+            return Err(document.error("variables", "this needs a dataset as `input`, not one array"));
+        }
+        Some(array) => {
+            let (stored, notes) = array.into_array("".as_ref()).map_err(|why| refuse_input(document, why))?;
+            opened.supply("input", OpenedArray { stored, notes });
+        }
+        None => {}
+    }
+    opened.take("variables");
+    Ok((opened, false))
+}
+
+pub fn schema<K: Kind>() -> serde_json::Value {
+    let mut schema = kind::schema::of::<K>();
+    schema["properties"]["variables"] = json!({
+        "description": "If `input` is a dataset, the variables to work on.",
+        "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
+    });
+    schema
+}
+
+fn variables(document: &Document) -> Result<Option<Vec<String>>> {
+    Ok(document.field::<Option<OneOrMany<String>>>("variables")?.map(|listed| match listed {
+        Shaped::Scalar(one) => vec![one],
+        Shaped::List(many) => many,
+        Shaped::Mapping(never) => match never {},
+    }))
+}
+
+fn refuse_input(document: &Document, why: String) -> Error {
+    match document.raw("input").and_then(|input| input.as_str()) {
+        Some(path) => document.error("input", format!("{path}: {why}")),
+        None => document.error("input", why),
+    }
+}
+
+/// What `input` holds, if it names something that may be a dataset.
+fn open(document: &Document, variables: Option<&[String]>) -> Result<Option<Dataset>> {
+    if document.supplied::<OpenedArray>("input").is_some() {
+        return Ok(None);
+    }
+    let Some(field) = document.field::<Option<ArrayField>>("input")? else { return Ok(None) };
+    let opened = match Input::read(document, "input", &field)? {
+        Input::Path(path) => Dataset::open(&path),
+        Input::Files(files, None) => files.open(variables),
+        _ => return Ok(None),
+    };
+    opened.map(Some).map_err(|why| document.error("input", why))
+}
+
+/// Adds to a message the variable that it is about.
+pub fn naming(variable: &str) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Input(message) => Error::Input(format!("{message} (for the variable `{variable}`)")),
+        other => other,
+    }
+}
+
+impl<K: DatasetKind> WholeDataset<K> {
+    pub(super) fn read(document: &Document) -> Result<Self> {
+        let mut dataset = document.supplied::<Dataset>("input").expect("`open_input` has opened it").clone();
+        let variables = variables(document)?;
+        if let Some(names) = &variables {
+            let mut selection = dataset.clone();
+            selection.select(names).map_err(|why| document.error("variables", why))?;
+            if K::SELECTS_VARIABLES {
+                dataset = selection;
+            }
+        }
+        check_readable(document, &dataset)?;
+        ome::name_axes(&mut dataset);
+        let encoding = OutputFields::read(document)?;
+        let path = output_path(document, &dataset, &encoding)?;
+        let zarr_format = zarr_format(&dataset, &encoding);
+        let hierarchy = Hierarchy::plan(&dataset, zarr_format).map_err(|why| document.error("input", why))?;
+
+        // Read here too, so that a machine file counts among the problem's inputs.
+        document.machine::<serde_json::Value>("laptop-ssd")?;
+        let mut shared = document.variant();
+        let memory = document.field::<Option<Bytes>>("memory")?.map_or_else(default_memory, |bytes| bytes.0);
+        shared.fields_mut().insert("memory".into(), memory.to_string().into());
+        shared.fields_mut().insert("zarr_format".into(), zarr_format.to_string().into());
+        let mut resolved = shared.fields_mut().clone();
+        resolved.retain(|key, _| !["version", "name", "kind", "vary"].contains(&key.as_str()));
+        for key in ["input", "variables", "vary"] {
+            shared.take(key);
+        }
+        let arrays = dataset.variables.values().filter_map(|variable| variable.array().ok());
+        let held: u64 = arrays.map(|array| array.memory_needs().resident + BYTES_PER_ARRAY).sum();
+        shared.hold(document.peak_bytes() + hierarchy.resident_bytes() + held);
+
+        let output = GroupOutput { path, hierarchy, inputs: document.named_files() };
+        let mut whole = Self {
+            arrays: IndexMap::new(),
+            copies: IndexMap::new(),
+            output,
+            resolved: resolved.into(),
+            notes: dataset.notes.clone(),
+        };
+        let roles = Roles::of::<K>(document, &dataset, shared.fields_mut(), variables)?;
+        let top = encoding.output.as_deref().unwrap_or("output.zarr");
+        for (name, variable) in &dataset.variables {
+            whole.add(&shared, &roles, top, name, variable).map_err(naming(name))?;
+        }
+        if let Some(job) = whole.jobs().first() {
+            whole.resolved["machine"] = json!(job.machine);
+        }
+        Ok(whole)
+    }
+
+    fn add(&mut self, shared: &Document, roles: &Roles, top: &str, name: &str, variable: &Variable) -> Result<()> {
+        let Contents::Array(stored) = &variable.contents else { return Ok(()) };
+        let mut own = shared.variant();
+        own.supply("input", OpenedArray { stored: (**stored).clone(), notes: Vec::new() });
+        let facts = VariableFacts {
+            is_picked: roles.picked.contains(name),
+            dimensions: variable.dimensions().map(Into::into).collect(),
+        };
+        let fields = own.fields_mut();
+        fields.insert("input".into(), name.into());
+        fields.insert("output".into(), format!("{top}/{name}").into());
+        fields::keep_dimensions(fields, K::DIMENSION_KEYS, &facts.dimensions);
+        fields::keep_cuts(fields, variable.shape.len());
+        if roles.dataset.is_dimension_coordinate(name) && variable.shape.len() == 1 {
+            fields::as_one_chunk(fields);
+        }
+        let is_converted = if K::SELECTS_VARIABLES { roles.is_data(name) } else { facts.is_picked };
+        if !is_converted {
+            fields.shift_remove("dtype");
+        }
+        match K::treat(&facts, fields) {
+            Treatment::Work => drop(self.arrays.insert(name.into(), K::load(&own)?)),
+            Treatment::Copy => {
+                fields::for_a_copy(fields);
+                self.copies.insert(name.into(), Copy::load(&own)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What each variable is to the problem.
+struct Roles<'a> {
+    dataset: &'a Dataset,
+    /// The variables that describe others: coordinates, bounds, grid mappings and an image's labels.
+    describing: HashSet<&'a str>,
+    picked: HashSet<String>,
+}
+
+impl<'a> Roles<'a> {
+    fn of<K: DatasetKind>(
+        document: &Document,
+        dataset: &'a Dataset,
+        fields: &Fields,
+        variables: Option<Vec<String>>,
+    ) -> Result<Self> {
+        let names = || dataset.variables.keys().map(String::as_str);
+        let mut describing: HashSet<_> = names().flat_map(|name| dataset.coordinates_of(name)).collect();
+        // xarray lists in a group's attribute the coordinates that no variable names.
+        for (group, attributes) in &dataset.groups {
+            let listed = attributes.get("coordinates").and_then(|listed| listed.as_str()).unwrap_or_default();
+            describing.extend(listed.split_whitespace().filter_map(|name| dataset.resolve(&format!("{group}/"), name)));
+        }
+        if ome::is_ome(dataset) {
+            describing.extend(names().filter(|name| name.split('/').any(|part| part == "labels")));
+        }
+        let mut roles = Self { dataset, describing, picked: HashSet::new() };
+
+        let named = fields::named_dimensions(fields, K::DIMENSION_KEYS);
+        let known = dataset.variables.values().flat_map(Variable::dimensions).unique().collect_vec();
+        let cut = fields::dimensions_cut(fields);
+        if let Some((key, name)) = named.iter().chain(&cut).find(|(_, name)| !known.contains(&name.as_str())) {
+            let why = format!("the dataset has no dimension `{name}`; {}", alternatives(name, "dimensions", &known));
+            return Err(document.error(key, why));
+        }
+        for (key, rank) in fields::listed_cuts(fields) {
+            if !names().any(|name| roles.is_data(name) && dataset.variables[name].shape.len() == rank) {
+                return Err(
+                    document.error(key, format!("no variable has {rank} axes: give the sides by dimension name"))
+                );
+            }
+        }
+
+        let is_named = |dimension: &str| named.iter().any(|(_, name)| name == dimension);
+        let by_default = |name: &&str| {
+            let variable = &dataset.variables[*name];
+            let has_dimension =
+                if named.is_empty() { !variable.shape.is_empty() } else { variable.dimensions().any(is_named) };
+            roles.is_data(name) && has_dimension
+        };
+        let picked: HashSet<String> = match variables {
+            Some(listed) => listed.iter().map(|name| name.trim_start_matches('/').into()).collect(),
+            None => names().filter(by_default).map(Into::into).collect(),
+        };
+        if !K::SELECTS_VARIABLES {
+            if picked.is_empty() {
+                return Err(document.error("input", "the dataset has no numeric variable to work on"));
+            }
+            if let Some(name) = picked.iter().find(|name| dataset.variables[*name].array().is_err()) {
+                return Err(document.error("variables", format!("`{name}` holds strings, not numbers")));
+            }
+        }
+        roles.picked = picked;
+        Ok(roles)
+    }
+
+    fn is_data(&self, name: &str) -> bool {
+        let is_numeric = self.dataset.variables[name].array().is_ok_and(|array| array.dtype.number().is_some());
+        is_numeric && !self.describing.contains(name)
+    }
+}
+
+fn check_readable(document: &Document, dataset: &Dataset) -> Result<()> {
+    if dataset.variables.len() > MAX_ARRAYS {
+        return Err(document.error("input", format!("the dataset is past the limit of {MAX_ARRAYS} arrays")));
+    }
+    for (name, variable) in &dataset.variables {
+        if let Contents::Unreadable(why) = &variable.contents {
+            let why = format!("`{name}` cannot be read: {why}; `variables` in a `rechunk` can leave it out");
+            return Err(refuse_input(document, why));
+        }
+    }
+    Ok(())
+}
+
+fn output_path(document: &Document, dataset: &Dataset, encoding: &OutputFields) -> Result<Option<PathBuf>> {
+    let Some(written) = &encoding.output else { return Ok(None) };
+    let path: PathBuf = document.path(written).components().collect();
+    if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zarr")) {
+        return Ok(Some(path));
+    }
+    let input = document.raw("input").and_then(|input| input.as_str()).unwrap_or_default();
+    let arrays = dataset.list_arrays(input.as_ref());
+    let why =
+        format!("`input` is a dataset, so the output is a Zarr group, whose name ends in .zarr; or else {arrays}");
+    Err(document.error("output", why))
+}
+
+/// One for all the arrays, since a group cannot mix them.
+fn zarr_format(dataset: &Dataset, encoding: &OutputFields) -> u64 {
+    let inherited = || dataset.variables.values().find_map(|variable| Some(variable.array().ok()?.zarr()?.format()));
+    let implied = || if encoding.shards.is_some() { None } else { inherited() };
+    encoding.zarr_format.map(|given| given.0).or_else(implied).unwrap_or(3)
+}
