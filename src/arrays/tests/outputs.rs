@@ -106,7 +106,8 @@ fn only_this_machines_dead_drafts_are_cleared() {
     let foreign = folder.path().join(".outcore-draft-0123456789abcdef-remote");
     [&dead, &foreign].iter().for_each(|draft| fs::create_dir_all(draft.join("partial")).unwrap());
 
-    assert_eq!(StagedOutput::begin(folder.path()).unwrap().undecided, [foreign.as_path()]);
+    let notes: Vec<_> = StagedOutput::begin(folder.path()).unwrap().notes().collect();
+    assert!(matches!(&notes[..], [note] if note.starts_with(foreign.to_str().unwrap())), "{notes:?}");
     assert!(live.is_intact() && foreign.exists() && !dead.exists());
 }
 
