@@ -82,6 +82,10 @@ impl Nearest {
     /// Tries the ways to finish a sorted grid whose axes so far hold `product` ranks, `last` of them on the latest.
     fn extend(&mut self, most: &[u64], product: u64, last: u64) {
         let (limit, rest) = (most[0], &most[1..]);
+        if rest.is_empty() && self.per_node == 1 {
+            // The usual case, spared the divisions below: it runs tens of millions of times.
+            return self.finish(product, 1, limit);
+        }
         if rest.is_empty() {
             // Either the ranks fill their nodes, or they fit on one.
             self.finish(product, self.per_node / gcd(self.per_node, product), limit);
@@ -97,6 +101,7 @@ impl Nearest {
     }
 
     /// Tries the multiples of `step`, up to `limit`, on the last axis.
+    #[inline(always)]
     fn finish(&mut self, product: u64, step: u64, limit: u64) {
         let count = self.ranks / product;
         self.below = self.below.max(product * (count.min(limit) / step * step));

@@ -12,7 +12,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use frame::{Cells, Frame, reach};
 use messages::{Link, Message};
@@ -28,7 +28,7 @@ use crate::{
         format::{self, plural},
         metrics::Metrics,
     },
-    sim::{Activity, Halt, Log, Mark, Queue, Server, Tick},
+    sim::{Activity, Halt, Log, Mark, Server, Tick},
 };
 
 /// With more ranks, the marks of the first instant alone would fill the timeline.
@@ -59,7 +59,7 @@ fn run(
         steps,
         log,
         nodes: Vec::new(),
-        arrivals: Queue::default(),
+        arrivals: BTreeMap::new(),
         message_times: HashMap::new(),
         tally: Tally::default(),
     };
@@ -67,8 +67,8 @@ fn run(
         replay.start(node)?;
     }
     replay.check_memory();
-    while let Some((now, message)) = replay.arrivals.pop() {
-        replay.deliver(message, now)?;
+    while let Some((now, messages)) = replay.arrivals.pop_first() {
+        messages.into_iter().try_for_each(|message| replay.deliver(message, now))?;
     }
     if let Some(stuck) = replay.first_waiting_rank() {
         return Err(replay.stale(stuck, None, "waits for a halo that no one sends".into()));
@@ -85,7 +85,8 @@ struct Replay<'a, S> {
     log: &'a mut Log,
     /// A node that has finished is dropped.
     nodes: Vec<Option<Box<Node>>>,
-    arrivals: Queue<Message>,
+    /// The messages in flight, by when they arrive. Millions share a few instants, which makes a heap slow.
+    arrivals: BTreeMap<Tick, Vec<Message>>,
     /// By link and size in bytes. A grid has few sizes, and exact division is slow.
     message_times: HashMap<(Link, u128), Tick>,
     tally: Tally,

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A message is known by the line of its sender's program that sent it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub struct Message {
     sender: u64,
     line: u64,
@@ -86,9 +86,7 @@ impl<S: Fn(&Subdomain, u64) -> Option<Step>> Replay<'_, S> {
 
     /// Queues the arrival of messages that travel together, and shows them on the timeline.
     fn dispatch(&mut self, messages: &[Outgoing], link: Link, node: u64, during: Range<Tick>) {
-        for outgoing in messages {
-            self.arrivals.push(during.end, outgoing.message);
-        }
+        self.arrivals.entry(during.end).or_default().extend(messages.iter().map(|outgoing| outgoing.message));
         if !self.is_shown(node) {
             return;
         }
