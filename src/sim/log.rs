@@ -163,6 +163,13 @@ impl Log {
         }
     }
 
+    /// Says that the spans' labels tell them apart better than their activities do.
+    pub fn colour_by_name(&mut self) {
+        if let Some(timeline) = &mut self.timeline {
+            timeline.is_coloured_by_name = true;
+        }
+    }
+
     /// Adds to the timeline. The mark is made only if a report or a trace will show it.
     #[inline]
     pub fn mark(&mut self, mark: impl FnOnce() -> Mark) {

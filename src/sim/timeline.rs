@@ -77,6 +77,8 @@ impl Mark {
 #[derive(Debug)]
 pub struct Timeline {
     pub clock: Clock,
+    /// Whether a picture colours the spans by their labels, and not by their activities.
+    pub is_coloured_by_name: bool,
     /// In the order in which they were made.
     pub marks: Vec<Mark>,
     /// How many marks did not fit.
@@ -93,6 +95,7 @@ impl Timeline {
     pub fn new(capacity: usize) -> Self {
         Self {
             clock: Clock::default(),
+            is_coloured_by_name: false,
             marks: Vec::new(),
             dropped: 0,
             overview: Overview::default(),

@@ -14,6 +14,9 @@ const TEXT_BYTES: usize = 160;
 pub const CHARACTER: f64 = 6.8;
 /// The width of a [`stretched`] drawing, in its own units.
 pub const STRETCH: f64 = 1000.0;
+/// The room for a row of a key, in pixels, and for one of its names.
+const KEY_WIDTH: f64 = 460.0;
+const KEY_CHARACTERS: usize = 28;
 
 #[derive(Template)]
 #[template(
@@ -111,15 +114,21 @@ pub fn path(class: &str, outline: impl Display) -> Element {
     Element::new("path", class).set("d", outline)
 }
 
-/// A row of swatches, each named as its class is.
-pub fn key<'a>(classes: impl IntoIterator<Item = &'a str>, mut x: f64, y: f64) -> Vec<Element> {
+/// Swatches of these classes with their names, in rows from `left` and `y`. Also returns the `y` of the last row.
+pub fn key(classes: &[(String, &str)], left: f64, mut y: f64) -> (Vec<Element>, f64) {
     let mut key = Vec::new();
-    for class in classes {
+    let mut x = left;
+    for (class, name) in classes {
+        let name = clip::to_width(name, KEY_CHARACTERS);
+        if x + width(&name) > KEY_WIDTH {
+            x = left;
+            y += 17.0;
+        }
         key.push(rect(class, X::Pixels(x), y - 10.0, X::Pixels(11.0), 11.0));
-        key.push(text("quiet", X::Pixels(x + 16.0), y, class));
-        x += 30.0 + width(class);
+        key.push(text("quiet", X::Pixels(x + 16.0), y, &name));
+        x += 30.0 + width(&name);
     }
-    key
+    (key, y)
 }
 
 /// About how many pixels a label takes.

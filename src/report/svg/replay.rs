@@ -2,6 +2,7 @@
 
 mod gantt;
 mod sheet;
+mod stems;
 mod summary;
 mod window;
 

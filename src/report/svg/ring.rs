@@ -44,7 +44,8 @@ pub fn draw(title: &str, slots: u64, dead: f64, used: &[RingSlot]) -> Element {
     parts.push(text("quiet middle", Pixels(CENTRE), CENTRE + 20.0, &format!("{} dead area", format::percent(dead))));
 
     let activities = used.iter().map(|used| used.activity).sorted().dedup().map(|activity| activity.name());
-    parts.extend(key(activities.chain(["free", "dead"]), 55.0, SIZE + 16.0));
+    let classes = activities.chain(["free", "dead"]).map(|name| (name.to_owned(), name)).collect_vec();
+    parts.extend(key(&classes, 55.0, SIZE + 16.0).0);
     let height = SIZE + 24.0;
     picture("ring", title, height).set("viewBox", format!("0 0 {SIZE} {height}")).with_children(parts)
 }

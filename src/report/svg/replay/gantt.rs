@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    sheet::{Sheet, length, moment},
+    sheet::{Sheet, activity_key, length, moment},
+    stems::Stems,
     window::Window,
 };
 use crate::{
@@ -34,13 +35,20 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
     let pitch = (640.0 / window.lanes.len() as f64).floor().clamp(3.0, 34.0);
     let height = (0.82 * pitch).floor();
     let by_lane = window.spans.iter().copied().into_group_map();
+    let stems = timeline.is_coloured_by_name.then(|| Stems::new(window.spans.iter().map(|&(_, span)| span))).flatten();
     let mut labels = Vec::new();
     for (index, lane) in window.lanes.iter().enumerate() {
         sheet.parts.push(rect("ground", Share(0.0), sheet.y, Share(1.0), height));
         if index % (LABEL_HEIGHT / pitch).ceil() as usize == 0 {
             sheet.name("", sheet.y + height / 2.0, lane);
         }
-        labels.extend(spans(&mut sheet, timeline, by_lane.get(&index).map_or(&[], Vec::as_slice), height));
+        labels.extend(spans(
+            &mut sheet,
+            timeline,
+            stems.as_ref(),
+            by_lane.get(&index).map_or(&[], Vec::as_slice),
+            height,
+        ));
         sheet.y += pitch;
     }
     let messages = messages(&mut sheet, timeline, window, |lane| pitch * lane as f64 + height / 2.0);
@@ -57,13 +65,13 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
         Mark::Span { activity, .. } => Some(*activity),
         _ => None,
     });
-    let svg = sheet.finish(TITLE, activities, 24.0);
+    let svg = sheet.finish(TITLE, &stems.map_or_else(|| activity_key(activities), |stems| stems.key()), 24.0);
     let caption = extent(verification, timeline, window).into_iter().chain([messages, gauges]).flatten().join(" ");
     View { title: TITLE.into(), caption, svg }
 }
 
 /// Draws one lane's spans, and returns the labels that fit in them.
-fn spans(sheet: &mut Sheet, timeline: &Timeline, spans: &[&Mark], height: f64) -> Vec<Element> {
+fn spans(sheet: &mut Sheet, timeline: &Timeline, stems: Option<&Stems>, spans: &[&Mark], height: f64) -> Vec<Element> {
     let spans = spans.iter().sorted_by_key(|span| (span.during().start, span.during().end)).collect_vec();
     let (instants, lasting): (Vec<&Mark>, Vec<&Mark>) = spans.into_iter().partition(|span| span.during().is_empty());
     let tiers = lanes::tiers(lasting.iter().map(|span| span.during()));
@@ -77,7 +85,8 @@ fn spans(sheet: &mut Sheet, timeline: &Timeline, spans: &[&Mark], height: f64) -
         let share = (sheet.share(during.end) - x).max(THINNEST);
         // A border would wash out a small span.
         let border = if share > 6.0 * THINNEST && height > 6.0 { " parted" } else { "" };
-        let class = if during.is_empty() { "instant".into() } else { format!("{}{border}", activity.name()) };
+        let fill = stems.map_or(activity.name().into(), |stems| stems.class(label));
+        let class = if during.is_empty() { "instant".into() } else { fill + border };
         sheet.parts.push(rect(&class, Share(x), y, Share(share), height).tip(&tip(timeline, label, span)));
         if height >= LABEL_HEIGHT && share * USUAL_WIDTH > 0.85 * width(label) + 6.0 {
             let frame = Element::new("svg", "").set("x", Share(x)).set("width", Share(share));

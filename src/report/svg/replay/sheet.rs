@@ -116,8 +116,8 @@ impl<'a> Sheet<'a> {
         self.y = bottom;
     }
 
-    /// The picture, with a key to these activities. `right` is its right margin.
-    pub fn finish(self, title: &str, activities: impl Iterator<Item = Activity>, right: f64) -> String {
+    /// The picture, with a key to these classes and their names. `right` is its right margin.
+    pub fn finish(self, title: &str, classes: &[(String, &str)], right: f64) -> String {
         let (Range { start, end }, clock, bottom) = (self.during.clone(), self.timeline.clock, self.y + 4.0);
         // Far into a replay, the moments of a short window differ only in their last digits.
         let origin = if start / 1000 > end - start { start } else { 0 };
@@ -129,7 +129,7 @@ impl<'a> Sheet<'a> {
             _ => axis.title("time"),
         };
 
-        let mut foot = key(activities.sorted().dedup().map(Activity::name), 0.0, bottom + 38.0);
+        let (mut foot, last_row) = key(classes, 0.0, bottom + 38.0);
         foot.push(text("quiet end", Share(1.0), bottom + 38.0, &label));
         let mut named = Vec::new();
         for &(at, violation) in &self.violations {
@@ -142,9 +142,13 @@ impl<'a> Sheet<'a> {
             }
             foot.push(line("violation", (Share(share), top), (Share(share), bottom)).tip(&violation.message));
         }
-        let chart = chart(title, bottom + 46.0, [self.margin, right]).with_children(axis.across(self.top, bottom));
+        let chart = chart(title, last_row + 8.0, [self.margin, right]).with_children(axis.across(self.top, bottom));
         chart.with_children(self.parts).with_children(foot).to_string()
     }
+}
+
+pub fn activity_key(activities: impl Iterator<Item = Activity>) -> Vec<(String, &'static str)> {
+    activities.sorted().dedup().map(|activity| (activity.name().into(), activity.name())).collect()
 }
 
 /// The size of a tick, in the unit in which time is shown.

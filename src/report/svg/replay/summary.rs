@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{
-    sheet::{Sheet, length},
+    sheet::{Sheet, activity_key, length},
     window::Window,
 };
 use crate::{
@@ -77,7 +77,7 @@ pub fn draw(verification: &Verification, timeline: &Timeline, window: &Window) -
         gauges,
         overview.partial.then(|| "Some lanes or gauges are left out.".into()),
     ];
-    let svg = sheet.finish(TITLE, activities.into_iter(), RIGHT_MARGIN);
+    let svg = sheet.finish(TITLE, &activity_key(activities.into_iter()), RIGHT_MARGIN);
     View { title: TITLE.into(), caption: caption.into_iter().flatten().join(" "), svg }
 }
 
