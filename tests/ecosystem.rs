@@ -1,4 +1,4 @@
-//! Our reading and writing of Zarr, against the libraries that people use on the same files.
+//! Our reading and writing of files, against the libraries that people use on the same files.
 #![cfg(feature = "arrays")]
 
 mod common;
@@ -10,6 +10,7 @@ use rstest::rstest;
 #[rstest]
 #[case::chunks("OUTCORE_PYTHON", "chunks.py")]
 #[case::conventions("OUTCORE_PYTHON", "conventions.py")]
+#[case::graphs("OUTCORE_PYTHON", "graphs.py")]
 #[case::groups("OUTCORE_PYTHON", "groups.py")]
 #[case::datasets("OUTCORE_PYTHON", "datasets.py")]
 #[case::outputs("OUTCORE_PYTHON", "outputs.py")]

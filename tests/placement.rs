@@ -10,6 +10,7 @@ use serde_json::json;
 use tempfile::tempdir;
 
 const HEFT: &str = "problems/placement/heft.yaml";
+const GENOMES: &str = "problems/placement/genomes.yaml";
 const SERVERNET: &str = "problems/placement/merge-sort-servernet.yaml";
 const TCP: &str = "problems/placement/merge-sort-tcp.yaml";
 
@@ -84,6 +85,8 @@ fn a_written_scheme_is_counted_rejected_or_refused() {
 #[case("tasks: {a: [1]}", "tasks.a: 1 time for 2 processors")]
 #[case("tasks: {a: {time: 1, pin: 2}}", "`pin` names processor 2, but they count from 0 to 1")]
 #[case("tasks: {a: {time: 1, pin: []}}", "`pin` allows no processor")]
+#[case("tasks: {a: {time: 1, cores: 0}}", "tasks.a.cores: ")]
+#[case("tasks: {a: {time: 1, cores: 200001}}", "cores add up to more than the limit of 200000")]
 #[case("tasks: {}", "there must be 1 to 20000 tasks, not 0")]
 #[case("", "`tasks` or `graph` is missing")]
 #[case("tasks: {a: 1}\ngraph: tasks.dot", ":4: graph: give either")]
@@ -145,6 +148,34 @@ fn a_dot_file_is_read_in_the_charset_that_it_states(#[case] bytes: &[u8], #[case
 }
 
 #[test]
+fn a_workflow_with_cores_and_memory_is_solved_verified_and_drawn() {
+    let folder = tempdir().unwrap();
+    let [scheme, page] = ["scheme.yaml", "report.html"].map(|name| folder.path().join(name).display().to_string());
+    let solved = run(&["solve", GENOMES, "--out", &scheme, "--report", &page, "--json"]).json(0);
+    assert_eq!((&solved["status"], &solved["objective"]["value"]), (&json!("optimal"), &json!(80 * 60)));
+    let verified = run(&["verify", GENOMES, &scheme, "--json"]).json(0);
+    assert_eq!(verified["verification"]["metrics"], solved["verification"]["metrics"]);
+    let page = fs::read_to_string(page).unwrap();
+    assert!(page.contains("stem hue2") && page.contains(">align</text>"));
+
+    let roomy = run(&["solve", GENOMES, "--set", "machine.memory=64 GiB", "--json"]).json(0);
+    assert_eq!(roomy["objective"]["value"], 65 * 60);
+    let cramped = run(&["solve", GENOMES, "--set", "machine.memory=16 GiB", "--json"]).json(1);
+    assert_eq!(cramped["status"], "infeasible");
+    assert!(cramped["reasons"][0]["message"].as_str().unwrap().starts_with("`align-1` needs 20 GiB"));
+    run(&["export", GENOMES, "--set", "processors=4", "--lp", &scheme]).refused("`merge` needs 4 cores");
+}
+
+#[test]
+fn labels_are_shown_and_names_go_in_the_scheme() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "tasks.dot", "digraph { node [time=1] 1 [label=\"read\\nrows\"] 1 -> 2 }");
+    let problem = write(folder.path(), "problem.yaml", "{kind: placement, processors: 1, graph: tasks.dot}");
+    assert!(run(&["solve", &problem]).stdout.contains("read rows → 2"));
+    assert_eq!(run(&["solve", &problem, "--json"]).json(0)["scheme"]["order"], json!([["1", "2"]]));
+}
+
+#[test]
 fn long_names_that_differ_at_the_end_can_be_told_apart() {
     let name = |chunk: u8| format!("\"('sum-aggregate-{}', 0, {chunk})\"", "5f".repeat(55));
     let folder = tempdir().unwrap();
@@ -160,7 +191,7 @@ fn long_names_that_differ_at_the_end_can_be_told_apart() {
 
 #[rstest]
 fn an_outside_solver_reaches_the_same_makespan(
-    #[values("heft", "servernet", "tcp", "microseconds", "names")] case: &str,
+    #[values("heft", "servernet", "tcp", "microseconds", "names", "genomes")] case: &str,
     #[values("cbc", "glpsol")] solver: &str,
 ) {
     let Some(tool) = common::optional_tool(solver) else { return };
@@ -170,6 +201,7 @@ fn an_outside_solver_reaches_the_same_makespan(
         "heft" => HEFT.into(),
         "servernet" => SERVERNET.into(),
         "tcp" => TCP.into(),
+        "genomes" => GENOMES.into(),
         "names" => write(folder.path(), "problem.yaml", "{kind: placement, processors: 2, graph: tasks.dot}"),
         _ => write(folder.path(), "problem.yaml", chains(8).replace(" ms", " us").replace(": 16\n", ": 3\n")),
     };

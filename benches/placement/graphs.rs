@@ -27,6 +27,16 @@ pub fn dot(shape: &str, tasks: usize, ratio: f64, seed: u64) -> String {
     format!("digraph {{\n{}}}\n", nodes.chain(edges.into_iter().zip(shares).map(edge)).collect::<String>())
 }
 
+/// The same file, in which each task has 1 to 8 cores and 1 to 24 GiB.
+pub fn with_cores_and_memory(dot: &str, tasks: usize, seed: u64) -> String {
+    let mut random = Rng::with_seed(seed);
+    let needs = |task| {
+        let cores = [1, 1, 1, 2, 4, 8][random.usize(..6)];
+        format!("{task} [cores={cores}, memory={}]\n", random.u64(1..=24) << 30)
+    };
+    dot.replace('}', &((0..tasks).map(needs).collect::<String>() + "}"))
+}
+
 fn edges(shape: &str, tasks: usize, random: &mut Rng) -> Vec<(usize, usize)> {
     let (last, width) = (tasks - 1, tasks.isqrt());
     let reversed = |edges: Vec<(usize, usize)>| edges.into_iter().map(|(from, to)| (last - to, last - from)).collect();

@@ -9,10 +9,11 @@ use itertools::Itertools;
 
 use super::{
     list,
-    model::{BACKWARD, Direction, FORWARD, Model, Schedule, Time, opposite},
+    model::{BACKWARD, Direction, FORWARD, Model, Time, opposite},
+    schedule::{Schedule, Timetable},
 };
 
-/// Each baseline by name, worked out as it is asked for. There is no `one-processor` where the pins rule it out.
+/// Each baseline by name, worked out as it is asked for. There is no `one-processor` where pins or cores rule it out.
 pub fn all(model: &Model) -> impl Iterator<Item = (&'static str, Schedule)> {
     type Rule = fn(&Model) -> Option<Schedule>;
     let rules: [(_, Rule); 3] = [
@@ -28,9 +29,12 @@ pub fn best(model: &Model) -> Schedule {
 }
 
 /// Takes tasks as their last predecessor ends, ties in file order. Each goes to the processor with the
-/// least (unfinished tasks there) × (its time) + (the cost of its inputs from other machines).
+/// least (unfinished tasks there) × (its time) + (the cost of its inputs from other machines). A task of
+/// several cores takes each machine's best processors, and judges the machine by the worst of them.
 fn response_time(model: &Model) -> Schedule {
-    let (mut processor, mut end, mut sequence) = (vec![0; model.tasks()], vec![0; model.tasks()], Vec::new());
+    let mut processor = vec![0; model.total_cores()];
+    let mut timetable = Timetable::new(model, FORWARD);
+    let mut sequence = Vec::new();
     let mut unfinished = vec![VecDeque::<Time>::new(); model.processors()];
     let mut saved = vec![0; model.processors()];
     let mut awaited = model.inputs[FORWARD].iter().map(Vec::len).collect_vec();
@@ -42,20 +46,28 @@ fn response_time(model: &Model) -> Schedule {
         for link in &model.inputs[FORWARD][task] {
             saved[model.machine_of[processor[link.task]]] += link.cost;
         }
-        let response = |&&here: &&usize| {
+        let mut response = |here: usize| {
             while unfinished[here].pop_front_if(|end| *end <= now).is_some() {}
             unfinished[here].len() as Time * model.time(task, here) - saved[model.machine_of[here]]
         };
-        let here = *model.allowed(task).iter().min_by_key(response).expect("a task has a processor");
-        let free = unfinished[here].back().copied().unwrap_or(0);
-        end[task] = model.ready(FORWARD, task, here, &processor, &end).max(free) + model.time(task, here);
-        processor[task] = here;
-        unfinished[here].push_back(end[task]);
+        if model.cores(task) == 1 {
+            let best = model.allowed(task).iter().min_by_key(|&&here| response(here));
+            processor[task] = *best.expect("a task has a processor");
+        } else {
+            let best_of = |processors: &[usize]| {
+                processors.iter().map(|&here| (response(here), here)).k_smallest(model.cores(task)).collect_vec()
+            };
+            let best = model.by_machine(model.allowed(task)).map(best_of).min_by_key(|best| best.last().copied());
+            let chosen = best.expect("a task has a machine");
+            model.places(task).zip(chosen).for_each(|(place, (_, here))| processor[place] = here);
+        }
+        timetable.add(task, &processor);
+        model.places(task).for_each(|place| unfinished[processor[place]].push_back(timetable.end[task]));
         sequence.push(task);
         for next in model.inputs[BACKWARD][task].iter().map(|link| link.task) {
             awaited[next] -= 1;
             if awaited[next] == 0 {
-                let last_end = model.inputs[FORWARD][next].iter().map(|link| end[link.task]).max();
+                let last_end = model.inputs[FORWARD][next].iter().map(|link| timetable.end[link.task]).max();
                 ready.push(Reverse((last_end.unwrap_or(0), next)));
             }
         }
@@ -82,6 +94,9 @@ pub fn heft(model: &Model, direction: Direction) -> Schedule {
 
 /// Everything on the fastest processor that every task may use.
 fn one_processor(model: &Model) -> Option<Schedule> {
+    if model.total_cores() > model.tasks() {
+        return None;
+    }
     let mut totals = vec![(0, 0); model.processors()];
     for task in 0..model.tasks() {
         for &here in model.allowed(task) {

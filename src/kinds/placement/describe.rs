@@ -24,10 +24,10 @@ const NAME_WIDTH: usize = 28;
 pub fn summary(problem: &Problem, scheme: &Scheme) -> Vec<Line> {
     let run = replay::unlogged(problem, scheme);
     let used = scheme.order.iter().enumerate().filter(|(_, tasks)| !tasks.is_empty()).collect_vec();
-    let machines = problem.machine_of.last().map_or(0, |last| last + 1);
+    let machines = problem.machines();
     let mut heading = format!(
         "{} on {} of {}",
-        plural(used.iter().map(|(_, tasks)| tasks.len() as u64).sum::<u64>(), "task"),
+        plural(scheme.order.iter().flatten().unique().count() as u64, "task"),
         used.len(),
         plural(problem.processors() as u64, "processor")
     );
@@ -46,11 +46,19 @@ pub fn summary(problem: &Problem, scheme: &Scheme) -> Vec<Line> {
         let share = busy.as_ref().map(|(busy, all)| format!("busy {}", percent(busy[processor] as f64 / *all as f64)));
         let notes = machine.into_iter().chain(share).join(", ");
         let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
-        let names = tasks.iter().map(String::as_str).collect_vec();
+        let names = tasks
+            .iter()
+            .filter_map(|name| problem.graph.find(name).ok())
+            .map(|task| problem.graph.label(task))
+            .collect_vec();
         lines.push(Line::new(format!("processor {processor}"), abridged(&names, ", ", width) + &notes));
     }
     if let Some(more @ 1..) = used.len().checked_sub(PROCESSORS_SHOWN) {
         lines.push(Line::new("", format!("and {}", plural(more as u64, "more processor"))));
+    }
+    if let Some(peak) = run.as_ref().and_then(|run| run.peak_memory) {
+        let [peak, limit] = [peak as f64, problem.memory as f64].map(format::bytes);
+        lines.push(Line::new("memory", format!("at most {peak} of a machine's {limit}")));
     }
     lines.extend(run.iter().flat_map(|run| chain_lines(problem, run)));
     lines
@@ -78,7 +86,7 @@ fn chain_times(run: &Run, chain: &[usize]) -> [(&'static str, Picos); 3] {
 
 fn chain_lines(problem: &Problem, run: &Run) -> Vec<Line> {
     let chain = critical_chain(run);
-    let names = chain.iter().map(|&task| problem.graph.name(task)).collect_vec();
+    let names = chain.iter().map(|&task| problem.graph.label(task)).collect_vec();
     let parts = chain_times(run, &chain).into_iter().filter(|&(_, time)| time > 0);
     let parts = parts.map(|(part, time)| format!("{} of {part}", format::duration(in_seconds(time)))).join(", ");
     let lines = [Line::new("critical chain", abridged(&names, " → ", CHAIN_WIDTH)), Line::new("", parts)];
@@ -121,7 +129,9 @@ pub fn figures(problem: &Problem, scheme: &Scheme) -> Vec<Figure> {
 
 fn busy_times(problem: &Problem, run: &Run) -> Vec<Picos> {
     let mut busy = vec![0; problem.processors()];
-    run.tasks.iter().for_each(|ran| busy[ran.processor] += ran.during.end - ran.during.start);
+    for ran in &run.tasks {
+        ran.processors.iter().for_each(|&processor| busy[processor] += ran.during.end - ran.during.start);
+    }
     busy
 }
 

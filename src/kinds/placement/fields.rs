@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     graph::{self, Edge, Graph, MAX_TASKS, Task, Transfers},
-    problem::{MAX_PROCESSORS, Problem},
+    problem::{MAX_PROCESSORS, MAX_TOTAL_CORES, Problem},
 };
 use crate::{
     base::{error::Result, exact::Picos, format::plural},
@@ -24,13 +24,13 @@ use crate::{
 pub struct Fields {
     /// The processors of each machine. A number N means N machines of one.
     processors: OneOrMany<Count<1, MAX_PROCESSORS>>,
-    /// Each task's name, with its time, a list with a time for each processor, or `{time, pin}`.
+    /// Each task's name, with its time, a list with a time for each processor, or `{time, pin, cores, memory}`.
     #[serde(skip_serializing_if = "Option::is_none")]
     tasks: Option<IndexMap<String, Option<TaskField>>>,
     /// Which task needs the result of which.
     #[serde(skip_serializing_if = "Option::is_none")]
     edges: Option<Vec<EdgeField>>,
-    /// A DOT or STG file, in place of `tasks` and `edges`. Its weights are seconds.
+    /// A DOT, STG, WfFormat or node-link file, in place of `tasks` and `edges`. Its weights are seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     graph: Option<String>,
     #[serde(default)]
@@ -45,16 +45,22 @@ enum Goal {
     Makespan,
 }
 
-type TaskField = Shaped<Seconds, Vec<Seconds>, PinnedTask>;
+type TaskField = Shaped<Seconds, Vec<Seconds>, DetailedTask>;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct PinnedTask {
+struct DetailedTask {
     /// One time, or a list with a time for each processor.
     time: OneOrMany<Seconds>,
     /// The processor that must run the task, or a list of those that may. Processors count from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pin: Option<OneOrMany<u64>>,
+    /// How many processors of one machine the task holds while it runs. By default 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cores: Option<Count<1, { u32::MAX as u64 }>>,
+    /// The memory that it holds there, out of `machine.memory`. By default none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<Bytes>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -89,9 +95,13 @@ pub fn read(document: &Document) -> Result<Problem> {
             (inline(document, tasks, edges, machine_of.len(), &transfers)?, Vec::new())
         }
     };
+    if graph.tasks.values().map(|task| task.cores).fold(0, usize::saturating_add) > MAX_TOTAL_CORES {
+        let key = if fields.graph.is_some() { "graph" } else { "tasks" };
+        return Err(document.error(key, format!("the tasks' cores add up to more than the limit of {MAX_TOTAL_CORES}")));
+    }
     let mut written = serde_json::json!(fields);
     written["machine"] = serde_json::json!(machine);
-    Ok(Problem { graph, machine_of, written, notes, baseline_scores: OnceLock::new() })
+    Ok(Problem { graph, machine_of, memory: machine.memory.0, written, notes, baseline_scores: OnceLock::new() })
 }
 
 /// The machine of each processor.
@@ -136,22 +146,27 @@ fn inline(
 }
 
 fn task(field: Option<&TaskField>, processors: usize) -> Result<Task, String> {
-    let (times, is_list, pin) = match field.ok_or("the task has no time")? {
+    let (times, is_list, details) = match field.ok_or("the task has no time")? {
         Shaped::Scalar(time) => (std::slice::from_ref(time), false, None),
         Shaped::List(times) => (&times[..], true, None),
-        Shaped::Mapping(PinnedTask { time, pin }) => (listed(time), matches!(time, Shaped::List(_)), pin.as_ref()),
+        Shaped::Mapping(details) => (listed(&details.time), matches!(details.time, Shaped::List(_)), Some(details)),
     };
     if is_list && times.len() != processors {
         return Err(format!("{} for {}", plural(times.len() as u64, "time"), plural(processors as u64, "processor")));
     }
-    let pin = pin.map(listed).map(|pin| match pin.iter().max() {
+    let pin = details.and_then(|details| details.pin.as_ref()).map(listed).map(|pin| match pin.iter().max() {
         None => Err("`pin` allows no processor".to_owned()),
         Some(&last) if last >= processors as u64 => {
             Err(format!("`pin` names processor {last}, but they count from 0 to {}", processors - 1))
         }
         Some(_) => Ok(pin.iter().map(|&processor| processor as usize).sorted().dedup().collect()),
     });
-    Ok(Task { times: times.iter().map(Seconds::picos).collect(), pin: pin.transpose()? })
+    Ok(Task {
+        pin: pin.transpose()?,
+        cores: details.and_then(|details| details.cores.as_ref()).map_or(1, |cores| cores.0 as usize),
+        memory: details.and_then(|details| details.memory).map_or(0, |memory| memory.0),
+        ..Task::new(times.iter().map(Seconds::picos).collect())
+    })
 }
 
 fn edge_time(field: &EdgeField, transfers: &Transfers) -> Result<Picos, String> {

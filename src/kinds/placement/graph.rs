@@ -2,10 +2,13 @@
 
 mod attributes;
 mod dot;
+mod json;
+mod node_link;
 mod stg;
 #[cfg(test)]
 mod tests;
 mod transfers;
+mod wfformat;
 
 use std::{cmp::Reverse, collections::BinaryHeap, path::Path, str::FromStr};
 
@@ -51,6 +54,11 @@ pub struct Task {
     pub times: Vec<Picos>,
     /// The processors allowed, in rising order and never none.
     pub pin: Option<Vec<usize>>,
+    /// How many processors of one machine it holds while it runs, and how many bytes there.
+    pub cores: usize,
+    pub memory: u64,
+    /// What people are shown in place of its name.
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +77,11 @@ pub struct EdgeFault {
 }
 
 impl Task {
+    /// A task of one core and no memory, which may run anywhere.
+    pub fn new(times: Vec<Picos>) -> Self {
+        Self { times, pin: None, cores: 1, memory: 0, label: None }
+    }
+
     pub fn time_on(&self, processor: usize) -> Picos {
         if let [time] = self.times[..] { time } else { self.times[processor] }
     }
@@ -93,6 +106,10 @@ impl Graph {
 
     pub fn name(&self, task: usize) -> &str {
         self.tasks.get_index(task).expect("a task's number").0
+    }
+
+    pub fn label(&self, task: usize) -> &str {
+        self.tasks[task].label.as_deref().unwrap_or(self.name(task))
     }
 
     pub fn find(&self, name: &str) -> Result<usize, String> {
@@ -169,34 +186,41 @@ fn quoted(text: &str) -> String {
     format!("`{}`", shorten(text, 60))
 }
 
+/// A line of a graph file. The JSON readers know it only for a fault in the syntax.
+type Line = Option<usize>;
+
 /// What is wrong with a graph file, and on which line.
 #[derive(Debug, PartialEq)]
 struct Fault {
-    line: usize,
+    line: Line,
     message: String,
 }
 
 impl Fault {
-    fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+    fn new(line: impl Into<Line>, message: impl Into<String>) -> Self {
+        Self { line: line.into(), message: message.into() }
     }
 }
 
-/// Reads a DOT or an STG file. Also returns notes on the values that it ignored.
+/// Reads a graph file of any format. Also returns notes on the values that it ignored.
 pub fn open(path: &Path, transfers: Transfers) -> Result<(Graph, Vec<String>)> {
-    let located = |Fault { line, message }| format!("{}:{line}: {message}", path.display());
+    let located = |Fault { line, message }| match line {
+        Some(line) => format!("{}:{line}: {message}", path.display()),
+        None => format!("{}: {message}", path.display()),
+    };
     let text = read_text_with(path, MAX_FILE_BYTES, dot::charset)?;
     let mut reader = Reader::new(transfers);
     let graph = parse(&text, &mut reader).map_err(|fault| Error::Input(located(fault)))?;
     Ok((graph, reader.notes().map(located).collect()))
 }
 
-/// Tells the formats apart by their text: an STG file starts with a number, and a DOT file cannot.
+/// Tells the formats apart by their text: STG starts with a number, JSON with a brace, and DOT with neither.
 fn parse(text: &str, reader: &mut Reader) -> Result<Graph, Fault> {
     let text = &with_newlines(text);
     match text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with('#')) {
         None => Err(Fault::new(1, "the file holds no graph")),
         Some(first) if first.starts_with(|c: char| c.is_ascii_digit()) => stg::parse(text),
+        Some(first) if first.starts_with('{') => json::parse(text, reader),
         Some(_) => dot::parse(text, reader),
     }
 }
@@ -207,9 +231,27 @@ fn with_newlines(text: &str) -> String {
 }
 
 /// A graph from a file, where each edge comes with its line.
-fn assemble(tasks: IndexMap<String, Task>, edges: Vec<(Edge, usize)>) -> Result<Graph, Fault> {
+fn assemble(mut tasks: IndexMap<String, Task>, edges: Vec<(Edge, Line)>) -> Result<Graph, Fault> {
+    if tasks.is_empty() {
+        return Err(Fault::new(None, "the graph has no tasks"));
+    }
+    tidy_labels(&mut tasks);
     let (edges, lines): (Vec<_>, Vec<_>) = edges.into_iter().unzip();
     Graph::new(tasks, edges).map_err(|fault| Fault::new(lines[fault.edge], fault.message))
+}
+
+/// Drops a label that says nothing new, and adds the task's name to one that would show for several tasks.
+fn tidy_labels(tasks: &mut IndexMap<String, Task>) {
+    for (name, task) in tasks.iter_mut() {
+        let label = task.label.take().filter(|label| !label.is_empty() && label != name);
+        task.label = label.map(|label| shorten(&label, MAX_NAME_BYTES));
+    }
+    let uses = tasks.iter().map(|(name, task)| task.label.as_ref().unwrap_or(name).clone()).counts();
+    for (name, task) in tasks {
+        if let Some(label) = task.label.as_mut().filter(|label| uses[label.as_str()] > 1) {
+            *label = format!("{label} ({name})");
+        }
+    }
 }
 
 fn weight(text: &str) -> Result<Picos, String> {
@@ -236,6 +278,6 @@ fn plain_weight(text: &str) -> Option<Picos> {
     (time < Picos::from(MAX_SECONDS) * PICOS_PER_SECOND).then_some(time)
 }
 
-fn too_many(line: usize, things: &str, limit: usize) -> Fault {
+fn too_many(line: impl Into<Line>, things: &str, limit: usize) -> Fault {
     Fault::new(line, format!("the graph has more than the limit of {limit} {things}"))
 }

@@ -3,12 +3,16 @@
 //! The engine starts from the baselines and not from the search, so that each checks the other. Its
 //! answer gives the assignment and the orders, and the starts are found again exactly.
 
+mod cuts;
+mod memory;
+
 use itertools::{Itertools, iproduct};
 
 use super::{
     baselines, bound,
-    model::{BACKWARD, Direction, FORWARD, Model, Schedule, Time},
+    model::{BACKWARD, Direction, FORWARD, Model, Time},
     problem::Scheme,
+    schedule::Schedule,
     search,
 };
 use crate::{
@@ -95,6 +99,8 @@ struct Formulation<'a> {
     start: Vec<Variable>,
     /// Whether each task runs on each processor, where it may.
     runs: Vec<Vec<Option<Variable>>>,
+    /// For a task of several cores: its time, and whether it runs on each machine.
+    wide: Vec<Option<(Variable, Vec<Variable>)>>,
 }
 
 impl<'a> Formulation<'a> {
@@ -107,16 +113,26 @@ impl<'a> Formulation<'a> {
         let names = || model.graph.tasks.keys();
         let start = names().map(|name| program.real(format!("start_{name}"), 0.0, horizon)).collect();
         let runs = iproduct!(names().enumerate(), 0..model.processors()).map(|((task, name), here)| {
-            let may = model.graph.tasks[task].may_run_on(here) && model.time(task, here) <= known.makespan;
+            let may = model.allows(task, here) && model.time(task, here) <= known.makespan;
             may.then(|| program.binary(format!("runs_{here}_{name}")))
         });
         let runs = runs.collect_vec().chunks(model.processors()).map(<[_]>::to_vec).collect();
-        let mut formulation = Self { model, program, unit, makespan, start, runs };
+        let wide = names().enumerate().map(|(task, name)| {
+            (model.cores(task) > 1).then(|| {
+                let time = program.real(format!("time_{name}"), 0.0, horizon);
+                (time, (0..model.machines()).map(|machine| program.binary(format!("on_{machine}_{name}"))).collect())
+            })
+        });
+        let wide = wide.collect();
+        let mut formulation = Self { model, program, unit, makespan, start, runs, wide };
         formulation.assign();
         // An edge of this cost already cannot cross machines, so dearer edges are capped at it.
         let forbidding = 2.0 * horizon;
         formulation.wait_for_inputs(forbidding);
         formulation.keep_apart(horizon);
+        if let Some(limit) = model.memory_limit {
+            formulation.share_memory(limit, horizon);
+        }
         formulation.bound_loads();
         // On a large graph these rows would outnumber all the others, and still not make it solvable.
         if model.tasks() <= SOLVED[0] {
@@ -131,9 +147,17 @@ impl<'a> Formulation<'a> {
         time as f64 / self.unit
     }
 
-    /// 1 if the task runs on one of these processors.
+    /// How many of these processors the task runs on.
     fn runs_on(&self, task: usize, processors: impl IntoIterator<Item = usize>) -> Expression {
         processors.into_iter().filter_map(|here| self.runs[task][here]).sum()
+    }
+
+    /// 1 if the task runs on this machine.
+    fn is_on(&self, task: usize, machine: usize) -> Expression {
+        match &self.wide[task] {
+            Some((_, machines)) => machines[machine].into(),
+            None => self.runs_on(task, self.model.processors_of(machine)),
+        }
     }
 
     fn time_on(&self, task: usize, here: usize) -> Expression {
@@ -141,29 +165,55 @@ impl<'a> Formulation<'a> {
     }
 
     fn end(&self, task: usize) -> Expression {
-        (0..self.model.processors()).map(|here| self.time_on(task, here)).sum::<Expression>() + self.start[task]
+        let time: Expression = match self.wide[task] {
+            Some((time, _)) => time.into(),
+            None => (0..self.model.processors()).map(|here| self.time_on(task, here)).sum(),
+        };
+        time + self.start[task]
     }
 
     fn assign(&mut self) {
         for (task, name) in self.model.graph.tasks.keys().enumerate() {
-            self.program.equal(format!("missing-task_{name}"), self.runs_on(task, 0..self.model.processors()), 1);
+            self.program.equal(
+                format!("missing-task_{name}"),
+                (0..self.model.machines()).map(|machine| self.is_on(task, machine)).sum::<Expression>(),
+                1,
+            );
+            self.hold_cores(task);
             if self.model.inputs[BACKWARD][task].is_empty() {
                 self.program.at_most(format!("makespan_{name}"), self.end(task), self.makespan);
             }
         }
     }
 
+    /// A task of several cores has them all on its machine, and takes the longest of their times.
+    fn hold_cores(&mut self, task: usize) {
+        let Some((time, _)) = self.wide[task] else { return };
+        let (model, name) = (self.model, self.model.graph.name(task));
+        for machine in 0..model.machines() {
+            let cores = model.cores(task) as f64 * self.is_on(task, machine);
+            self.program.equal(
+                format!("cores_{machine}_{name}"),
+                self.runs_on(task, model.processors_of(machine)),
+                cores,
+            );
+        }
+        self.program.at_least(format!("slowest_{name}"), time, self.scaled(model.least_time(task)));
+        for &here in model.allowed(task).iter().filter(|&&here| model.time(task, here) > model.least_time(task)) {
+            self.program.at_least(format!("slowest_{here}_{name}"), time, self.time_on(task, here));
+        }
+    }
+
     fn wait_for_inputs(&mut self, forbidding: f64) {
         let model = self.model;
-        let machines = (0..model.processors()).into_group_map_by(|&here| model.machine_of[here]);
         for (to, links) in model.inputs[FORWARD].iter().enumerate() {
             for link in links {
                 let edge = format!("{}_{}", model.graph.name(link.task), model.graph.name(to));
                 let mut arrival = self.end(link.task);
                 if link.cost > 0 {
                     let crosses = self.program.real(format!("crosses_{edge}"), 0.0, 1.0);
-                    for (machine, processors) in machines.iter().sorted() {
-                        let [sender, receiver] = [link.task, to].map(|task| self.runs_on(task, processors.clone()));
+                    for machine in 0..model.machines() {
+                        let [sender, receiver] = [link.task, to].map(|task| self.is_on(task, machine));
                         self.program.at_least(format!("message_{machine}_{edge}"), crosses, sender - receiver);
                     }
                     arrival += self.scaled(link.cost).min(forbidding) * crosses;
@@ -186,6 +236,12 @@ impl<'a> Formulation<'a> {
                         self.program.at_least(format!("share_{here}_{pair}"), shares, one + other - 1);
                     }
                 }
+                for machine in
+                    (0..model.machines()).filter(|&machine| exclude_each_other(model, [first, second], machine))
+                {
+                    let both = self.is_on(first, machine) + self.is_on(second, machine) - 1;
+                    self.program.at_least(format!("exclude_{machine}_{pair}"), shares, both);
+                }
                 let before = self.program.binary(format!("before_{pair}"));
                 for (one, other, is_off) in [(first, second, 2 - shares - before), (second, first, 1 - shares + before)]
                 {
@@ -194,47 +250,6 @@ impl<'a> Formulation<'a> {
                 }
             }
         }
-    }
-
-    /// No processor has more work than the makespan. These rows only tighten the relaxation.
-    fn bound_loads(&mut self) {
-        for here in 0..self.model.processors() {
-            let load = self.load(here, 0..self.model.tasks());
-            self.program.at_most(format!("load_{here}"), load, self.makespan);
-        }
-    }
-
-    /// A task starts after each processor has run its share of the task's ancestors, and the same going
-    /// backward. If inputs that cost at least c run on another machine, it starts c after them.
-    fn bound_queues(&mut self, direction: Direction, forbidding: f64) {
-        let (model, ancestors) = (self.model, self.ancestors(direction));
-        let heads = bound::heads(model, direction);
-        for (task, here) in iproduct!(0..model.tasks(), 0..model.processors()) {
-            let queue = |tasks: Vec<usize>| {
-                let head = tasks.iter().map(|&task| heads[task]).min().unwrap_or(0);
-                self.load(here, tasks) + self.scaled(head)
-            };
-            let inputs = &model.inputs[direction][task];
-            let costing = |least: Time| inputs.iter().filter(|link| link.cost >= least).map(|link| link.task).collect();
-            let earlier = (0..model.tasks()).filter(|other| ancestors[task] >> other & 1 == 1).collect_vec();
-            let mut queues = Vec::from_iter((earlier.len() > inputs.len()).then(|| queue(earlier)));
-            if inputs.len() > 1 {
-                let machine = model.machine_of.iter().positions(|&machine| machine == model.machine_of[here]);
-                queues.push(queue(costing(0)));
-                queues.extend(inputs.iter().filter(|link| link.cost > 0).map(|link| {
-                    let crosses = self.runs_on(link.task, [here]) - self.runs_on(task, machine.clone());
-                    queue(costing(link.cost)) + self.scaled(link.cost).min(forbidding) * crosses
-                }));
-            }
-            for queue in queues {
-                let lead = if direction == FORWARD { self.start[task].into() } else { self.makespan - self.end(task) };
-                self.program.at_least(format!("queue_{here}_{}", model.graph.name(task)), lead, queue);
-            }
-        }
-    }
-
-    fn load(&self, here: usize, tasks: impl IntoIterator<Item = usize>) -> Expression {
-        tasks.into_iter().map(|task| self.time_on(task, here)).sum()
     }
 
     /// The tasks that each one waits for along any path, as bits.
@@ -247,32 +262,31 @@ impl<'a> Formulation<'a> {
         ancestors
     }
 
-    /// Of two adjacent, interchangeable processors, the first gets the lowest-numbered of their tasks.
-    fn break_symmetry(&mut self) {
-        let model = self.model;
-        let is_alone =
-            |here: usize| model.machine_of.iter().filter(|&&other| other == model.machine_of[here]).count() == 1;
-        for (first, second) in (0..model.processors()).tuple_windows() {
-            let time = |task: usize, here: usize| self.runs[task][here].map(|_| model.time(task, here));
-            let are_alike = (0..model.tasks()).all(|task| time(task, first) == time(task, second));
-            if are_alike && (model.machine_of[first] == model.machine_of[second] || is_alone(first) && is_alone(second))
-            {
-                for task in 0..model.tasks() {
-                    let opened: Expression = (0..task).map(|lower| self.runs_on(lower, [first])).sum();
-                    let name = format!("symmetry_{second}_{}", model.graph.name(task));
-                    self.program.at_most(name, self.runs_on(task, [second]), opened);
-                }
-            }
-        }
-    }
-
     fn schedule(&self, solution: &Solution) -> Schedule {
-        let home = |task: usize| {
-            let share = |here: &usize| solution.value(self.runs_on(task, [*here]));
-            self.model.allowed(task).iter().copied().max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(0)
+        let model = self.model;
+        let mut processor = vec![0; model.total_cores()];
+        for task in 0..model.tasks() {
+            let share = |here: usize| solution.value(self.runs_on(task, [here]));
+            let chosen = model.allowed(task).iter().sorted_by(|&&a, &&b| share(b).total_cmp(&share(a)));
+            model.places(task).zip(chosen).for_each(|(place, &here)| processor[place] = here);
+        }
+        // A moment inside each task puts one of no length on the right side of a neighbour that starts with it.
+        // Midpoints are the safest from rounding, but memory has to be handed out in order of the starts.
+        let in_order = |latest: f64| {
+            let moment = |task: usize| {
+                let (start, end) = (solution.value(self.start[task]), solution.value(self.end(task)));
+                (start.midpoint(end).min(start + latest) * 1e12) as i64
+            };
+            model.schedule(model.graph.sorted_by(moment), processor.clone())
         };
-        // Midpoints put a task of no length on the right side of a neighbour that starts with it.
-        let midpoint = |task: usize| (solution.value(self.end(task) + self.start[task]) * 1e12) as i64;
-        self.model.schedule(self.model.graph.sorted_by(midpoint), (0..self.model.tasks()).map(home).collect())
+        std::cmp::min_by_key(in_order(HORIZON), in_order(HORIZON / TOLERANCE as f64), |schedule| schedule.makespan)
     }
+}
+
+/// Whether a machine is too small to run both tasks at once. The other rows imply that, but only in integers.
+fn exclude_each_other(model: &Model, pair: [usize; 2], machine: usize) -> bool {
+    let cores: usize = pair.map(|task| model.cores(task)).iter().sum();
+    let memory: u64 = pair.map(|task| model.memory(task, model.least_time(task))).iter().sum();
+    !model.is_simple
+        && (cores > model.processors_of(machine).len() || model.memory_limit.is_some_and(|limit| memory > limit))
 }

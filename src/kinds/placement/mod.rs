@@ -1,36 +1,41 @@
 //! `placement`: a task graph on processors, so that the last task ends soonest.
 //!
-//! A task runs once, without a break, when all its inputs have arrived. An edge costs its time
-//! between machines and nothing inside one, and transfers overlap work and each other.
+//! A task runs once, without a break, when all its inputs have arrived. It holds its cores and its
+//! memory on one machine. An edge costs its time between machines and nothing inside one, and transfers
+//! overlap work and each other.
 //! `docs/placement.md` has the formats and the rules.
 //!
-//! [`model`] holds the solver's formulas, which [`baselines`], [`search`] and [`milp`] use.
+//! [`model`] and [`schedule`] hold the solver's formulas, which [`baselines`], [`search`] and [`milp`] use.
 //! [`replay`] runs tasks and messages as events, and works out the same times independently.
 
 mod baselines;
 mod bound;
 mod describe;
+mod diagnose;
 mod fields;
 mod graph;
 mod list;
+mod memory;
 mod milp;
 mod model;
 mod problem;
 mod replay;
+mod schedule;
 mod search;
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-use model::{Model, Schedule};
+use model::Model;
 pub use problem::Problem;
 use problem::Scheme;
+use schedule::Schedule;
 
 use crate::{
     base::{
         budget::Budget,
-        error::Result,
+        error::{Error, Result},
         exact::{Exact, seconds},
         metrics::{Claim, Metrics},
     },
@@ -73,6 +78,9 @@ impl Kind for Problem {
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
+        if let Some(answer) = self.infeasible() {
+            return Ok(answer);
+        }
         let began = Instant::now();
         let model = Model::new(self);
         let Some(start) = self.best_baseline(&model, budget) else { return Ok(Answer::Unknown) };
@@ -112,19 +120,30 @@ impl Kind for Problem {
 
 impl IntegerProgram for Problem {
     fn milp(&self, budget: &Budget) -> Result<Answer<Scheme>> {
-        milp::solve(&Model::new(self), budget)
+        self.infeasible().map_or_else(|| milp::solve(&Model::new(self), budget), Ok)
     }
 
     fn milp_tolerance(&self) -> Exact {
-        milp::tolerance(&Model::new(self))
+        if self.infeasible().is_some() { Exact::default() } else { milp::tolerance(&Model::new(self)) }
     }
 
     fn program(&self) -> Result<Program> {
-        milp::program(&Model::new(self))
+        match diagnose::obstacles(self).first() {
+            Some(reason) => {
+                Err(Error::Input(format!("an infeasible problem has no program to export: {}", reason.message)))
+            }
+            None => milp::program(&Model::new(self)),
+        }
     }
 }
 
 impl Problem {
+    /// The answer, if some task fits no machine. Such a problem has no [`Model`].
+    fn infeasible(&self) -> Option<Answer<Scheme>> {
+        let reasons = diagnose::obstacles(self);
+        (!reasons.is_empty()).then_some(Answer::Infeasible(reasons))
+    }
+
     /// The best baseline, unless the budget is interrupted first. It also stores the replay's score of each, so that
     /// little is left to do when an interrupt comes later.
     fn best_baseline(&self, model: &Model, budget: &Budget) -> Option<Schedule> {
@@ -134,7 +153,7 @@ impl Problem {
             if budget.is_interrupted() {
                 return None;
             }
-            let run = replay::unlogged(self, &model.orders(&schedule)).expect("a baseline breaks no rule");
+            let run = replay::unlogged(self, &model.scheme(&schedule)).expect("a baseline breaks no rule");
             scores = scores.with(name, seconds(run.makespan()));
             schedules.push(schedule);
         }

@@ -12,6 +12,8 @@ use crate::{
 };
 
 pub const MAX_PROCESSORS: u64 = 1024;
+/// The cores of all tasks together. A scheme names a task once for each.
+pub const MAX_TOTAL_CORES: usize = 200_000;
 
 /// A task graph and the processors that run it.
 #[derive(Clone, Debug)]
@@ -19,6 +21,8 @@ pub struct Problem {
     pub graph: Graph,
     /// The machine of each processor, in rising order.
     pub machine_of: Vec<usize>,
+    /// The bytes of each machine.
+    pub memory: u64,
     /// The fields as they were given, with the defaults filled in.
     pub written: serde_json::Value,
     /// The values of a graph file that were ignored.
@@ -31,12 +35,21 @@ impl Problem {
     pub fn processors(&self) -> usize {
         self.machine_of.len()
     }
+
+    pub fn machines(&self) -> usize {
+        self.machine_of.last().map_or(0, |last| last + 1)
+    }
+
+    pub fn names_memory(&self) -> bool {
+        self.graph.tasks.values().any(|task| task.memory > 0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scheme {
-    /// The tasks of each processor, in order. Processors past the end of the list are idle.
+    /// The tasks of each processor, in order. A task is listed once for each of its cores. Processors past the end of
+    /// the list are idle.
     pub order: Vec<Vec<String>>,
     /// A task without a start begins as early as it can.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]

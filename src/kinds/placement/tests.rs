@@ -1,12 +1,16 @@
 //! The engines against published values, an exhaustive search and the replay.
 
+mod cluster;
+mod oracle;
+
 use fastrand::Rng;
 use itertools::Itertools;
 use rstest::rstest;
 
+pub use self::oracle::{optimum, random_cluster_problem, random_problem};
 use super::*;
 use crate::{
-    base::exact::{Picos, ratio, whole},
+    base::exact::{ratio, whole},
     kind::{Options, verify},
     report::{Verdict, Verification},
 };
@@ -37,76 +41,6 @@ fn proved(problem: &Problem, answer: Result<Answer<Scheme>>) -> Exact {
         Answer::Optimal(scheme) => replayed(problem, &scheme),
         other => panic!("not proved: {other:?} for {}", problem.written),
     }
-}
-
-/// A graph with any of: shared machines, mixed speeds, pins, zero costs, twins, and times of unlike sizes.
-pub fn random_problem(seed: u64, most_tasks: usize) -> Problem {
-    let mut random = Rng::with_seed(seed);
-    let shapes: [&[usize]; 10] =
-        [&[1], &[1, 1], &[1, 1], &[1, 1, 1], &[1, 1, 1], &[2], &[2, 1], &[1, 2, 1], &[2, 2], &[1, 1, 1, 1]];
-    let machines = shapes[random.usize(..shapes.len())];
-    let (processors, count) = (machines.iter().sum(), random.usize(1..=most_tasks).max(random.usize(1..=most_tasks)));
-    let mut pick = |choices: &[u32]| choices[random.usize(..choices.len())];
-    let (least_time, most_time, most_cost) = (pick(&[0, 1, 1]), pick(&[2, 9, 50]), pick(&[0, 2, 10, 10, 60]));
-    let (mixed, pinned, density, tiny) =
-        (pick(&[0, 0, 2, 10]), pick(&[0, 0, 3]), pick(&[1, 3, 6]), pick(&[0, 0, 0, 3]));
-    let speeds = (0..processors).map(|_| pick(&[1, 1, 1, 1, 2])).collect_vec();
-
-    let mut tasks: Vec<(String, Vec<(usize, u32)>)> = Vec::new();
-    for task in 0..count {
-        if task > 0 && random.u32(..5) == 0 {
-            tasks.push(tasks[task - 1].clone());
-            continue;
-        }
-        let (time, is_mixed) = (random.u32(least_time..=most_time), random.u32(..10) < mixed);
-        let unit = if random.u32(..10) < tiny { "ns" } else { "ms" };
-        let time = |speed: &u32| format!("{} {unit}", if is_mixed { random.u32(..=most_time) } else { time * speed });
-        let mut text = format!("time: [{}]", speeds.iter().map(time).join(", "));
-        if random.u32(..10) < pinned {
-            text += &format!(", pin: [{}, {}]", random.usize(..processors), random.usize(..processors));
-        }
-        let input = |from| (random.u32(..10) < density).then(|| (from, random.u32(..=most_cost)));
-        tasks.push((text, (0..task).filter_map(input).collect()));
-    }
-    let edges = tasks.iter().enumerate().flat_map(|(to, (_, inputs))| {
-        inputs.iter().map(move |(from, cost)| format!("{{from: {from}, to: {to}, time: {cost} ms}}"))
-    });
-    let mut listed = tasks.iter().enumerate().map(|(task, (text, _))| format!("{task}: {{{text}}}")).collect_vec();
-    random.shuffle(&mut listed);
-    problem(&format!(
-        "{{processors: {machines:?}, tasks: {{{}}}, edges: [{}]}}",
-        listed.join(", "),
-        { edges }.join(", ")
-    ))
-}
-
-/// The least makespan of all ways to add the other tasks in order of start, or `best` if that is less.
-fn exhaust(problem: &Problem, placed: &mut [Option<(usize, Picos)>], last_start: Picos, mut best: Picos) -> Picos {
-    let graph = &problem.graph;
-    let so_far = placed.iter().flatten().map(|&(_, end)| end).max().unwrap_or(0);
-    if so_far >= best || placed.iter().all(Option::is_some) {
-        return so_far.min(best);
-    }
-    for (task, here) in (0..placed.len()).cartesian_product(0..problem.processors()) {
-        if placed[task].is_some() || !graph.tasks[task].may_run_on(here) {
-            continue;
-        }
-        let free = placed.iter().flatten().filter(|&&(there, _)| there == here).map(|&(_, end)| end).max();
-        let start = graph.inputs[task].iter().map(|&edge| graph.edges[edge]).try_fold(free.unwrap_or(0), |at, edge| {
-            let (there, end) = placed[edge.from]?;
-            Some(at.max(if problem.machine_of[there] == problem.machine_of[here] { end } else { end + edge.time }))
-        });
-        if let Some(start) = start.filter(|&start| start >= last_start) {
-            placed[task] = Some((here, start + graph.tasks[task].time_on(here)));
-            best = exhaust(problem, placed, start, best);
-            placed[task] = None;
-        }
-    }
-    best
-}
-
-pub fn optimum(problem: &Problem) -> Exact {
-    seconds(exhaust(problem, &mut vec![None; problem.graph.tasks.len()], 0, Picos::MAX))
 }
 
 #[rstest]
@@ -200,9 +134,9 @@ fn spare_processors_do_not_stand_in_the_way_of_a_proof() {
 const DIAMOND: &str = "{processors: [2, 1], tasks: {a: 1, b: [2, 2, 5], c: 3, d: {time: 1, pin: [0, 1]}}, edges: [\
     {from: a, to: b, time: 4}, {from: a, to: c, time: 2}, {from: b, to: d}, {from: c, to: d, time: 1}]}";
 
-fn verify_diamond(scheme: &str) -> Verification {
+fn verify_written(text: &str, scheme: &str) -> Verification {
     let scheme = Document::from_text("test", &format!("scheme: {{{scheme}}}")).unwrap().field("scheme").unwrap();
-    let problem = problem(DIAMOND);
+    let problem = problem(text);
     assert!(!problem.describe(&scheme, &Metrics::default()).is_empty());
     verify::replay(&problem, &scheme, &Options::default()).unwrap().0
 }
@@ -215,7 +149,7 @@ fn verify_diamond(scheme: &str) -> Verification {
 #[case::a_start_just_in_time("order: [[a, b, d], [], [c]], start: {c: 3, b: 1}", 8, 2)]
 #[case::a_late_start("order: [[a, b, d], [], [c]], start: {c: 10}", 15, 2)]
 fn the_replay_counts_worked_examples(#[case] scheme: &str, #[case] makespan: u64, #[case] messages: u64) {
-    let counted = verify_diamond(scheme).metrics;
+    let counted = verify_written(DIAMOND, scheme).metrics;
     assert_eq!(counted.get("makespan_seconds"), Some(&whole(makespan)));
     assert_eq!(counted.get("messages"), Some(&whole(messages)));
 }
@@ -238,7 +172,7 @@ fn the_replay_counts_worked_examples(#[case] scheme: &str, #[case] makespan: u64
     "`d` needs `b`, which waits on processor 1; `b` needs `a`, which waits behind `d` on processor 0"
 )]
 fn each_rule_rejects_its_own_fault_alone(#[case] scheme: &str, #[case] rule: &str, #[case] message: &str) {
-    let verification = verify_diamond(scheme);
+    let verification = verify_written(DIAMOND, scheme);
     assert_eq!(verification.verdict, Verdict::Failed);
     assert_eq!(verification.violations.iter().map(|broken| broken.rule).dedup().collect_vec(), [rule]);
     assert_eq!(verification.violations[0].message, message);
@@ -247,14 +181,17 @@ fn each_rule_rejects_its_own_fault_alone(#[case] scheme: &str, #[case] rule: &st
 #[test]
 fn any_written_scheme_is_rejected_or_no_better_than_the_optimum() {
     let mut passed = 0;
-    for seed in seeds(100) {
-        let (problem, mut random) = (random_problem(seed, 5), Rng::with_seed(seed));
+    for seed in seeds(200) {
+        let problem = if seed % 2 == 0 { random_problem(seed, 5) } else { random_cluster_problem(seed, 5) };
+        let mut random = Rng::with_seed(seed);
         let optimum = optimum(&problem);
         for _ in 0..20 {
             let mut scheme = Scheme { order: vec![Vec::new(); problem.processors()], start: Default::default() };
-            for name in problem.graph.tasks.keys() {
-                let list = &mut scheme.order[random.usize(..problem.processors())];
-                list.insert(random.usize(..=list.len()), name.clone());
+            for (name, task) in &problem.graph.tasks {
+                let first = random.usize(..=problem.processors() - task.cores);
+                for list in &mut scheme.order[first..first + task.cores] {
+                    list.insert(random.usize(..=list.len()), name.clone());
+                }
                 if random.u8(..6) == 0 {
                     scheme.start.insert(name.clone(), crate::input::Seconds(ratio(random.u8(..40), 1000)));
                 }

@@ -1,21 +1,26 @@
 //! What the attributes of a node or an edge say about a task or a transfer.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, rc::Rc};
 
 use indexmap::IndexMap;
 
-use super::{Fault, Transfers, quantity, weight};
-use crate::{base::exact::Picos, input::Bytes};
+use super::{Fault, Line, MAX_NAME_BYTES, Task, Transfers, quantity, quoted, weight};
+use crate::{
+    base::{exact::Picos, format::shorten},
+    input::{Bytes, parse_count},
+};
+
+const KEYS: [&str; 6] = ["Weight", "time", "size", "cores", "memory", "label"];
 
 /// An attribute as a file gives it.
 pub struct Attribute<'a> {
-    pub line: usize,
+    pub line: Line,
     pub key: Cow<'a, str>,
     pub value: Cow<'a, str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Owner {
+enum Owner {
     Node,
     Edge,
 }
@@ -25,12 +30,33 @@ pub enum Owner {
 pub struct Cost {
     pub time: Picos,
     /// The attribute that gave it, and its line.
-    source: (&'static str, usize),
+    source: (&'static str, Line),
+}
+
+/// What the attributes so far say of a task.
+#[derive(Clone, Default)]
+pub struct Node {
+    cost: Option<Cost>,
+    cores: Option<usize>,
+    memory: Option<u64>,
+    label: Option<Rc<str>>,
+}
+
+impl Node {
+    pub fn into_task(self, name: &str, line: Line) -> Result<Task, Fault> {
+        let no_time = || Fault::new(line, format!("task {} has no `Weight` and no `time`", quoted(name)));
+        Ok(Task {
+            cores: self.cores.unwrap_or(1),
+            memory: self.memory.unwrap_or(0),
+            label: self.label.map(|label| label.to_string()),
+            ..Task::new(vec![self.cost.ok_or_else(no_time)?.time])
+        })
+    }
 }
 
 /// Reads attributes, and remembers those that it had to ignore.
 pub struct Reader {
-    transfers: Transfers,
+    pub transfers: Transfers,
     /// For each key and cause, the first case and the number of cases.
     ignored: IndexMap<(&'static str, Cause), (Fault, usize)>,
 }
@@ -39,6 +65,7 @@ pub struct Reader {
 enum Cause {
     Unreadable,
     Overruled,
+    Unused,
 }
 
 impl Reader {
@@ -46,8 +73,36 @@ impl Reader {
         Self { transfers, ignored: IndexMap::new() }
     }
 
+    /// What one list of attributes says of a node. `name` names it in messages.
+    pub fn node(&mut self, list: &[Attribute], name: &dyn Fn() -> String) -> Result<Node, Fault> {
+        Ok(Node {
+            cost: self.cost(list, Owner::Node, name)?,
+            cores: self.optional(list, "cores", name, cores).map(|(_, cores)| cores),
+            memory: self.optional(list, "memory", name, size).map(|(_, memory)| memory),
+            label: find(list, "label").map(|label| shorten(&label.value, MAX_NAME_BYTES).into()),
+        })
+    }
+
+    pub fn edge(&mut self, list: &[Attribute], name: &dyn Fn() -> String) -> Result<Option<Cost>, Fault> {
+        self.cost(list, Owner::Edge, name)
+    }
+
+    pub fn update_node(&mut self, earlier: &Node, later: &Node) -> Node {
+        Node {
+            cost: self.update(earlier.cost, later.cost),
+            cores: later.cores.or(earlier.cores),
+            memory: later.memory.or(earlier.memory),
+            label: later.label.clone().or_else(|| earlier.label.clone()),
+        }
+    }
+
+    /// Notes that something under this key has no effect.
+    pub fn note(&mut self, key: &'static str, message: impl FnOnce() -> String) {
+        self.ignore(key, Cause::Unused, None, message);
+    }
+
     /// The cost that one list of attributes gives: by its `Weight`, or else its `time`, or else an edge's `size`.
-    pub fn cost(&mut self, list: &[Attribute], owner: Owner, name: &dyn Fn() -> String) -> Result<Option<Cost>, Fault> {
+    fn cost(&mut self, list: &[Attribute], owner: Owner, name: &dyn Fn() -> String) -> Result<Option<Cost>, Fault> {
         let mut costs = Vec::new();
         if let Some(Attribute { line, value, .. }) = find(list, "Weight") {
             let time = weight(value).map_err(|why| Fault::new(*line, format!("the weight of {}: {why}", name())))?;
@@ -89,7 +144,7 @@ impl Reader {
         key: &'static str,
         name: &dyn Fn() -> String,
         parse: fn(&str) -> Result<T, String>,
-    ) -> Option<(usize, T)> {
+    ) -> Option<(Line, T)> {
         let Attribute { line, value, .. } = find(list, key)?;
         let note = |why: String| {
             self.ignore(key, Cause::Unreadable, *line, || format!("the `{key}` of {} is ignored: {why}", name()));
@@ -103,10 +158,14 @@ impl Reader {
         winner
     }
 
-    fn ignore(&mut self, key: &'static str, cause: Cause, line: usize, message: impl FnOnce() -> String) {
+    fn ignore(&mut self, key: &'static str, cause: Cause, line: Line, message: impl FnOnce() -> String) {
         let (_, count) = self.ignored.entry((key, cause)).or_insert_with(|| (Fault::new(line, message()), 0));
         *count += 1;
     }
+}
+
+pub fn is_known(key: &str) -> bool {
+    KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
 }
 
 /// The last attribute with this key, in any letter case.
@@ -117,7 +176,14 @@ fn find<'a>(list: &'a [Attribute<'a>], key: &str) -> Option<&'a Attribute<'a>> {
     matches.max_by_key(|found| found.key != "weight")
 }
 
-fn size(text: &str) -> Result<u64, String> {
+fn cores(text: &str) -> Result<usize, String> {
+    match parse_count(&shorten(text, MAX_NAME_BYTES))? {
+        0 => Err("a task has at least one core".into()),
+        cores => Ok(usize::try_from(cores).unwrap_or(usize::MAX)),
+    }
+}
+
+pub fn size(text: &str) -> Result<u64, String> {
     // Up to 18 plain digits are under the limit on a size, and need no slow exact ratio.
     match text.parse() {
         Ok(size) if text.len() <= 18 => Ok(size),

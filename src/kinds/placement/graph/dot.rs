@@ -1,5 +1,6 @@
 //! Graphviz's DOT language.
 
+mod label;
 mod tokens;
 
 use std::{borrow::Cow, collections::HashMap};
@@ -10,8 +11,8 @@ use itertools::{Itertools, iproduct};
 use tokens::{Token, Tokens};
 
 use super::{
-    Edge, Fault, Graph, MAX_EDGES, MAX_TASKS, Task, assemble,
-    attributes::{Attribute, Cost, Owner, Reader},
+    Edge, Fault, Graph, MAX_EDGES, MAX_TASKS, assemble,
+    attributes::{Attribute, Cost, Node, Reader},
     check_name, quoted, too_many, with_newlines,
 };
 
@@ -23,16 +24,16 @@ const KEYWORDS: [&str; 6] = ["strict", "graph", "digraph", "subgraph", "node", "
 /// Graphviz's names for Latin-1.
 const LATIN_1: [&str; 7] = ["latin1", "latin-1", "l1", "iso-8859-1", "iso_8859-1", "iso8859-1", "iso-ir-100"];
 
-/// The costs that `node [...]` and `edge [...]` give to what is created after them.
-#[derive(Clone, Copy, Default)]
+/// The attributes that `node [...]` and `edge [...]` give to what is created after them.
+#[derive(Default)]
 struct Defaults {
-    node: Option<Cost>,
+    node: Node,
     edge: Option<Cost>,
 }
 
 impl Defaults {
-    fn updated(self, later: Self, reader: &mut Reader) -> Self {
-        Self { node: reader.update(self.node, later.node), edge: reader.update(self.edge, later.edge) }
+    fn updated(&self, later: &Self, reader: &mut Reader) -> Self {
+        Self { node: reader.update_node(&self.node, &later.node), edge: reader.update(self.edge, later.edge) }
     }
 }
 
@@ -47,12 +48,6 @@ struct Scope<'a> {
     subgraphs: HashMap<Cow<'a, str>, Scope<'a>>,
 }
 
-struct Node {
-    cost: Option<Cost>,
-    /// Where it is first named.
-    line: usize,
-}
-
 struct Arrow {
     from: usize,
     to: usize,
@@ -63,7 +58,8 @@ struct Arrow {
 struct Parser<'a> {
     tokens: Tokens<'a>,
     reader: &'a mut Reader,
-    nodes: IndexMap<Cow<'a, str>, Node>,
+    /// Each with the line on which it is first named.
+    nodes: IndexMap<Cow<'a, str>, (Node, usize)>,
     arrows: Vec<Arrow>,
     /// In a strict graph, naming an edge again means the same edge.
     strict_edges: Option<HashMap<(usize, usize), usize>>,
@@ -79,6 +75,7 @@ pub fn charset(bytes: &[u8]) -> Option<&'static Encoding> {
     let words = std::iter::from_fn(|| match tokens.take().ok()? {
         Token::Word(word) | Token::Sign(word) => Some(Cow::from(word)),
         Token::Text(text) => Some(text),
+        Token::Html(text) => Some(text.into()),
         Token::End => None,
     });
     let (_, _, name) = words.tuple_windows().find(|(key, sign, _)| key == "charset" && sign == "=")?;
@@ -102,11 +99,12 @@ pub fn parse(text: &str, reader: &mut Reader) -> Result<Graph, Fault> {
     if parser.nodes.is_empty() {
         return Err(Fault::new(parser.tokens.line, "the graph has no tasks"));
     }
-    let task = |(name, node): (Cow<str>, Node)| match node.cost {
-        Some(cost) => Ok((name.into_owned(), Task { times: vec![cost.time], pin: None })),
-        None => Err(Fault::new(node.line, format!("task {} has no `Weight` and no `time`", quoted(&name)))),
+    let task = |(name, (node, line)): (Cow<str>, (Node, usize))| {
+        let mut task = node.into_task(&name, Some(line))?;
+        task.label = task.label.map(|label| label::expanded(&label, &name));
+        Ok((name.into_owned(), task))
     };
-    let edge = |Arrow { from, to, cost, line }| (Edge { from, to, time: cost.map_or(0, |cost| cost.time) }, line);
+    let edge = |Arrow { from, to, cost, line }| (Edge { from, to, time: cost.map_or(0, |cost| cost.time) }, Some(line));
     assemble(parser.nodes.into_iter().map(task).try_collect()?, parser.arrows.into_iter().map(edge).collect())
 }
 
@@ -135,12 +133,12 @@ impl<'a> Parser<'a> {
                 return Err(self.expected("`}`"));
             } else if self.accept("node")? {
                 let list = self.attributes()?;
-                let node = self.reader.cost(&list, Owner::Node, &|| "the nodes".into())?;
+                let node = self.reader.node(&list, &|| "the nodes".into())?;
                 self.set_defaults(scope, Defaults { node, edge: None });
             } else if self.accept("edge")? {
                 let list = self.attributes()?;
-                let edge = self.reader.cost(&list, Owner::Edge, &|| "the edges".into())?;
-                self.set_defaults(scope, Defaults { node: None, edge });
+                let edge = self.reader.edge(&list, &|| "the edges".into())?;
+                self.set_defaults(scope, Defaults { node: Node::default(), edge });
             } else if self.accept("graph")? {
                 self.attributes()?;
             } else if !self.accept(";")? {
@@ -151,13 +149,8 @@ impl<'a> Parser<'a> {
     }
 
     fn set_defaults(&mut self, scope: &mut Scope, defaults: Defaults) {
-        scope.defaults = scope.defaults.updated(defaults, self.reader);
-        if defaults.node.is_some() {
-            scope.own.node = scope.defaults.node;
-        }
-        if defaults.edge.is_some() {
-            scope.own.edge = scope.defaults.edge;
-        }
+        scope.defaults = scope.defaults.updated(&defaults, self.reader);
+        scope.own = scope.own.updated(&defaults, self.reader);
     }
 
     /// A graph's attribute, nodes, a subgraph, or a chain of edges.
@@ -197,12 +190,12 @@ impl<'a> Parser<'a> {
         let list = self.attributes()?;
         let name = |node: usize| quoted(self.nodes.get_index(node).expect("a node's number").0);
         if let Some(&(from, to, _)) = pairs.first() {
-            let cost = self.reader.cost(&list, Owner::Edge, &|| format!("{} -> {}", name(from), name(to)))?;
+            let cost = self.reader.edge(&list, &|| format!("{} -> {}", name(from), name(to)))?;
             pairs.into_iter().for_each(|(from, to, line)| self.add(Arrow { from, to, cost, line }, scope));
         } else if !is_chain && !is_subgraph {
-            let cost = self.reader.cost(&list, Owner::Node, &|| name(tails[0]))?;
+            let given = self.reader.node(&list, &|| name(tails[0]))?;
             for node in tails {
-                self.nodes[node].cost = self.reader.update(self.nodes[node].cost, cost);
+                self.nodes[node].0 = self.reader.update_node(&self.nodes[node].0, &given);
             }
         }
         Ok(())
@@ -222,7 +215,7 @@ impl<'a> Parser<'a> {
     fn subgraph(&mut self, outer: &mut Scope<'a>, depth: usize) -> Result<Vec<usize>, Fault> {
         let name = if self.accept("subgraph")? && !self.sees("{") { Some(self.name()?) } else { None };
         let mut scope = name.as_ref().and_then(|name| outer.subgraphs.remove(name)).unwrap_or_default();
-        scope.defaults = outer.defaults.updated(scope.own, self.reader);
+        scope.defaults = outer.defaults.updated(&scope.own, self.reader);
         self.block(&mut scope, depth + 1)?;
         self.members += scope.members.len();
         if self.members > MAX_MEMBERS {
@@ -244,7 +237,7 @@ impl<'a> Parser<'a> {
             if node == MAX_TASKS {
                 return Err(too_many(line, "tasks", MAX_TASKS));
             }
-            entry.or_insert(Node { cost: scope.defaults.node, line });
+            entry.or_insert_with(|| (scope.defaults.node.clone(), line));
             scope.members.insert(node);
             nodes.push(node);
             // A port only says where on the node to draw the edge.
@@ -268,7 +261,10 @@ impl<'a> Parser<'a> {
                 }
                 let key = self.name()?;
                 self.require("=")?;
-                list.push(Attribute { key, line: self.tokens.line, value: self.name()? });
+                let (line, is_html) = (Some(self.tokens.line), matches!(self.tokens.next, Token::Html(_)));
+                let value = self.name()?;
+                let value = if is_html && key == "label" { label::from_html(&value).into() } else { value };
+                list.push(Attribute { line, key, value });
                 while self.accept(",")? || self.accept(";")? {}
             }
         }
@@ -279,6 +275,7 @@ impl<'a> Parser<'a> {
         let name = match &mut self.tokens.next {
             Token::Word(word) if !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word)) => (*word).into(),
             Token::Text(text) => std::mem::take(text),
+            Token::Html(text) => (*text).into(),
             _ => return Err(self.expected("a name or a value")),
         };
         self.tokens.take().map(|_| name)

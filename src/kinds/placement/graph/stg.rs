@@ -59,7 +59,7 @@ pub fn parse(text: &str) -> Result<Graph, Fault> {
         let number = row.count("a task's number")?;
         let time = row.time(&format!("the time of task {number}"))?;
         let inputs = row.count("the number of predecessors")?;
-        if tasks.insert(number, Task { times: vec![time], pin: None }).is_some() {
+        if tasks.insert(number, Task::new(vec![time])).is_some() {
             return Err(Fault::new(line, format!("task {number} is repeated")));
         }
         if inputs > MAX_EDGES - links.len() {
@@ -89,7 +89,7 @@ pub fn parse(text: &str) -> Result<Graph, Fault> {
         return Err(Fault::new(heading.line, format!("{message}, but the file has {found}")));
     }
     let resolve = |(edge, line): (Edge, usize)| match tasks.get_index_of(&edge.from) {
-        Some(from) => Ok((Edge { from, ..edge }, line)),
+        Some(from) => Ok((Edge { from, ..edge }, Some(line))),
         None => Err(Fault::new(line, format!("there is no task {}", edge.from))),
     };
     let edges = links.into_iter().map(resolve).try_collect()?;

@@ -31,8 +31,8 @@ pub struct Small<'a> {
     /// The processors of each processor's machine.
     pub machine: Vec<Set>,
     /// For each processor, those with the same times and pins, on the same machine or on an identical one.
-    alike: Vec<Set>,
-    /// The tasks with the same times, pins, edges and costs as each one.
+    pub alike: Vec<Set>,
+    /// The tasks with the same times, pins, cores, memory, edges and costs as each one.
     pub twins: Vec<Set>,
 }
 
@@ -50,11 +50,11 @@ impl<'a> Small<'a> {
         }
         let times =
             (0..tasks).flat_map(|task| processors.iter().map(move |&here| model.time(task, here))).collect_vec();
-        let allowed = model.graph.tasks.values().map(|task| set_of(count, |here| task.may_run_on(processors[here])));
+        let allowed = (0..tasks).map(|task| set_of(count, |here| model.allows(task, processors[here])));
         let allowed = allowed.collect_vec();
         let likeness = |task: usize| {
             let links = [FORWARD, BACKWARD].map(|way| model.inputs[way][task].iter().sorted().collect_vec());
-            (&times[task * count..][..count], allowed[task], links)
+            (&times[task * count..][..count], allowed[task], model.cores(task), model.memory(task, 1), links)
         };
         Some(Self {
             model,
@@ -79,7 +79,7 @@ impl<'a> Small<'a> {
 }
 
 /// For each item, the set of those that equal it.
-fn equals<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<Set> {
+pub fn equals<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<Set> {
     let items = items.collect_vec();
     items.iter().map(|item| set_of(items.len(), |other| items[other] == *item)).collect()
 }
@@ -93,7 +93,7 @@ struct Classes {
 impl Classes {
     fn new(model: &Model) -> Self {
         let column = |here: usize| {
-            let time = |task: usize| model.graph.tasks[task].may_run_on(here).then(|| model.time(task, here));
+            let time = |task: usize| model.allows(task, here).then(|| model.time(task, here));
             (0..model.tasks()).map(time).collect_vec()
         };
         let processor = numbered((0..model.processors()).map(column));
@@ -107,14 +107,14 @@ impl Classes {
         (self.machine[model.machine_of[here]], self.processor[here])
     }
 
-    /// n tasks can use no more than n machines of a class, nor more than n like processors of a machine.
+    /// n tasks can use no more than n machines of a class, nor more like processors of a machine than they have cores.
     fn needed(&self, model: &Model) -> Vec<usize> {
         let is_needed = |&here: &usize| {
             let machine = model.machine_of[here];
             let like_machines = self.machine[..machine].iter().filter(|&&class| class == self.machine[machine]);
             let like_processors = (0..here)
                 .filter(|&other| model.machine_of[other] == machine && self.processor[other] == self.processor[here]);
-            like_machines.count() < model.tasks() && like_processors.count() < model.tasks()
+            like_machines.count() < model.tasks() && like_processors.count() < model.total_cores()
         };
         (0..model.processors()).filter(is_needed).collect()
     }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::{
     super::model::{BACKWARD, Direction, FORWARD, Time, opposite},
+    node::Node,
     small::{Set, Small, members},
 };
 
@@ -19,52 +20,6 @@ const MAX_ROUNDS: usize = 6;
 
 /// No schedule meets the deadline.
 pub struct Refuted;
-
-#[derive(Default)]
-pub struct Node {
-    /// The processors still open to each task.
-    pub open: Vec<Set>,
-    /// The processors on which a branching decision has placed a task.
-    pub used: Set,
-    /// The tasks that a decision has placed.
-    pub placed: Set,
-    /// Heads and tails: by direction, then task, then processor.
-    pub head: [Vec<Time>; 2],
-    /// The tasks that end before each one starts, by direction. It is transitive.
-    pub earlier: [Vec<Set>; 2],
-}
-
-impl Node {
-    pub fn root(small: &Small) -> Self {
-        let (zeros, nothing) = (vec![0; small.times.len()], vec![0; small.tasks]);
-        let (head, earlier) = ([zeros.clone(), zeros], [nothing.clone(), nothing]);
-        let mut root = Self { open: small.allowed.clone(), used: 0, placed: 0, head, earlier };
-        small.model.graph.edges.iter().for_each(|edge| root.order(edge.from, edge.to));
-        root
-    }
-
-    /// Copies `other` into the memory that this node already has.
-    pub fn copy(&mut self, other: &Self) {
-        self.open.clone_from(&other.open);
-        (self.used, self.placed) = (other.used, other.placed);
-        for direction in [FORWARD, BACKWARD] {
-            self.head[direction].clone_from(&other.head[direction]);
-            self.earlier[direction].clone_from(&other.earlier[direction]);
-        }
-    }
-
-    pub fn order(&mut self, first: usize, second: usize) {
-        let before = self.earlier[FORWARD][first] | 1 << first;
-        let after = self.earlier[BACKWARD][second] | 1 << second;
-        members(after).for_each(|task| self.earlier[FORWARD][task] |= before);
-        members(before).for_each(|task| self.earlier[BACKWARD][task] |= after);
-    }
-
-    /// A task's processor, once only one is open to it.
-    pub fn processor(&self, task: usize) -> Option<usize> {
-        self.open[task].is_power_of_two().then(|| self.open[task].trailing_zeros() as usize)
-    }
-}
 
 /// A task on one processor, seen in one direction.
 #[derive(Clone, Copy, Default)]
@@ -103,6 +58,7 @@ struct Reach {
     offered: Time,
 }
 
+#[derive(Clone)]
 pub struct Propagator<'a> {
     small: &'a Small<'a>,
     width: usize,
@@ -121,8 +77,17 @@ impl<'a> Propagator<'a> {
     pub fn new(small: &'a Small) -> Self {
         let width = small.processors.len();
         let (assigned, ends) = (vec![Vec::new(); width], vec![Ends::default(); small.tasks]);
-        let (shared, arrivals, unplaced) = Default::default();
-        Self { small, width, deadline: 0, changed: false, assigned, ends, shared, arrivals, unplaced }
+        Self {
+            small,
+            width,
+            deadline: 0,
+            changed: false,
+            assigned,
+            ends,
+            shared: Vec::new(),
+            arrivals: Vec::new(),
+            unplaced: Vec::new(),
+        }
     }
 
     pub fn tighten(&mut self, node: &mut Node, deadline: Time) -> Result<(), Refuted> {

@@ -8,8 +8,10 @@ use super::super::{Fault, quoted};
 pub enum Token<'a> {
     /// A bare word or a numeral, which may be a keyword.
     Word(&'a str),
-    /// A quoted or an HTML string, which is never one.
+    /// A quoted string, which is never one.
     Text(Cow<'a, str>),
+    /// The inside of `<...>`.
+    Html(&'a str),
     /// `->`, `--`, or one of `{}[]=;,:`.
     Sign(&'a str),
     End,
@@ -18,7 +20,7 @@ pub enum Token<'a> {
 impl fmt::Display for Token<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Word(text) | Self::Sign(text) => f.write_str(&quoted(text)),
+            Self::Word(text) | Self::Html(text) | Self::Sign(text) => f.write_str(&quoted(text)),
             Self::Text(text) => f.write_str(&quoted(text)),
             Self::End => f.write_str("the end of the file"),
         }
@@ -55,7 +57,7 @@ impl<'a> Tokens<'a> {
             [b'-', b'>' | b'-', ..] => Token::Sign(self.advance(2)),
             [b'{' | b'}' | b'[' | b']' | b'=' | b';' | b',' | b':', ..] => Token::Sign(self.advance(1)),
             [b'"', ..] => Token::Text(self.joined_strings()?),
-            [b'<', ..] => Token::Text(self.html()?.into()),
+            [b'<', ..] => Token::Html(self.html()?),
             _ => Token::Word(self.word()?),
         })
     }
