@@ -1,23 +1,28 @@
-"""Reading TIFF against tifffile with tensorstore, and planning many NetCDF files. Usage: formats.py FOLDER CASE..."""
+"""NetCDF against xarray, TIFF against tifffile with tensorstore, and many files. Usage: formats.py FOLDER CASE..."""
 
 import json
 import shutil
 import statistics
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 import numpy as np
 import tensorstore as ts
 import tifffile
+import xarray as xr
 import zarr
 from harness import Bench, Timing, main
+from zarr.codecs import ZstdCodec
 
 PLANES, SIDE = 640, 1280
 CUBE, SHARD = 64, 256
 LEVEL = 1
 NETCDF_FILES = 10_000
+WEEKS, HOURS, LATITUDES, LONGITUDES = 12, 168, 360, 720
+SERIES = {"time": -1, "lat": 10, "lon": 10}
+SMALL_ARRAYS = 2000
 
 
 def plane(number: int) -> np.ndarray:
@@ -76,6 +81,55 @@ def tiff_case(bench: Bench) -> list[str]:
     return [str(ours), bench.best_peer("cubes", [[folder, SHARD], [folder, CUBE]], [folder], output)]
 
 
+def xarray_series(output: str, folder: str, side: int) -> None:
+    """Dask moves whole files into columns of `side` squared, each of which is several of the output's chunks."""
+    dataset = xr.open_mfdataset(f"{folder}/*.nc", chunks={"time": -1}, data_vars="minimal").drop_encoding()
+    chunks = (dataset.sizes["time"], SERIES["lat"], SERIES["lon"])
+    encoding: Any = {"t2m": {"chunks": chunks, "compressors": ZstdCodec(level=LEVEL)}}
+    dataset.chunk({"time": -1, "lat": side, "lon": side}).to_zarr(output, encoding=encoding, consolidated=False)
+
+
+def netcdf_case(bench: Bench) -> list[str]:
+    """A week in each file and an hour in each chunk: a smooth field with noise, kept to 1/64 K."""
+    folder, output, week = bench.folder / "weeks", bench.folder / "out.zarr", bench.folder / "week.nc"
+    folder.mkdir()
+    shape = (HOURS, LATITUDES, LONGITUDES)
+    smooth = 280 + 20 * np.outer(np.sin(np.arange(LATITUDES) / 50), np.cos(np.arange(LONGITUDES) / 70))
+    values = smooth.round(0).astype("f4") + np.random.default_rng(1).integers(0, 64, shape, "u1") / np.float32(64)
+    with netCDF4.Dataset(week, "w") as file:
+        for name, length in zip(SERIES, shape, strict=True):
+            file.createDimension(name, length)
+            file.createVariable(name, "f8", (name,))[:] = range(length)
+        file.createVariable("t2m", "f4", tuple(SERIES), zlib=True, complevel=1, chunksizes=(1, *shape[1:]))[:] = values
+    for number in range(WEEKS):
+        with netCDF4.Dataset(shutil.copy(week, folder / f"{number:02}.nc"), "a") as file:
+            file["time"].units = f"hours since {np.datetime64('1990-01-01') + np.timedelta64(number, 'W')}"
+    problem = {
+        "kind": "rechunk",
+        "input": {"files": folder / "*.nc", "along": "time"},
+        "chunks": SERIES,
+        "compressor": {"zstd": {"level": LEVEL}},
+        "memory": "256 MiB",
+    }
+    ours = median([bench.outcore(problem, [folder], output) for _ in range(bench.rounds)])
+    assert np.array_equal(np.asarray(zarr.open_array(output / "t2m")[:, 7, 9]), np.tile(values[:, 7, 9], WEEKS))
+    return [str(ours), bench.best_peer("series", [[folder, 120], [folder, 40]], [folder], output)]
+
+
+def small_case(bench: Bench) -> list[str]:
+    source, output = bench.folder / "small.nc", bench.folder / "out.zarr"
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("y", 30)
+        file.createDimension("x", 40)
+        variables = [file.createVariable(f"v{number}", "f4", ("y", "x"), zlib=True) for number in range(SMALL_ARRAYS)]
+        for number, variable in enumerate(variables):
+            variable[:] = number + 1
+    problem = {"kind": "rechunk", "input": source, "memory": "256 MiB"}
+    ours = median([bench.outcore(problem, [source], output) for _ in range(bench.rounds)])
+    assert np.all(np.asarray(zarr.open_array(output / f"v{SMALL_ARRAYS - 1}")[...]) == SMALL_ARRAYS)
+    return [str(ours), "none"]
+
+
 def plan_case(bench: Bench) -> list[str]:
     """A day in each file, with its own date for time and its own packing."""
     folder = bench.folder / "days"
@@ -88,15 +142,18 @@ def plan_case(bench: Bench) -> list[str]:
             file.createVariable(name, "i2", ("time", "lat", "lon"), zlib=True)[:] = 1
     for day in range(NETCDF_FILES):
         with netCDF4.Dataset(shutil.copy(bench.folder / "day.nc", folder / f"{day}.nc"), "a") as file:
-            file["time"].units = f"hours since {np.datetime64('1990-01-01') + day}"
+            file["time"].units = f"hours since {np.datetime64('1990-01-01') + np.timedelta64(day, 'D')}"
             file["t2m"].scale_factor = 1 + day / NETCDF_FILES
-    source = {"files": f"{folder}/*.nc", "along": "time", "variable": "t2m"}
+    source = {"files": f"{folder}/*.nc", "along": "time"}
     problem = Path(bench.folder, "problem.json")
-    problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": [-1, 6, 6], "memory": "256 MiB"}))
+    problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": SERIES, "memory": "256 MiB"}))
     timings = [bench.time([bench.binary, "solve", problem], [folder], bench.folder / "no") for _ in range(bench.rounds)]
-    print(*timings, sep="\n", file=sys.stderr)
     return [str(median([timing for timing in timings if timing])), "none"]
 
 
 if __name__ == "__main__":
-    main({"tiff": tiff_case, "plan": plan_case}, {"cubes": tensorstore_cubes}, ["Case", "outcore", "Peer"])
+    main(
+        {"netcdf": netcdf_case, "tiff": tiff_case, "plan": plan_case, "small": small_case},
+        {"series": xarray_series, "cubes": tensorstore_cubes},
+        ["Case", "outcore", "Peer"],
+    )

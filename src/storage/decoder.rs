@@ -1,6 +1,6 @@
 //! The codecs of TIFF and HDF5 that are read and never written.
 
-use weezl::{BitOrder, LzwStatus, decode::Configuration};
+mod lzw;
 
 const TOO_LONG: &str = "it decodes to more than a chunk";
 const CUT_SHORT: &str = "it ends in the middle of a run";
@@ -43,7 +43,7 @@ impl Decoder {
 
     pub fn decode(&self, from: &[u8], to: &mut [u8]) -> Result<usize, String> {
         match self {
-            Self::Lzw => lzw(from, to),
+            Self::Lzw => lzw::decode(from, to).map_err(|why| format!("LZW: {why}")),
             Self::PackBits => pack_bits(from, to).map_err(|why| format!("PackBits: {why}")),
             Self::Lzf => lzf(from, to).map_err(|why| format!("LZF: {why}")),
             Self::Predictor(predictor) => Ok(predictor.decode(from, to)?),
@@ -52,21 +52,6 @@ impl Decoder {
                 Ok(full)
             }
             Self::ShortStrip { least, .. } => Err(format!("it decodes to {} bytes, not {least}", from.len())),
-        }
-    }
-}
-
-/// Some writers leave out the code that ends the stream, so the end of the input ends it too.
-fn lzw(mut from: &[u8], to: &mut [u8]) -> Result<usize, String> {
-    let mut decoder = Configuration::with_tiff_size_switch(BitOrder::Msb, 8).build();
-    let mut size = 0;
-    loop {
-        let step = decoder.decode_bytes(from, &mut to[size..]);
-        from = &from[step.consumed_in..];
-        size += step.consumed_out;
-        match step.status.map_err(|cause| format!("LZW: {cause}"))? {
-            LzwStatus::Ok if step.consumed_in + step.consumed_out > 0 => {}
-            _ => return Ok(size),
         }
     }
 }

@@ -23,7 +23,7 @@ use rayon::prelude::*;
 use variable::{Joining, Piece, Rule};
 
 use super::{
-    Contents, Dataset, Raw, Variable,
+    Contents, Dataset, Raw, Stored, Variable,
     dataset::{PHONY, split},
     formats::Wanted,
 };
@@ -110,7 +110,7 @@ impl Files {
     }
 
     /// The array that each file is, or its `variable`.
-    pub fn open_array(&self, variable: Option<&String>) -> Result<(super::Stored, Vec<String>), String> {
+    pub fn open_array(&self, variable: Option<&String>) -> Result<(Stored, Vec<String>), String> {
         let joined = self.open(variable.map(std::slice::from_ref))?;
         if variable.is_none() && !joined.is_array() {
             let arrays = joined.list_arrays(Path::new(""));

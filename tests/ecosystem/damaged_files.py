@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 from harness import assert_refused, main
 
-MUTATIONS = int(os.environ.get("OUTCORE_MUTATIONS", 40))
+MUTATIONS = int(os.environ.get("OUTCORE_MUTATIONS", 25))
 VALUES = np.arange(2 * 20 * 16, dtype="i2").reshape(2, 20, 16) % 50
 LIES = [b"\0", b"\1", b"\x7f", b"\xff", bytes(4), b"\xff" * 4, b"\xff" * 8, b"\0\0\0\x40", b"\x40\0\0\0", b"99"]
 

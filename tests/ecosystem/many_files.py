@@ -123,6 +123,34 @@ def test_a_stack_of_more_files_than_may_be_open():
     assert_same(found[...], values)
 
 
+def test_strings_and_groups_in_any_format():
+    parts = [month(number, 3).assign_coords(site=np.array(["Zürich", ""], object)) for number in (1, 2, 3)]
+    for number, part in enumerate(parts):
+        part["label"] = (
+            ("site", "time"),
+            np.array([[f"{site}{number}" * day for day in range(3)] for site in "aé"], object),
+        )
+    trees = [xr.DataTree.from_dict({"model": part.assign_attrs(run=number)}) for number, part in enumerate(parts)]
+    trees[0].to_netcdf("m1.nc")
+    for version in 2, 3:
+        trees[version - 1].to_zarr(
+            f"m{version}.zarr", zarr_format=version, encoding={"/model": {"label": {"chunks": (1, 2)}}}
+        )
+    copy({"files": "m?.*", "along": "time"}, "out.zarr")
+    expected = xr.concat([xr.decode_cf(part) for part in parts], "time", data_vars="minimal").assign_attrs(run=0)
+    xr.testing.assert_identical(xr.open_zarr("out.zarr", group="model"), expected)
+
+    for other, cause in (parts[1].isel(site=[1, 0]), "`site`"), (parts[1].assign(tp=parts[1].t2m), "m1.nc has no `tp`"):
+        save(parts[0], other)
+        assert_refused(cause, "rechunk", input=JOINED, output="no.zarr")
+
+
+def test_no_joined_file_is_ever_replaced():
+    for number in range(3):
+        np.save(f"{number}.npy", np.zeros(4))
+    assert_refused("this is an input", "rechunk", input={"files": "?.npy", "along": 0}, output="2.npy")
+
+
 def test_a_scalar_becomes_the_coordinate_of_a_stack():
     days = [month(number, 1).drop_vars("bounds").isel(time=0) for number in (1, 2, 3)]
     for number, day in enumerate(days):

@@ -6,7 +6,7 @@ import zlib
 import h5py
 import hdf5plugin
 import numpy as np
-from harness import assert_refused, assert_same, main, read, run
+from harness import assert_refused, assert_same, copy, main, read, run
 
 RANDOM = np.random.default_rng(0)
 SHAPE, CHUNKS = (13, 10, 7), (4, 5, 3)
@@ -52,6 +52,14 @@ def test_indexes_of_many_levels_and_pages():
                 array = file.create_dataset(str(number), values.shape, "u1", chunks=(1, 2), maxshape=maxshape)
                 array[:40], array[150:] = values[:40], values[150:]
         check_all(f"{libver}.h5")
+
+
+def test_the_index_counts_against_the_cap():
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("none", (100, 100), "u1", chunks=(1, 1))
+        file.create_dataset("all", data=sample("u1", (100, 100)), chunks=(1, 1))
+    peaks = [copy(f"a.h5/{name}", "out.npy")["metrics"]["peak_memory_bytes"] for name in ("none", "all")]
+    assert peaks[1] - peaks[0] == 24 * 100 * 100
 
 
 def test_filters():

@@ -67,7 +67,7 @@ impl Elements {
         }
         match &self.placement {
             _ if layout.elements() == 0 => {}
-            Placement::Contiguous(offset) => drop(file.extent(*offset, layout.bytes())?),
+            Placement::Contiguous(offset) => _ = file.extent(*offset, layout.bytes())?,
             Placement::Planes { axes, offsets } => {
                 let planes = product(&shape[..*axes]);
                 file.extent(offsets.of(planes - 1), layout.bytes() / planes)?;

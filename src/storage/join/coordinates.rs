@@ -2,10 +2,10 @@
 
 use std::{any::Any, cmp::Ordering, path::PathBuf};
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::{Pair, source::Joined};
-use crate::storage::{Contents, Dataset, Dtype, Packing, Stored, Variable, dtype::Scalar};
+use crate::storage::{Contents, Dataset, Dtype, Number, Packing, Variable, dtype::Scalar};
 
 /// Of a longer coordinate, only the start is compared.
 const MAX_COMPARED: u64 = 1 << 16;
@@ -55,12 +55,8 @@ pub fn check_order(name: &str, whole: &Variable, ends: &[Option<Ends>], paths: &
     };
     let mut direction = None;
     let mut previous: Option<(Scalar, &PathBuf)> = None;
-    for ((Ends(ends), part), path) in ends
-        .iter()
-        .zip(&joined.parts)
-        .zip(paths)
-        .filter_map(|((ends, part), path)| Some(((ends.as_ref()?, part), path)))
-    {
+    for (ends, part, path) in izip!(ends, &joined.parts, paths) {
+        let Some(Ends(ends)) = ends else { continue };
         let value = |mut element: [u8; 8]| {
             let element = &mut element[..dtype.size() as usize];
             if let Some(adjustment) = joined.common.adjustment(&part.form.dtype, &part.meaning) {
@@ -106,15 +102,17 @@ impl Values {
         if let Contents::Strings(strings) = &variable.contents {
             return Ok(Self::Elements(strings.iter().map(|text| text.clone().into_bytes()).collect()));
         }
-        let array: &Stored = variable.array()?;
+        let array = variable.array()?;
         let mut region = array.layout.whole();
         region[0].end = region[0].end.min(MAX_COMPARED);
         let bytes = array.load(&region)?;
         let elements = bytes.chunks_exact(array.dtype.size() as usize);
         if array.dtype.number().is_none() {
-            return Ok(Self::Elements(
-                elements.map(|it| it.iter().copied().filter(|&byte| byte != 0).collect()).collect(),
-            ));
+            let unpadded = |element: &[u8]| {
+                let padding = element.iter().rev().take_while(|&&byte| byte == 0).count();
+                element[..element.len() - padding].to_vec()
+            };
+            return Ok(Self::Elements(elements.map(unpadded).collect()));
         }
         let (scale, offset) = array.packing()?.map_or((1.0, 0.0), |Packing { scale, offset, .. }| (scale, offset));
         Ok(Self::Numbers(elements.map(|element| array.dtype.load(element).float() * scale + offset).collect()))
@@ -140,7 +138,7 @@ impl<'a> Fixed<'a> {
             return differ("units");
         }
         let types = [self.variable, own].map(|it| it.array().ok().and_then(|array| array.dtype.number()));
-        let tolerance = if types.contains(&Some(crate::storage::Number::F32)) { TOLERANCE } else { 1e-12 };
+        let tolerance = if types.contains(&Some(Number::F32)) { TOLERANCE } else { 1e-12 };
         let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * a.abs() || a.total_cmp(b).is_eq();
         match (&self.values, Values::of(own)?) {
             (Values::Numbers(first), Values::Numbers(other)) if first.iter().zip(&other).all(is_close) => Ok(()),

@@ -13,10 +13,11 @@ const CORRUPT: &str = "the OME description is corrupt";
 
 /// A stack for each image that has planes in this file. `samples` has the samples of a pixel of each page.
 pub fn stacks(description: &str, samples: &[u64], notes: &mut Vec<String>) -> Result<Vec<Stack>, String> {
-    if !description.contains("openmicroscopy.org/Schemas/OME") || !description.trim_start().starts_with('<') {
+    let description = description.trim_start_matches('\u{feff}').trim();
+    if !description.contains("openmicroscopy.org/Schemas/OME") || !description.starts_with('<') {
         return Ok(Vec::new());
     }
-    let document = Document::parse(description.trim()).map_err(|cause| format!("{CORRUPT}: {cause}"))?;
+    let document = Document::parse(description).map_err(|cause| format!("{CORRUPT}: {cause}"))?;
     let images = children(document.root_element(), "Image").flat_map(|image| children(image, "Pixels"));
     let stacks: Vec<_> = images.map(|pixels| stack(pixels, samples, notes)).try_collect()?;
     Ok(stacks.into_iter().flatten().collect())

@@ -76,6 +76,8 @@ pub fn imagej(description: &str, pixel: [Option<f64>; 2], pages: &[usize]) -> Re
     if stack.axes.is_empty() {
         // To ImageJ, a stack that says no more of itself is of slices.
         stack = Stack::new([("z", count("images")?.max(pages.len() as u64))], stack.pages);
+    } else if count("images")? > stack.planes() {
+        return Err("the ImageJ description is corrupt: it has more `images` than its axes hold".into());
     }
     let number = |key: &str| fields.get(key).and_then(|text| text.parse().ok());
     if let Some(unit) = fields.get("unit") {
