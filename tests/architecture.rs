@@ -39,9 +39,14 @@ const SHARED_FACTS: &[&str] = &[
     // The input's own structure.
     "kinds::matmul::axes",
     "kinds::placement::graph",
+    "kinds::stencil::program",
+    "kinds::stencil::scheme",
+    "kinds::stencil::stage::Sides",
     // Where a scheme puts things.
     "kinds::halo::decomposition",
     "kinds::rechunk::scratch",
+    "kinds::stencil::route",
+    "kinds::stencil::segment",
     // The program's own needs, which only real runs check.
     "kinds::matmul::kernel",
     "kinds::stencil::window",

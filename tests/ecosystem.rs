@@ -11,6 +11,8 @@ use rstest::rstest;
 #[case::chunks("OUTCORE_PYTHON", "chunks.py")]
 #[case::conventions("OUTCORE_PYTHON", "conventions.py")]
 #[case::graphs("OUTCORE_PYTHON", "graphs.py")]
+#[case::filters("OUTCORE_PYTHON", "filters.py")]
+#[case::formulas("OUTCORE_PYTHON", "formulas.py")]
 #[case::groups("OUTCORE_PYTHON", "groups.py")]
 #[case::datasets("OUTCORE_PYTHON", "datasets.py")]
 #[case::outputs("OUTCORE_PYTHON", "outputs.py")]

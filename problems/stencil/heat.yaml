@@ -4,7 +4,7 @@ name: Heat
 # A description is enough to plan. To run, give the path of a .npy file or a Zarr array, and an output.
 input: {shape: [16384, 16384], dtype: float64}
 # output: later.npy         # or later.zarr, with `chunks` if they are not the input's
-kernel:                     # or {gaussian: {sigma: 2}}, {mean: {size: 5}}, {depth: [1, 1], rate: 5e7}
+kernel:                     # or {gaussian: {sigma: 2}}, {median: {size: 5}}, {formula: "x + laplace(x) / 8"}
   weights:
     - [0, 0.125, 0]
     - [0.125, 0.5, 0.125]

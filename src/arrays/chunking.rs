@@ -24,6 +24,10 @@ impl<'de> Deserialize<'de> for Side {
 }
 
 impl Side {
+    pub(super) fn of(length: u64) -> Self {
+        Self(length as i64)
+    }
+
     fn along(self, length: u64) -> u64 {
         u64::try_from(self.0).unwrap_or(length.max(1))
     }

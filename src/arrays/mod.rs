@@ -21,6 +21,7 @@ pub mod model;
 mod output_fields;
 mod preflight;
 pub mod replay;
+mod stack;
 pub mod steps;
 mod target;
 
@@ -50,7 +51,7 @@ pub trait ArrayKind: Kind {
 pub const OBJECTIVE: Objective = Objective { name: "time", unit: "seconds", metric: "time_seconds" };
 
 /// What a problem's `objective` may say.
-#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Goal {
     /// Seconds for the whole job.

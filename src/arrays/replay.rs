@@ -81,6 +81,7 @@ pub struct Ledger<'a> {
     passes: u64,
     /// For each scratch file, the pass that last wrote it and the one that last read it.
     scratch_use: Vec<[Option<u64>; 2]>,
+    reread: Vec<usize>,
     this_pass: Readings,
     /// The transfers of this pass that the processor waits for.
     stalls: Readings,
@@ -114,6 +115,7 @@ impl<'a> Ledger<'a> {
             pass: Pass::default(),
             passes: 0,
             scratch_use: vec![[None; 2]; scratch.len()],
+            reread: Vec::new(),
             this_pass: Readings::default(),
             stalls: Readings::default(),
             earlier_passes: Readings::default(),
@@ -149,6 +151,16 @@ impl<'a> Ledger<'a> {
             self.picture.draw(step, self.price(&cost), log);
         }
         Ok(Tally(cost))
+    }
+
+    /// Changes the rate for the work of this pass, and of those that follow.
+    pub fn set_work_rate(&mut self, work_per_second: u128) {
+        self.prices[Meter::Work as usize].1 = work_per_second;
+    }
+
+    /// Lets a scratch file be read in the pass that writes it. The kind must then check their order itself.
+    pub fn allow_rereading(&mut self, scratch: usize) {
+        self.reread.push(scratch);
     }
 
     /// Makes the processor wait for a transfer of this pass, although the pass is overlapped.
@@ -237,7 +249,9 @@ impl<'a> Ledger<'a> {
             let size = self.pass.buffers[buffer];
             return broken(log, "buffer", format!("{} takes {bytes} bytes, and buffer {buffer} has {size}", what()));
         }
-        if let Store::Scratch(index) = store {
+        if let Store::Scratch(index) = store
+            && !self.reread.contains(&index)
+        {
             let (uses, now) = (&mut self.scratch_use[index], Some(self.passes));
             uses[usize::from(!writing)] = now;
             if uses[0] == uses[1] || uses[0].is_none() {

@@ -34,6 +34,8 @@ pub struct Target {
     pub(super) planned: Planned,
     /// What the output lacks of its input.
     pub notes: Vec<String>,
+    /// The first axes, of a series or a group, which `chunks` and `shards` do not mention.
+    pub(super) added_axes: usize,
 }
 
 impl Target {
@@ -65,14 +67,20 @@ impl Target {
         planned.conversion = conversion;
         let layout = Layout { itemsize: produced.size(), converted_itemsize, ..planned.layout.clone() };
         let notes = wanted.notes(document, &planned, &outdated);
-        Ok(Self { layout: layout.checked().map_err(refuse)?, fields: OutputFields::clone(fields), planned, notes })
+        Ok(Self {
+            layout: layout.checked().map_err(refuse)?,
+            fields: OutputFields::clone(fields),
+            planned,
+            notes,
+            added_axes: 0,
+        })
     }
 
     /// The fields, with chunks and shards as lists. One that the problem leaves out is null, except for `chunks`.
     pub(super) fn resolved(&self) -> Map<String, Value> {
         let Value::Object(mut fields) = json!(self.fields) else { unreachable!("the fields are a struct") };
-        fields["chunks"] = json!(self.layout.chunks);
-        fields["shards"] = json!(self.layout.shards);
+        fields["chunks"] = json!(self.layout.chunks.as_ref().map(|sides| &sides[self.added_axes..]));
+        fields["shards"] = json!(self.layout.shards.as_ref().map(|sides| &sides[self.added_axes..]));
         fields
     }
 

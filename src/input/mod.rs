@@ -19,4 +19,5 @@ pub use machine::MACHINES;
 pub use shaped::{Count, Never, OneOrMany, Shaped};
 pub use spelling::{alternatives, choose};
 pub use text::{decode_with, read_text_with};
+pub use typed::from_tree;
 pub use units::{Bytes, Decimal, Rate, Seconds, parse_count};

@@ -73,6 +73,11 @@ impl de::Error for Fault {
     }
 }
 
+/// Reads a mapping that is not from a file. An error is the key at fault, and what is wrong there.
+pub fn from_tree<T: de::DeserializeOwned>(tree: &Value) -> Result<T, (String, String)> {
+    T::deserialize(Node(tree)).map_err(|fault| (fault.path.into_iter().next().unwrap_or_default(), fault.message))
+}
+
 #[derive(Clone, Copy)]
 pub struct Node<'a>(pub &'a Value);
 

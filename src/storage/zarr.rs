@@ -19,6 +19,7 @@ mod reader;
 mod shard;
 mod shard_writer;
 mod shuffle;
+mod stack;
 mod types;
 mod v2;
 mod v3;

@@ -1,103 +1,121 @@
 //! Runs the replayed steps on real files: the tasks, on every core.
 
 mod convert;
+mod pipeline;
 mod prefetch;
 mod slabs;
 mod strip;
 
-use std::{hint::black_box, ops::Range, time::Instant};
+use std::{hint::black_box, ops::Range, sync::Arc, time::Instant};
 
-use convert::Load;
 use itertools::Itertools;
+use pipeline::Pipeline;
 use rayon::prelude::*;
-use slabs::{Frame, SharedSlab, Slabs};
-use strip::{Pipeline, Strip};
+use slabs::{Piece, Slabs};
+use strip::{Edge, Strip};
 
 use super::{
-    problem::{Problem, Scheme},
+    problem::Problem,
+    scheme::Scheme,
     stage::{LINE, Real},
-    steps::{self, Advance, Task},
-    window::WindowShape,
+    steps::{Advance, PhasePlan, Plan, Route, Task},
 };
 use crate::{
-    arrays::{Buffer, Number, Region, execute::run},
-    base::{budget::Budget, error::Result},
+    arrays::{Buffer, Number, Region, View, execute::run, tiles},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+    },
     kind::{Execution, RunOptions},
-    storage::interrupted,
 };
 
 pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
-    match problem.real {
-        Number::F32 => execute_in::<f32>(problem, scheme, options, budget),
-        _ => execute_in::<f64>(problem, scheme, options, budget),
+    let plan = Plan::new(problem, scheme);
+    match problem.types.real {
+        Number::F32 => execute_in::<f32>(problem, &plan, options, budget),
+        _ => execute_in::<f64>(problem, &plan, options, budget),
     }
 }
 
-fn execute_in<T: Real>(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+fn execute_in<T: Real>(problem: &Problem, plan: &Plan, options: &RunOptions, budget: &Budget) -> Result<Execution> {
     let mut tile: Option<Tile<T>> = None;
     let compute = |task, buffers: &mut [Buffer]| {
         match task {
-            Task::Open { tile: region, steps } => {
+            Task::Open { tile: region, phase, route } => {
                 // The last tile's records go before the next one's are made.
                 tile = None;
-                tile = Some(Tile::open(problem, scheme, &region, steps, buffers[0].values_mut()));
+                tile = Some(Tile::open(problem, &plan.phases[phase], &region, route, buffers[0].values_mut()));
             }
             Task::Advance(advance) => {
-                tile.as_mut().expect("the replay saw it opened").advance(&advance, buffers, budget)?;
+                tile.as_mut().expect("the replay saw it opened").advance(&advance, buffers, budget)?
             }
         }
         // An interrupted task has left its slab unfinished.
-        if budget.is_interrupted() { Err(interrupted()) } else { Ok(()) }
+        if budget.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
     };
-    run(&problem.job, &steps::scratch(problem, scheme), || steps::steps(problem, scheme), compute, options, budget)
+    run(&problem.job, &plan.scratch, || plan.steps(), compute, options, budget)
 }
 
 /// The tile that is in the window.
-struct Tile<T> {
-    pipeline: Pipeline<T>,
+struct Tile<'a, T> {
+    problem: &'a Problem,
+    plan: &'a PhasePlan,
+    route: Arc<Route>,
+    pipeline: Pipeline<'a, T>,
     strips: Vec<Strip>,
-    strip_points: usize,
-    load: Load<T>,
-    /// The bytes of a point that is fed, and of one that is emitted.
-    itemsizes: [u64; 2],
+    /// A strip's sides, with the whole length of the stream.
+    strip_sides: Vec<u64>,
+    loads: Vec<convert::Load<T>>,
+    saves: Vec<convert::Save<T>>,
 }
 
-impl<T: Real> Tile<T> {
-    fn open(problem: &Problem, scheme: &Scheme, region: &Region, steps: Range<u64>, memory: &mut [T]) -> Self {
-        let stream = scheme.stream_axis;
-        let window = WindowShape::new(problem, stream, &scheme.tile, scheme.fused_steps);
-        let pipeline = Pipeline::new(problem, stream, &window, steps.end - steps.start);
-        let cut = |(axis, side): (usize, &Range<u64>)| {
-            let width = if axis == stream { side.end } else { window.strip[axis] };
-            side.clone().step_by(width as usize).map(|start| start..side.end.min(start + width)).collect_vec()
-        };
-        let (interiors, strip_points) =
-            (region.iter().enumerate().map(cut).multi_cartesian_product(), window.strip_points as usize);
-        let strip = |(interior, memory)| Strip::new(&pipeline, slabs::extent(&interior), memory);
-        let strips = interiors.zip(memory.chunks_exact_mut(strip_points)).map(strip).collect();
-
-        let (load, fed) = match steps.start {
-            0 => (convert::loader(problem.stored, problem.packing.as_ref()), problem.input().itemsize),
-            _ => (convert::loader(problem.real, None), problem.itemsize()),
-        };
-        let emitted = if steps.end == problem.steps { problem.output().itemsize } else { problem.itemsize() };
-        Self { pipeline, strips, strip_points, load, itemsizes: [fed, emitted] }
+impl<'a, T: Real> Tile<'a, T> {
+    fn open(problem: &'a Problem, plan: &'a PhasePlan, region: &Region, route: Arc<Route>, memory: &mut [T]) -> Self {
+        let pipeline = Pipeline::new(problem, plan, &route);
+        let mut strip_sides = plan.window.strip[..region.len()].to_vec();
+        strip_sides[plan.phase.stream] = problem.shape[plan.phase.stream];
+        let memories = memory.chunks_exact_mut(plan.window.strip_points as usize);
+        let strip = |(interior, memory): (Region, _)| Strip::new(&pipeline, slabs::extent(&interior), memory);
+        Self {
+            strips: tiles(region.clone(), strip_sides.clone()).zip(memories).map(strip).collect(),
+            loads: route.sources.iter().map(|&(_, store)| convert::loader(problem, store)).collect(),
+            saves: route.sinks.iter().map(|&(_, store)| convert::saver(problem, store)).collect(),
+            problem,
+            plan,
+            route,
+            pipeline,
+            strip_sides,
+        }
     }
 
     fn advance(&mut self, advance: &Advance, buffers: &mut [Buffer], budget: &Budget) -> Result<()> {
-        let [window, slab, sources @ ..] = buffers else { unreachable!("the replay saw its buffers") };
-        let pieces = advance.pieces.iter().map(|piece| Frame::new(piece, self.itemsizes[0]));
-        let ends = Slabs {
-            pipeline: &self.pipeline,
-            load: &self.load,
-            pieces: pieces.zip(sources.iter().map(|source| &**source)).collect(),
-            // SAFETY: a strip stores only its own interior, and the interiors partition the tile.
-            slab: unsafe { SharedSlab::new(Frame::new(&advance.slab, self.itemsizes[1]), slab) },
-            budget,
+        let Self { problem, plan, route, pipeline, strips, strip_sides, loads, saves } = self;
+        let (window, buffers) = buffers.split_first_mut().expect("the replay saw its buffers");
+        let (sinks, buffers) = buffers.split_at_mut(route.sinks.len());
+        let (edge, sources) = buffers.split_at_mut(usize::from(advance.edge.is_some()));
+
+        let pieces_of = |&(value, store)| {
+            let own = advance.pieces.iter().zip(&*sources).filter(|((source, _), _)| *source == value);
+            own.map(|((_, region), bytes)| Piece::new(problem, store, region, bytes)).collect_vec()
         };
-        let strips = self.strips.par_iter_mut().zip(window.values_mut().par_chunks_exact_mut(self.strip_points));
-        strips.try_for_each(|(strip, memory)| {
-            strip.advance(&self.pipeline, memory, advance.feed.end, &advance.emit, &ends)
+        let pieces = route.sources.iter().map(pieces_of).collect_vec();
+        let views = sinks.iter_mut().zip(&route.sinks).map(|(buffer, &(_, store))| {
+            View::new(buffer, &advance.slab, problem.itemsize_in(store)).into_tiles(strip_sides.clone())
+        });
+        let mut views = views.collect_vec();
+        // A strip's part of the stored edge is in one piece.
+        let mut edges = edge.first_mut().zip(advance.edge.as_ref()).map(|(buffer, Range { start, end })| {
+            let parts = buffer.values_mut().chunks_exact_mut(plan.window.edge_points as usize * (end - start) as usize);
+            parts.map(|points| Edge { first_front: *start, points })
+        });
+        let memories = window.values_mut().chunks_exact_mut(plan.window.strip_points as usize);
+        let jobs = strips.iter_mut().zip(memories).map(|(strip, memory)| {
+            let sinks = views.iter_mut().filter_map(Iterator::next).collect();
+            (strip, memory, sinks, edges.as_mut().and_then(Iterator::next))
+        });
+        jobs.collect_vec().into_par_iter().try_for_each(|(strip, memory, sinks, edge)| {
+            let mut slabs = Slabs { pipeline, loads, saves, pieces: &pieces, sinks, budget };
+            strip.advance(pipeline, memory, &advance.fronts, &mut slabs, edge)
         })
     }
 }

@@ -1,38 +1,62 @@
 //! The schemes that the search covers.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use num_integer::Integer;
 
 use super::{
-    model::{Model, Tiling, across},
-    problem::{MAX_FUSED_STEPS, Problem},
+    model::{Model, Tiled},
+    problem::Problem,
+    program::Value,
+    scheme::{Edges, MAX_EDGE_BYTES, MAX_FUSED_STEPS, Through, Tiling},
 };
+use crate::arrays::steps::Store;
 
 /// The model lets the disk and the kernel overlap in full, which is nearly true only of a pass of many slabs.
 pub const LEAST_OVERLAPPED_SLABS: u64 = 16;
 pub const MOST_BUFFERS: u64 = 4;
 /// The most that buffers beyond two each way may take, since they save no time in the model.
 pub const SPARE_BYTES: u128 = 64 << 20;
+const MOST_SPLITS: usize = 4;
 
-pub const SENTENCE: &str = "Tiles streamed along any one axis through a rolling window: tiles from repeated halving that are \
-    no thinner than their halos, slabs of a power of two planes, up to 1024 fused steps, and one buffer each way, or up to four in \
-    a pass of at least 16 slabs.";
+pub const SENTENCE: &str = "Tiles from repeated halving, streamed along any one axis through a rolling window, with halos \
+    no deeper than they are or with stored edges along one axis; slabs of a power of two planes; up to 1024 fused steps, or each \
+    step split into up to five passes; and one buffer each way, or up to four in a pass of at least 16 slabs.";
+
+/// The stages at which a phase may begin or end: those after the stages that reach furthest, and a step's two ends.
+pub fn phase_ends(problem: &Problem) -> Vec<usize> {
+    let nodes = &problem.program.nodes;
+    let reach =
+        |stage: usize| nodes[stage].operands.iter().map(|(_, reach)| reach.iter().sum::<u64>()).max().unwrap_or(0);
+    let mut reaching = (0..nodes.len()).filter(|&stage| reach(stage) > 0).collect_vec();
+    // What follows the last of them needs no halo, and gains nothing from a pass of its own.
+    reaching.pop();
+    let furthest = reaching.into_iter().sorted_by_key(|&stage| Reverse(reach(stage))).take(MOST_SPLITS);
+    furthest.map(|stage| stage + 1).chain([0, nodes.len()]).sorted().collect()
+}
 
 /// Every count up to 16 and then four to each doubling, each lowered as far as it can be without adding a pass.
-pub fn fusions(steps: u64) -> Vec<u64> {
+pub fn fusions(model: &Model) -> Vec<u64> {
+    let steps =
+        if model.segment.stages.len() == model.problem.program.nodes.len() { model.problem.period() } else { 1 };
     let next = |&fused: &u64| Some(fused + if fused < 16 { 1 } else { 1 << (fused.ilog2() - 2) });
-    let ladder = std::iter::successors(Some(1), next).take_while(|&fused| fused <= MAX_FUSED_STEPS);
-    ladder.map(|fused| steps.div_ceil(steps.div_ceil(fused))).dedup().collect()
+    let counts = std::iter::successors(Some(1), next).take_while(|&fused| fused <= MAX_FUSED_STEPS);
+    counts.map(|fused| steps.div_ceil(steps.div_ceil(fused))).dedup().collect()
 }
 
 /// The whole cross-section, and what comes of halving again and again the side that is longest
-/// beside the kernel's depth. The last few axes may be kept whole, for longer runs in a file.
-pub fn tiles(problem: &Problem, stream: usize) -> Vec<Vec<u64>> {
-    let (shape, depth) = (problem.shape(), &problem.kernel.depth);
-    let (input, output) = (problem.input().grain(), problem.output().grain());
+/// beside one step's reach. The last few axes may be kept whole, for longer runs in a file.
+pub fn tiles(model: &Model, stream: usize) -> Vec<Vec<u64>> {
+    let Model { problem, segment, .. } = model;
+    let (shape, depth, main) = (&problem.shape, &segment.widest, problem.main_field);
+    let reads_input = segment.sources.iter().any(|source| source.value == Value::Field(main));
+    let writes_output = problem.program.outputs.iter().any(|stage| segment.stages.contains(stage));
     // A tile writes whole chunks, and reads whole ones too for as long as it can.
     let half = |axis: usize, side: u64| {
-        let units = [u128::from(input[axis]).lcm(&output[axis].into()), output[axis].into()];
+        let input = if reads_input { problem.grain(Store::Input(main), axis) } else { 1 };
+        let output = if writes_output { problem.grain(Store::Output, axis) } else { 1 };
+        let units = [u128::from(input).lcm(&output.into()), output.into()];
         let halves = units.map(|unit| u128::from(side.div_ceil(2).max(depth[axis])).next_multiple_of(unit));
         halves.into_iter().find(|&half| half < side.into()).map(|half| half as u64)
     };
@@ -51,10 +75,21 @@ pub fn tiles(problem: &Problem, stream: usize) -> Vec<Vec<u64>> {
     (0..=across.len()).flat_map(chain).unique().collect()
 }
 
-/// Whether every side that is cut is at least as long as its halo.
-pub fn holds_halos(problem: &Problem, tiling: Tiling) -> bool {
-    let holds = |axis: usize| tiling.tile[axis] >= problem.shape()[axis].min(tiling.fused * problem.kernel.depth[axis]);
-    across(tiling).all(holds)
+/// No stored edges, and each way of storing them along the first axis on which tiles would overlap.
+pub fn edges(model: &Model, stream: usize, tile: &[u64]) -> impl Iterator<Item = Option<Edges>> + use<> {
+    let overlaps =
+        |&axis: &usize| axis != stream && tile[axis] < model.problem.shape[axis] && model.segment.widest[axis] > 0;
+    let ways = |axis| [Through::Memory, Through::Scratch].map(|through| Some(Edges { axis, through }));
+    std::iter::once(None).chain((0..tile.len()).find(overlaps).into_iter().flat_map(ways))
+}
+
+/// Whether every side that is cut is at least as long as its halo. With stored edges only the axis need be.
+pub fn holds_halos(model: &Model, tiling: Tiling) -> bool {
+    let (shape, halo) = (&model.problem.shape, model.segment.halo(tiling.fused));
+    tiling.across().all(|axis| match Some(axis) == tiling.edge_axis() {
+        true => halo[axis] <= shape[axis],
+        false => tiling.tile[axis] >= shape[axis].min(halo[axis]),
+    })
 }
 
 /// The thicknesses of a slab, in rising order. A thicker slab is a union of thinner ones.
@@ -62,8 +97,8 @@ pub fn slabs(length: u64) -> Vec<u64> {
     (0..=length.next_power_of_two().ilog2()).map(|power| length.min(1 << power)).collect()
 }
 
-/// Whether slabs this thick are many enough for this many buffers.
-pub fn can_overlap(model: &Model, tiling: Tiling, slab: u64, buffers: u64) -> bool {
-    let mut stores = model.passes(tiling.fused).flat_map(|passes| [passes.from, passes.to]);
-    buffers == 1 || stores.all(|store| model.slabs(tiling, store, slab) >= LEAST_OVERLAPPED_SLABS)
+/// Whether slabs this thick are many enough for this many buffers, and a stored edge is within its limit.
+pub fn allows(tiled: &Tiled, slab: u64, buffers: u64) -> bool {
+    (buffers == 1 || tiled.fewest_slabs(slab) >= LEAST_OVERLAPPED_SLABS)
+        && tiled.window.edge_bytes(tiled.model.problem) <= MAX_EDGE_BYTES
 }

@@ -1,22 +1,29 @@
-//! `stencil`: steps of a kernel over an array that is larger than memory.
+//! `stencil`: steps of a kernel over arrays that are larger than memory.
 //!
-//! The array streams along one axis through a rolling [`window`], so nothing is read twice along it.
-//! The window keeps a few planes of each of several fused steps, which therefore share one pass over
-//! the disk. Where a whole cross-section does not fit, the other axes are cut into tiles whose halos
-//! overlap. `docs/stencil.md` has the cost model and the rules.
+//! A [`formula`] or a filter becomes a [`program`] of [stages](stage). The arrays stream along one axis through a
+//! rolling [`window`], so nothing is read twice along it. The window keeps a few planes of each stage of several fused
+//! steps, which therefore share one pass over the disk. Where a whole cross-section does not fit, the other axes are
+//! cut into tiles, whose halos overlap or are handed on as stored edges. `docs/stencil.md` has the model and the rules.
 //!
 //! [`model`] holds the solver's formulas, and [`search`] minimises them over the [`family`]. [`steps`]
 //! and [`replay`] count the same quantities again on purpose, and [`execute`] runs those very steps.
 
+mod boundary;
 mod describe;
 mod execute;
 mod family;
+mod fields;
+mod formula;
 mod kernel;
 mod kernel_cost;
 mod model;
 mod problem;
+mod program;
 mod replay;
+mod route;
+mod scheme;
 mod search;
+mod segment;
 mod stage;
 mod steps;
 #[cfg(test)]
@@ -25,14 +32,13 @@ mod window;
 
 pub use execute::kernel_rate;
 pub use problem::Problem;
-use problem::Scheme;
+use scheme::Scheme;
 
 use crate::{
     arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput},
     base::{
         budget::Budget,
         error::Result,
-        exact::seconds,
         metrics::{Claim, Metrics},
     },
     engine::Answer,
@@ -55,7 +61,7 @@ impl Kind for Problem {
     }
 
     fn resolved(&self) -> serde_json::Value {
-        self.fields()
+        self.written()
     }
 
     fn notes(&self) -> Vec<String> {
@@ -75,13 +81,11 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        model::Model::new(self).totals(scheme).claim(&self.job)
+        model::totals(self, scheme).claim(&self.job)
     }
 
     fn baselines(&self) -> Metrics {
-        let model = model::Model::new(self);
-        let per_chunk = if self.is_empty() { 0 } else { model.per_chunk() };
-        Metrics::default().with("floor", seconds(model.costs.floor())).with("per-chunk", seconds(per_chunk))
+        model::baselines(self)
     }
 
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
@@ -103,8 +107,8 @@ impl Kind for Problem {
 
 impl ArrayKind for Problem {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        if self.kernel.own_rate().is_some() {
-            return Err(kernel::cannot_run());
+        if self.own_rate.is_some() {
+            return Err(stage::Unknown::cannot_run());
         }
         self.job.check_runnable(options, budget)
     }
@@ -122,7 +126,7 @@ impl MemoryCapped for Problem {
         Ok(match search::search(&unlimited, &Budget::default()) {
             Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
             answer => {
-                let most = answer.scheme().map_or(0, |best| model::Model::new(&unlimited).totals(best).buffer_bytes);
+                let most = answer.scheme().map_or(0, |best| model::totals(&unlimited, best).buffer_bytes);
                 Caps::Between { least: cap(search::least_buffer_bytes(self)), most: cap(most) }
             }
         })

@@ -1,62 +1,84 @@
-//! The solver's formulas: the memory and the time of a scheme, in closed form.
+//! The solver's formulas: the memory and the time of a phase, in closed form.
 //!
-//! They hold for the family's schemes, in which no halo is deeper than a tile that it borders.
+//! They hold for the family's schemes, in which no halo is deeper than a tile that it overlaps.
 
-use std::ops::Range;
+mod baselines;
+mod cuts;
+mod points;
+mod traffic;
+
+pub use baselines::baselines;
+use itertools::Itertools;
+pub use points::Points;
 
 use super::{
     kernel_cost::KernelCost,
-    problem::{Problem, Scheme},
-    stage::MAX_AXES,
+    problem::Problem,
+    route::{Groups, Route},
+    scheme::{Scheme, Through, Tiling},
+    segment::Segment,
+    stage::Sides,
     window::WindowShape,
 };
 use crate::{
     arrays::{
         Layout, footprint,
-        model::{Costs, Cuts, Totals, Traffic, picos},
+        model::{Costs, Totals, picos},
         steps::Store,
     },
     base::exact::Picos,
 };
 
+/// The formulas for one run of stages.
 pub struct Model<'a> {
     pub problem: &'a Problem,
+    pub segment: Segment,
     pub costs: Costs<'a>,
     pub least_cost: KernelCost,
+    /// Each halo that a stage has, with the stages that have it.
+    halos: Vec<(Sides, Vec<usize>)>,
     scratch: Layout,
 }
 
-/// Passes that all cost the same.
-#[derive(Clone, Copy)]
+/// Passes that all cost the same, and the route of one of them.
 pub struct Passes {
     pub count: u64,
-    pub from: Store,
-    pub to: Store,
-    pub steps: u64,
+    pub route: Route,
 }
 
-/// The decisions that fix the window and the kernel's work, whatever the slabs and the buffers.
-#[derive(Clone, Copy)]
-pub struct Tiling<'a> {
-    pub stream: usize,
-    /// Its side on the streamed axis is not used.
-    pub tile: &'a [u64],
-    pub fused: u64,
+/// A tiling, with all that does not depend on its slabs and buffers.
+pub struct Tiled<'a> {
+    pub model: &'a Model<'a>,
+    pub tiling: Tiling<'a>,
+    pub passes: &'a [Passes],
+    pub window: WindowShape,
+    /// The bytes of the window and of the kernel's records.
+    fixed_bytes: u128,
 }
 
-impl<'a> From<&'a Scheme> for Tiling<'a> {
-    fn from(scheme: &'a Scheme) -> Self {
-        Self { stream: scheme.stream_axis, tile: &scheme.tile, fused: scheme.fused_steps }
+/// The prices of a tiling, and the work of each kind of pass apart from that for its slabs.
+pub struct Work(KernelCost, Vec<u128>);
+
+impl Work {
+    /// The processor's time, without the slabs' work and the codecs.
+    pub fn least_time(&self, passes: &[Passes]) -> Picos {
+        let time =
+            |(passes, &work): (&Passes, &u128)| picos(work, self.0.per_second).saturating_mul(passes.count.into());
+        passes.iter().zip(&self.1).map(time).fold(0, Picos::saturating_add)
     }
 }
 
 impl<'a> Model<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
+    pub fn new(problem: &'a Problem, stages: std::ops::Range<usize>) -> Self {
+        let segment = Segment::new(problem, stages);
+        let halos = segment.results.iter().enumerate().map(|(stage, result)| (result.halo, stage)).into_group_map();
         Self {
             problem,
             costs: Costs::new(&problem.job),
-            least_cost: KernelCost::least(problem),
+            least_cost: KernelCost::least(problem, &segment),
+            halos: halos.into_iter().collect(),
             scratch: problem.scratch(),
+            segment,
         }
     }
 
@@ -64,211 +86,188 @@ impl<'a> Model<'a> {
         if matches!(store, Store::Scratch(_)) { &self.scratch } else { self.problem.job.layout(store) }
     }
 
-    pub fn window(&self, tiling: Tiling) -> WindowShape {
-        WindowShape::new(self.problem, tiling.stream, tiling.tile, tiling.fused)
-    }
-
-    /// The first pass, those between, and the last.
-    pub fn passes(&self, fused: u64) -> impl Iterator<Item = Passes> + use<> {
-        let (earlier, scratch) = ((self.problem.steps - 1) / fused, Store::Scratch(0));
-        let (from, steps) =
-            (if earlier == 0 { Store::Input(0) } else { scratch }, self.problem.steps - earlier * fused);
+    /// The first pass, the last, the others that end at a snapshot, and the rest.
+    pub fn passes(&self, fused: u64) -> Vec<Passes> {
+        let groups = Groups::new(self.problem, fused);
+        let (count, per_period) = (groups.count, groups.per_period);
+        let between = count.saturating_sub(2);
+        let snapshots = if per_period == 1 { between } else { count / per_period - 1 };
         let kinds = [
-            Passes { count: earlier.min(1), from: Store::Input(0), to: scratch, steps: fused },
-            Passes { count: earlier.saturating_sub(1), from: scratch, to: scratch, steps: fused },
-            Passes { count: 1, from, to: Store::Output, steps },
+            (1, 0),
+            (count.min(2) - 1, count - 1),
+            (snapshots, (per_period - 1).max(1)),
+            (between - snapshots, if per_period == 2 { 2 } else { 1 }),
         ];
-        kinds.into_iter().filter(|passes| passes.count > 0)
+        let passes =
+            |(count, group)| Passes { count, route: groups.route(self.problem, &self.segment, group, |_, _| 0) };
+        kinds.into_iter().filter(|&(count, _)| count > 0).map(passes).collect()
     }
 
-    /// The planes of a slab of a store.
-    pub fn thickness(&self, store: Store, stream: usize, slab: u64) -> u64 {
-        let Layout { shape, chunks, .. } = self.layout(store);
-        chunks.as_ref().map_or(slab, |chunks| slab.div_ceil(chunks[stream]) * chunks[stream]).min(shape[stream])
+    pub fn tiled(&'a self, tiling: Tiling<'a>, passes: &'a [Passes]) -> Tiled<'a> {
+        let window = WindowShape::new(self.problem, &self.segment, tiling);
+        let records = window.records(self.problem, &self.segment, tiling.fused);
+        let fixed_bytes = footprint(window.bytes(self.problem).into()) + u128::from(records);
+        Tiled { model: self, tiling, passes, window, fixed_bytes }
+    }
+
+    /// Item `n` is the work of the stages of `n` fused steps, over all tiles.
+    pub fn computed(&self, cost: &KernelCost, points: &Points, most_steps: u64) -> Vec<u128> {
+        let price = |stages: &[usize]| stages.iter().map(|&stage| cost.stages[stage]).sum::<u128>();
+        let prices = self.halos.iter().map(|(halo, stages)| (halo, price(stages))).collect_vec();
+        let mut sums = vec![0u128];
+        for later_steps in 0..most_steps {
+            let works = prices
+                .iter()
+                .map(|&(halo, price)| points.with(&self.segment.widened(halo, later_steps)).saturating_mul(price));
+            sums.push(works.fold(sums[later_steps as usize], u128::saturating_add));
+        }
+        sums
+    }
+
+    /// The points that a pass moves into the window from slabs, and out of it to slabs.
+    pub fn moved(&self, points: &Points, route: &Route) -> u128 {
+        let fed = self
+            .segment
+            .sources
+            .iter()
+            .map(|source| points.with(&self.segment.widened(&source.halo, route.fused() - 1)));
+        fed.fold(route.sinks.len() as u128 * u128::from(self.scratch.elements()), u128::saturating_add)
+    }
+
+    /// How often a pass hands an edge from one tile to the next.
+    pub fn handovers(&self, tiling: Tiling) -> u128 {
+        let tiles = |axis: usize| self.problem.shape[axis].div_ceil(tiling.tile[axis]);
+        let along = |edge: usize| tiling.across().map(|axis| tiles(axis) - u64::from(axis == edge)).product::<u64>();
+        tiling.edge_axis().map_or(0, along).into()
+    }
+
+    /// The positions of the front in a pass of so many steps.
+    pub fn fronts(&self, stream: usize, steps: u64) -> u64 {
+        let ends = if self.problem.wraps(stream) { 2 } else { 1 };
+        self.problem.shape[stream] + ends * self.segment.halo(steps)[stream]
+    }
+}
+
+impl Tiled<'_> {
+    /// The planes of a slab of a store, or `None` if the store is broadcast along the stream.
+    fn thickness(&self, store: Store, slab: u64) -> Option<u64> {
+        let (problem, stream) = (self.model.problem, self.tiling.stream);
+        (!problem.is_broadcast(store, stream))
+            .then(|| slab.next_multiple_of(problem.grain(store, stream)).min(problem.shape[stream]))
+    }
+
+    /// The slabs that a pass fills have the thickness that its outputs need.
+    fn filled_thickness(&self, route: &Route, slab: u64) -> u64 {
+        route.sinks.iter().filter_map(|&(_, store)| self.thickness(store, slab)).max().unwrap_or(slab)
+    }
+
+    fn slabs(&self, thickness: u64) -> u64 {
+        let (shape, tiling) = (&self.model.problem.shape, self.tiling);
+        let tiles: u64 = tiling.across().map(|axis| shape[axis].div_ceil(tiling.tile[axis])).product();
+        tiles * shape[tiling.stream].div_ceil(thickness)
+    }
+
+    /// The fewest slabs that any pass reads from one store, or fills.
+    pub fn fewest_slabs(&self, slab: u64) -> u64 {
+        let thickest = |Passes { route, .. }: &Passes| {
+            let read = route.sources.iter().filter_map(|&(_, store)| self.thickness(store, slab));
+            read.fold(self.filled_thickness(route, slab), u64::max)
+        };
+        self.slabs(self.passes.iter().map(thickest).max().unwrap_or(slab))
     }
 
     /// The bytes that the fullest pass takes beside the reserve.
-    pub fn buffer_bytes(&self, tiling: Tiling, window: &WindowShape, slab: u64, buffers: u64) -> u128 {
-        let Self { problem, .. } = self;
-        let slabs = self.passes(tiling.fused).map(|Passes { from, to, steps, .. }| {
-            let [read, written] =
-                [from, to].map(|store| self.thickness(store, tiling.stream, slab) * self.layout(store).itemsize);
-            let points: u64 = across(tiling).map(|axis| tiling.tile[axis]).product();
-            self.piece_bytes(tiling, steps, 0, read.into()) + footprint(u128::from(points) * u128::from(written))
-        });
-        let window = footprint(window.bytes(problem).into()) + u128::from(window.records(problem, tiling.fused));
-        window + u128::from(buffers) * slabs.max().unwrap_or(0)
+    pub fn buffer_bytes(&self, slab: u64, buffers: u64) -> u128 {
+        let Self { model, tiling, .. } = *self;
+        let plane: u64 = tiling.across().map(|axis| tiling.tile[axis]).product();
+        let edge = |fronts: u64| {
+            footprint(self.window.edge_row().saturating_mul(u128::from(fronts * model.problem.itemsize())))
+        };
+        let of_pass = |Passes { route, .. }: &Passes| {
+            let itemsize = |store| u128::from(model.layout(store).itemsize);
+            let filled = u128::from(plane * self.filled_thickness(route, slab));
+            let written: u128 = route.sinks.iter().map(|&(_, store)| footprint(filled * itemsize(store))).sum();
+            let read = route.sources.iter().zip(&model.segment.sources).map(|(&(_, store), source)| {
+                let bytes = u128::from(self.thickness(store, slab).unwrap_or(1)) * itemsize(store);
+                self.piece_bytes(store, &model.segment.widened(&source.halo, route.fused() - 1), 0, bytes)
+            });
+            let edges = match tiling.edges.map(|edges| edges.through) {
+                Some(Through::Memory) => edge(model.fronts(tiling.stream, route.fused())),
+                Some(Through::Scratch) => edge(slab).saturating_mul(2 * u128::from(buffers)),
+                None => 0,
+            };
+            edges.saturating_add(u128::from(buffers) * (written + read.sum::<u128>()))
+        };
+        self.fixed_bytes.saturating_add(self.passes.iter().map(of_pass).max().unwrap_or(0))
     }
 
     /// The buffers of one slab that is read, given their `bytes` on the axes before `axis`.
-    fn piece_bytes(&self, tiling: Tiling, steps: u64, axis: usize, bytes: u128) -> u128 {
-        let Some(&length) = self.problem.shape().get(axis) else { return footprint(bytes) };
-        let with_side = |side: u64| self.piece_bytes(tiling, steps, axis + 1, bytes * u128::from(side));
-        let (side, halo) = (tiling.tile[axis], steps * self.problem.kernel.depth[axis]);
+    fn piece_bytes(&self, store: Store, halos: &Sides, axis: usize, bytes: u128) -> u128 {
+        let (problem, tiling) = (self.model.problem, self.tiling);
+        let Some(&length) = problem.shape.get(axis) else { return footprint(bytes) };
+        let with_side = |side: u64| self.piece_bytes(store, halos, axis + 1, bytes * u128::from(side));
+        let (side, halo) = (tiling.tile[axis], halos[axis]);
+        let near = length.min(side + if Some(axis) == tiling.edge_axis() { halo } else { 2 * halo });
         match () {
-            () if axis == tiling.stream => with_side(1),
-            () if self.problem.wraps() && side < length => with_side(length.min(side + 2 * halo)) + 2 * with_side(halo),
-            () => with_side(length.min(side + 2 * halo)),
+            () if axis == tiling.stream || problem.is_broadcast(store, axis) => with_side(1),
+            () if problem.wraps(axis) && side < length => with_side(near) + 2 * with_side(halo),
+            () => with_side(near),
         }
     }
 
-    /// Item `n` is the points, over all tiles, of the step that comes `n` before the last of a pass.
-    pub fn points(&self, stream: usize, tile: &[u64]) -> impl Iterator<Item = u128> + use<> {
-        // For each axis: its length, the kernel's depth, the halos that are whole, and the room for one that is not.
-        let mut axes = [(1, 0, 0, 0); MAX_AXES];
-        for (axis, &length) in self.problem.shape().iter().enumerate() {
-            let tiles = if axis == stream { 1 } else { length.div_ceil(tile[axis]) };
-            let (halos, last_tile) = match tiles {
-                _ if self.problem.wraps() && (axis == stream || tiles > 1) => (2 * tiles, 0),
-                1 => (0, 0),
-                _ => (2 * tiles - 3, length - (tiles - 1) * tile[axis]),
-            };
-            axes[axis] = (length, self.problem.kernel.depth[axis], halos, last_tile);
-        }
-        (0..).map(move |steps: u64| {
-            let side =
-                |(length, depth, halos, last_tile)| length + halos * steps * depth + u64::min(steps * depth, last_tile);
-            axes.into_iter().map(side).map(u128::from).product()
-        })
-    }
-
-    /// The processor's time for a pass that feeds and computes so many points, and fills so many slabs.
-    pub fn kernel_time(&self, cost: &KernelCost, fed: u128, computed: u128, slabs: u64) -> Picos {
-        let moves = (fed + u128::from(self.problem.input().elements())).saturating_mul(cost.moved);
-        let work = computed.saturating_mul(cost.step).saturating_add(moves);
-        picos(work.saturating_add(cost.slab.saturating_mul(slabs.into())), cost.per_second)
-    }
-
-    /// The slabs that a pass reads from a store, or writes to it.
-    pub fn slabs(&self, tiling: Tiling, store: Store, slab: u64) -> u64 {
-        let shape = self.problem.shape();
-        let tiles: u64 = across(tiling).map(|axis| shape[axis].div_ceil(tiling.tile[axis])).product();
-        tiles * shape[tiling.stream].div_ceil(self.thickness(store, tiling.stream, slab))
-    }
-
-    pub fn traffic(&self, tiling: Tiling, slab: u64, Passes { from, to, steps, .. }: Passes) -> Traffic {
-        let (shape, depth, stream) = (self.problem.shape(), &self.problem.kernel.depth, tiling.stream);
-        let cuts = |steps: u64| -> Vec<Cuts> {
-            let cut = |axis: usize| match axis == stream {
-                true => Cuts::default(),
-                false => with_halos(shape[axis], tiling.tile[axis], steps * depth[axis], self.problem.wraps()),
-            };
-            (0..shape.len()).map(cut).collect()
+    pub fn work(&self) -> Work {
+        let Self { model, tiling, .. } = *self;
+        let (cost, points) = (
+            model.least_cost.through(model.problem, &model.segment, tiling, &self.window),
+            Points::new(model.problem, tiling),
+        );
+        let computed = model.computed(&cost, &points, tiling.fused);
+        let of_pass = |Passes { route, .. }: &Passes| {
+            let rows = 2 * model.handovers(tiling) * u128::from(model.fronts(tiling.stream, route.fused()));
+            let edges = rows.saturating_mul(self.window.edge_row()).saturating_mul(cost.handed_on);
+            let moves = model.moved(&points, route).saturating_mul(cost.moved);
+            computed[route.fused() as usize].saturating_add(moves).saturating_add(edges)
         };
-        let (mut reads, mut writes, length) = (cuts(steps), cuts(0), shape[stream]);
-        let thickness = self.thickness(from, stream, slab);
-        reads[stream] = Cuts::tiles(length, thickness);
-        writes[stream] = Cuts::tiles(length, self.thickness(to, stream, slab));
-
-        let overrun = if self.problem.wraps() { steps * depth[stream] } else { 0 };
-        let laps = u128::from(1 + 2 * (overrun / length));
-        let traffic =
-            self.costs.read(from, self.layout(from), &reads) * laps + self.costs.write(to, self.layout(to), &writes);
-        match overrun % length {
-            0 => traffic,
-            rest => {
-                reads[stream] = and_slabs(Cuts::tiles(rest, thickness), length - rest..length, thickness);
-                traffic + self.costs.read(from, self.layout(from), &reads)
-            }
-        }
+        let passes = self.passes.iter().map(of_pass).collect();
+        Work(cost, passes)
     }
 
-    /// The least that a pass can ask of a store: the traffic of one point, and that of the whole array at once.
-    pub fn least_traffic(&self, store: Store, is_written: bool) -> [Traffic; 2] {
-        let layout = self.layout(store);
-        let point = Layout { compressed: layout.compressed, ..Layout::flat(Vec::new(), layout.itemsize) };
-        [&point, layout].map(|layout| {
-            let all: Vec<_> = layout.whole().into_iter().map(Cuts::one).collect();
-            if is_written { self.costs.write(store, layout, &all) } else { self.costs.read(store, layout, &all) }
-        })
-    }
-
-    pub fn totals(&self, scheme: &Scheme) -> Totals {
-        let mut totals = Totals { passes: 1, ..Totals::default() };
-        if self.problem.is_empty() {
-            return totals;
+    pub fn totals(&self, Work(cost, works): &Work, slab: u64, buffers: u64) -> Totals {
+        let Self { model, tiling, .. } = *self;
+        let mut totals = Totals { buffer_bytes: self.buffer_bytes(slab, buffers), ..Totals::default() };
+        for (Passes { count, route }, work) in self.passes.iter().zip(works) {
+            let slabs = cost.slab.saturating_mul(self.slabs(self.filled_thickness(route, slab)).into());
+            let traffic = self.traffic(route, slab);
+            let time = model.costs.pass(&traffic, picos(work.saturating_add(slabs), cost.per_second), buffers > 1);
+            totals.time = totals.time.saturating_add(time.saturating_mul((*count).into()));
+            totals.traffic = totals.traffic + traffic * u128::from(*count);
+            totals.passes += count;
         }
-        let (tiling, slab) = (Tiling::from(scheme), scheme.tile[scheme.stream_axis]);
-        let window = self.window(tiling);
-        let cost = self.least_cost.through(self.problem, &window);
-        for passes in self.passes(tiling.fused) {
-            let (traffic, count) = (self.traffic(tiling, slab, passes), u128::from(passes.count));
-            let mut points = self.points(tiling.stream, tiling.tile);
-            let computed = points.by_ref().take(passes.steps as usize).sum();
-            let kernel =
-                self.kernel_time(&cost, points.next().unwrap_or(0), computed, self.slabs(tiling, passes.to, slab));
-            let time = self.costs.pass(&traffic, kernel, scheme.buffers > 1);
-            totals.time = totals.time.saturating_add(time.saturating_mul(count));
-            totals.traffic = totals.traffic + traffic * count;
-        }
-        totals.passes = self.problem.steps.div_ceil(tiling.fused);
-        totals.buffer_bytes = self.buffer_bytes(tiling, &window, slab, scheme.buffers);
-        totals.scratch_bytes = u128::from((totals.passes - 1).min(2)) * u128::from(self.scratch.bytes());
+        let groups = Groups::new(model.problem, tiling.fused);
+        let files: u64 =
+            model.segment.stages.clone().map(|stage| groups.files(model.problem, &model.segment, stage)).sum();
+        let edges = if tiling.edges_go(Through::Scratch) { self.window.edge_bytes(model.problem) } else { 0 };
+        totals.scratch_bytes = u128::from(files) * u128::from(model.scratch.bytes()) + edges;
         totals
     }
-
-    /// The usual way: a pass for each step, in which every chunk is computed from itself and its neighbours,
-    /// with the disk and all the cores at work together. A flat array is taken in blocks of at most 128 MiB.
-    pub fn per_chunk(&self) -> Picos {
-        let Self { problem, costs, .. } = self;
-        let (shape, output) = (problem.shape(), problem.output());
-        let block = problem.input().chunks.clone().or_else(|| output.chunks.clone()).unwrap_or_else(|| {
-            let side = ((128 << 20) as f64 / problem.itemsize() as f64).powf(1.0 / shape.len() as f64);
-            vec![(side + 1e-6) as u64; shape.len()]
-        });
-        let cuts = |steps: u64, block: &[u64]| -> Vec<Cuts> {
-            let cut = |axis: usize| {
-                let halo = shape[axis].min(steps * problem.kernel.depth[axis]);
-                with_halos(shape[axis], block[axis].min(shape[axis]), halo, problem.wraps())
-            };
-            (0..shape.len()).map(cut).collect()
-        };
-        let (reads, writes) = (cuts(1, &block), cuts(0, output.chunks.as_ref().unwrap_or(&block)));
-        let points = u128::from(output.elements());
-        let (kernel, write) =
-            (self.kernel_time(&self.least_cost, points, points, 0), costs.write(Store::Output, output, &writes));
-        // Between steps the array is kept as the output is.
-        let pass = |from| costs.pass(&(costs.read(from, self.layout(from), &reads) + write), kernel, true);
-        pass(Store::Input(0)).saturating_add(pass(Store::Output).saturating_mul((problem.steps - 1).into()))
-    }
 }
 
-pub fn across(tiling: Tiling) -> impl DoubleEndedIterator<Item = usize> + use<> {
-    let stream = tiling.stream;
-    (0..tiling.tile.len()).filter(move |&axis| axis != stream)
-}
-
-/// The intervals that the tiles of an axis read. A halo that wraps is an interval of its own.
-fn with_halos(length: u64, side: u64, halo: u64, wraps: bool) -> Cuts {
-    if side == length || halo == 0 {
-        return Cuts::tiles(length, side);
+/// A whole scheme. Its phases take their turns, so their times add up and their memory does not.
+pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
+    if problem.is_empty() {
+        return Totals { passes: 1, ..Totals::default() };
     }
-    let tiles = length.div_ceil(side);
-    let inner_start = halo.div_ceil(side).min(tiles);
-    let inner_end = ((length - halo) / side).max(inner_start);
-    let mut cuts = Cuts::default();
-    if inner_start < inner_end {
-        cuts = cuts.and(inner_start * side - halo, side + 2 * halo, side, inner_end - inner_start);
-    }
-    for tile in (0..inner_start).chain(inner_end..tiles) {
-        let (start, end) = (tile * side, length.min((tile + 1) * side));
-        let (below, above) = (halo.saturating_sub(start), (end + halo).saturating_sub(length));
-        cuts = and_one(cuts, start + below - halo..end + halo - above);
-        if wraps {
-            cuts = and_one(and_one(cuts, length - below..length), 0..above);
+    scheme.phases(problem).iter().fold(Totals::default(), |sum, phase| {
+        let model = Model::new(problem, phase.stages.clone());
+        let passes = model.passes(phase.fused);
+        let tiled = model.tiled(phase.tiling(), &passes);
+        let own = tiled.totals(&tiled.work(), phase.slab(), phase.buffers);
+        Totals {
+            time: sum.time.saturating_add(own.time),
+            traffic: sum.traffic + own.traffic,
+            passes: sum.passes + own.passes,
+            buffer_bytes: sum.buffer_bytes.max(own.buffer_bytes),
+            scratch_bytes: sum.scratch_bytes + own.scratch_bytes,
         }
-    }
-    cuts
-}
-
-/// Adds `planes`, cut at the multiples of `thickness`.
-fn and_slabs(cuts: Cuts, planes: Range<u64>, thickness: u64) -> Cuts {
-    let start = planes.start.next_multiple_of(thickness).min(planes.end);
-    let whole = (planes.end - start) / thickness;
-    let cuts = and_one(and_one(cuts, planes.start..start), start + whole * thickness..planes.end);
-    cuts.and(start, thickness, thickness, whole)
-}
-
-fn and_one(cuts: Cuts, interval: Range<u64>) -> Cuts {
-    cuts.and(interval.start, interval.end - interval.start, 0, 1)
+    })
 }

@@ -1,25 +1,31 @@
-//! The replay: which region of which step each buffer and each file holds, event by event.
+//! The replay: which box of which version of which array each buffer and each file holds, event by event.
 //!
-//! From the kernel's depth and the boundary it works out what each plane depends on, and looks for
+//! From the stages' reaches and the boundaries it works out what each plane depends on, and looks for
 //! that in the buffers. The [`Ledger`] counts time, bytes and memory, and has the rules that all array
-//! kinds share. [`Work`] turns the points and slabs of each computation into the kernel's work. The
-//! window's size and a strip's sides come with the steps; no strip is followed inside the window.
+//! kinds share. [`Work`] turns the points and slabs of each computation into the kernel's work. The sizes of the
+//! window, of a strip and of a stored edge come with the steps; no strip is followed inside the window.
 
 mod boxes;
-mod fronts;
+mod compute;
+mod cone;
+mod edges;
 #[cfg(test)]
 mod tests;
 mod work;
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
-use boxes::{Patchwork, points, slices, uncovered};
-use fronts::Fronts;
-use work::{Done, Work};
+use boxes::{Patchwork, slices, uncovered};
+use compute::OpenTile;
+use cone::Halos;
+use edges::{EdgeFile, Stamps};
+use work::Work;
 
 use super::{
-    problem::{MAX_FUSED_STEPS, Problem, Scheme},
-    steps::{self, Advance, Task},
+    problem::Problem,
+    program::Value,
+    scheme::Scheme,
+    steps::{Plan, Task},
 };
 use crate::{
     arrays::{
@@ -32,33 +38,26 @@ use crate::{
 };
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
-    // Each slab of the output takes an event for every step, one for its computation and one for its write.
+    // Each slab that is filled takes an event for every step, and one for its computation.
     let stream = scheme.stream_axis;
-    let thickest = scheme.tile[stream].next_multiple_of(problem.output().grain()[stream]);
+    let thickest = scheme.tile[stream].next_multiple_of(problem.grain(Store::Output, stream));
     let cuts =
         |(axis, length): (usize, &u64)| length.div_ceil(if axis == stream { thickest } else { scheme.tile[axis] });
-    let slabs: u128 = problem.shape().iter().enumerate().map(cuts).map(u128::from).product();
-    log.expect(slabs * u128::from(problem.steps + 2))?;
-    replay_steps(problem, scheme, steps::steps(problem, scheme), log)
+    let slabs: u128 = problem.shape.iter().enumerate().map(cuts).map(u128::from).product();
+    log.expect(slabs * u128::from(problem.steps + 1))?;
+    let plan = Plan::new(problem, scheme);
+    replay_steps(problem, &plan, plan.steps(), log)
 }
 
 fn replay_steps(
     problem: &Problem,
-    scheme: &Scheme,
+    plan: &Plan,
     steps: impl Iterator<Item = Step<Task>>,
     log: &mut Log,
 ) -> Result<Metrics, Halt> {
-    let scratch = steps::scratch(problem, scheme);
-    let work = Work::new(problem, scheme, &steps::strip(problem, scheme));
-    let mut ledger = Ledger::new(&problem.job, &scratch, work.per_second());
-    let mut state = State {
-        problem,
-        work,
-        stream: scheme.stream_axis,
-        buffers: Vec::new(),
-        scratch: vec![File::default(); scratch.len()],
-        output: File { step: problem.steps, ..File::default() },
-    };
+    let mut state = State::new(problem, plan);
+    let mut ledger = Ledger::new(&problem.job, &plan.scratch, 1);
+    plan.phases.iter().filter_map(|phase| phase.edge_file).for_each(|file| ledger.allow_rereading(file));
     for step in steps {
         // The ledger needs a computation's work, and vouches for a transfer's buffer and region.
         let work = match &step {
@@ -67,21 +66,17 @@ fn replay_steps(
         };
         ledger.step(&step, work, log)?;
         match step {
-            Step::Pass(pass) if pass.overlapped && scheme.buffers == 1 => {
-                return Err(Broken(
-                    "buffer",
-                    "with one buffer each way, the disk and the kernel cannot overlap".into(),
-                )
-                .log(log));
-            }
-            Step::Pass(pass) => state.start_pass(&pass.buffers),
+            Step::Pass(pass) => state.begin_pass(&pass.buffers, pass.overlapped),
             Step::Read { from, region, buffer } => {
                 state.read(from, region, buffer).map_err(|broken| broken.log(log))?
             }
             Step::Write { buffer, to, region } => state.write(buffer, to, region).map_err(|broken| broken.log(log))?,
+            Step::Compute { task: Task::Open { phase, .. }, .. } => {
+                ledger.set_work_rate(state.phases[phase].1.per_second)
+            }
             Step::Compute { buffers, .. } => {
-                if let Holding::Window(fronts) = &state.buffers[buffers[0]].holds {
-                    fronts.steps.clone().try_for_each(|_| log.event())?;
+                if let Holding::Window(tile) = &state.buffers[buffers[0]].holds {
+                    tile.route.steps.clone().try_for_each(|_| log.event())?;
                 }
             }
         }
@@ -100,15 +95,56 @@ impl Broken {
     }
 }
 
+/// An array at one time.
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    Input(usize),
+    /// A stage's result in a step, counted from 0.
+    Result {
+        stage: usize,
+        step: u64,
+    },
+}
+
+impl Version {
+    /// What a stage of this step means by a value.
+    fn of(problem: &Problem, value: Value, step: u64) -> Self {
+        match value {
+            Value::Stage(stage) => Self::Result { stage, step },
+            Value::Field(field) => match problem.program.carried[field] {
+                Some(stage) if step > 0 => Self::Result { stage, step: step - 1 },
+                _ => Self::Input(field),
+            },
+        }
+    }
+
+    fn name(self, problem: &Problem) -> impl fmt::Display {
+        match self {
+            Self::Input(field) => format!("the input `{}`", problem.fields[field].name),
+            Self::Result { stage, step } => match problem.program.field_of(stage) {
+                Some(field) => format!("`{}` after step {}", problem.fields[field].name, step + 1),
+                None => format!("stage {stage} of step {}", step + 1),
+            },
+        }
+    }
+}
+
+/// A box of one version, laid out in full, in the type of the store that it came from or is meant for.
+#[derive(PartialEq)]
+struct Slab {
+    version: Version,
+    store: Store,
+    region: Region,
+}
+
 enum Holding {
     Nothing,
-    /// A box of one step, laid out in full and filled in up to a plane.
-    Slab {
-        step: u64,
-        region: Region,
-        filled: u64,
-    },
-    Window(Fronts),
+    Slab(Slab),
+    /// A slab that is filled up to a plane.
+    PartOfSlab(Slab, u64),
+    Window(Box<OpenTile>),
+    /// A stored edge, laid out for these positions of the front.
+    Edge(Range<i64>, Stamps),
 }
 
 struct Buffer {
@@ -116,183 +152,123 @@ struct Buffer {
     holds: Holding,
 }
 
-/// The parts of a file that hold one step.
+/// The parts of a scratch file that hold the version which was last written to it.
 #[derive(Clone, Default)]
 struct File {
-    step: u64,
+    version: Option<Version>,
     written: Patchwork,
 }
 
 struct State<'a> {
     problem: &'a Problem,
-    work: Work,
-    stream: usize,
+    plan: &'a Plan<'a>,
+    phases: Vec<(Halos, Work)>,
+    is_overlapped: bool,
     buffers: Vec<Buffer>,
     scratch: Vec<File>,
-    output: File,
+    edge_file: EdgeFile,
+    output: Patchwork,
 }
 
-impl State<'_> {
-    fn start_pass(&mut self, sizes: &[u64]) {
-        self.buffers = sizes.iter().map(|&bytes| Buffer { bytes, holds: Holding::Nothing }).collect();
+impl<'a> State<'a> {
+    fn new(problem: &'a Problem, plan: &'a Plan) -> Self {
+        let phases = plan.phases.iter().map(|own| {
+            let halos = Halos::new(problem, own.phase.stages.clone());
+            let work = Work::new(problem, &own.phase, &own.window.strip, &halos);
+            (halos, work)
+        });
+        Self {
+            problem,
+            plan,
+            phases: phases.collect(),
+            is_overlapped: false,
+            buffers: Vec::new(),
+            scratch: vec![File::default(); plan.scratch.len()],
+            edge_file: EdgeFile::default(),
+            output: Patchwork::default(),
+        }
     }
 
-    fn read(&mut self, from: Store, region: Region, buffer: usize) -> Result<(), Broken> {
-        let file = match from {
-            Store::Input(_) => None,
-            Store::Scratch(index) => Some(&self.scratch[index]),
-            Store::Output => Some(&self.output),
+    fn begin_pass(&mut self, sizes: &[u64], is_overlapped: bool) {
+        self.buffers = sizes.iter().map(|&bytes| Buffer { bytes, holds: Holding::Nothing }).collect();
+        self.edge_file.begin_pass();
+        self.is_overlapped = is_overlapped;
+    }
+
+    fn holds_edges(&self, store: Store) -> bool {
+        self.plan.phases.iter().any(|phase| phase.edge_file.map(Store::Scratch) == Some(store))
+    }
+
+    fn read(&mut self, store: Store, mut region: Region, buffer: usize) -> Result<(), Broken> {
+        let version = match store {
+            Store::Scratch(index) if self.holds_edges(store) => {
+                self.buffers[buffer].holds = self.edge_file.read(index, &self.plan.scratch[index], &region, buffer)?;
+                return Ok(());
+            }
+            Store::Scratch(index) => {
+                let file = &self.scratch[index];
+                let stale = || {
+                    Broken("stale-halo", format!("{} is read from a file that lacks its latest step", slices(&region)))
+                };
+                file.version.filter(|_| uncovered(&region, &file.written.0).is_none()).ok_or_else(stale)?
+            }
+            Store::Input(field) => {
+                // One point of a field stands for all of an axis along which it is broadcast.
+                let lacking = self.problem.fields[field].lacking_axes;
+                let side =
+                    |(axis, &length): (usize, &u64)| match axis.checked_sub(lacking).map(|own| region[own].clone()) {
+                        Some(side) if side.is_empty() || !self.problem.is_broadcast(store, axis) => side,
+                        _ => 0..length,
+                    };
+                region = self.problem.shape.iter().enumerate().map(side).collect();
+                Version::Input(field)
+            }
+            Store::Output => unreachable!("the ledger lets nothing read an output"),
         };
-        if let Some(gap) = file.and_then(|file| uncovered(&region, &file.written.0)) {
-            return Err(Broken(
-                "stale-halo",
-                format!("{} is read from a file that lacks its latest step", slices(&gap)),
-            ));
-        }
-        let (step, filled) = (file.map_or(0, |file| file.step), region[self.stream].end);
-        self.buffers[buffer].holds = Holding::Slab { step, region, filled };
+        self.buffers[buffer].holds = Holding::Slab(Slab { version, store, region });
         Ok(())
     }
 
-    fn write(&mut self, buffer: usize, to: Store, region: Region) -> Result<(), Broken> {
-        let name = slices(&region);
-        let unfinished =
-            || Broken("unfinished", format!("{name} is written from a buffer that does not hold all of it"));
-        let step = self.whole_slab(buffer, &region).ok_or_else(unfinished)?;
-        let file = if let Store::Scratch(index) = to { &mut self.scratch[index] } else { &mut self.output };
-        if file.step != step && to == Store::Output {
-            return Err(Broken("unfinished", format!("{name} goes to the output after {step} of {} steps", file.step)));
+    fn write(&mut self, buffer: usize, store: Store, region: Region) -> Result<(), Broken> {
+        let (problem, holds, name) = (self.problem, &self.buffers[buffer].holds, slices(&region));
+        if let Store::Scratch(index) = store
+            && self.holds_edges(store)
+        {
+            return self.edge_file.write(index, &self.plan.scratch[index], &region, buffer, holds);
         }
-        if file.step != step {
-            *file = File { step, ..File::default() };
-        }
-        let is_new = file.written.add(region);
-        is_new
-            .then_some(())
-            .ok_or_else(|| Broken("written-twice", format!("some of {name} of step {step} was written before")))
+        let (place, own) = region.split_at(region.len() - problem.shape.len());
+        let version = match holds {
+            Holding::Slab(slab) if slab.region == own && slab.store == store => slab.version,
+            _ => {
+                return Err(Broken(
+                    "unfinished",
+                    format!("{name} is written from a buffer that was not filled for it"),
+                ));
+            }
+        };
+        let written = if store == Store::Output {
+            let is_due = matches!(version, Version::Result { stage, step } if problem.place_in_output(stage, step + 1).as_deref() == Some(place));
+            if !is_due {
+                return Err(Broken(
+                    "unfinished",
+                    format!("{} does not belong in {name} of the output", version.name(problem)),
+                ));
+            }
+            &mut self.output
+        } else {
+            let Store::Scratch(index) = store else { unreachable!("the ledger lets nothing write an input") };
+            if self.scratch[index].version != Some(version) {
+                self.scratch[index] = File { version: Some(version), written: Patchwork::default() };
+            }
+            &mut self.scratch[index].written
+        };
+        let twice =
+            || Broken("written-twice", format!("some of {name} of {} was written before", version.name(problem)));
+        written.add(region).then_some(()).ok_or_else(twice)
     }
 
     fn finish(&self) -> Result<(), Broken> {
-        let whole = self.problem.shape().iter().map(|&length| 0..length).collect();
-        let gap = uncovered(&whole, &self.output.written.0);
+        let gap = uncovered(&self.problem.job.output.layout.whole(), &self.output.0);
         gap.map_or(Ok(()), |gap| Err(Broken("unwritten", format!("{} of the output is never written", slices(&gap)))))
     }
-
-    /// The step of which a buffer holds exactly this box.
-    fn whole_slab(&self, buffer: usize, wanted: &Region) -> Option<u64> {
-        match &self.buffers[buffer].holds {
-            Holding::Slab { step, region, filled } if region == wanted && *filled == region[self.stream].end => {
-                Some(*step)
-            }
-            _ => None,
-        }
-    }
-
-    /// Returns the work that the task takes.
-    fn compute(&mut self, task: &Task, buffers: &[usize]) -> Result<u128, Broken> {
-        let exist = buffers.iter().all(|&buffer| buffer < self.buffers.len());
-        match (task, buffers) {
-            (Task::Open { tile, steps }, &[window]) if exist => self.open(tile, steps, window).map(|()| 0),
-            (Task::Advance(advance), &[window, slab, ref pieces @ ..])
-                if exist && pieces.len() == advance.pieces.len() =>
-            {
-                let Holding::Window(mut fronts) = std::mem::replace(&mut self.buffers[window].holds, Holding::Nothing)
-                else {
-                    return Err(Broken("window", "planes are fed to a buffer that holds no open window".into()));
-                };
-                self.check_feed(&fronts, advance, pieces)?;
-                let done = self.emit(&mut fronts, advance, slab)?;
-                self.buffers[window].holds = Holding::Window(fronts);
-                Ok(self.work.of(done, self.buffers[window].bytes))
-            }
-            _ => Err(Broken("buffer", format!("a computation cannot use the buffers {buffers:?}"))),
-        }
-    }
-
-    fn open(&mut self, tile: &Region, steps: &Range<u64>, window: usize) -> Result<(), Broken> {
-        let shape = self.problem.shape();
-        let is_inside = tile.len() == shape.len()
-            && tile.iter().zip(shape).all(|(side, &length)| side.start < side.end && side.end <= length)
-            && tile[self.stream] == (0..shape[self.stream]);
-        if !is_inside || steps.is_empty() || steps.end - steps.start > MAX_FUSED_STEPS {
-            return Err(Broken("bounds", format!("{} is not a tile to take through steps {steps:?}", slices(tile))));
-        }
-        let fronts = Fronts::new(self.problem, self.stream, tile.clone(), steps.clone());
-        let (need, bytes) =
-            (fronts.least_points.saturating_mul(self.problem.itemsize().into()), self.buffers[window].bytes);
-        // A size that saturated is far past any cap, which is the rule to report.
-        if need > bytes.into() && bytes < u64::MAX {
-            return Err(Broken(
-                "window",
-                format!("the window of {} needs {need} bytes, and has {bytes}", slices(tile)),
-            ));
-        }
-        self.buffers[window].holds = Holding::Window(fronts);
-        Ok(())
-    }
-
-    /// Checks that the planes which are fed come next, with all their halos, from the window's first step.
-    fn check_feed(&self, fronts: &Fronts, advance: &Advance, buffers: &[usize]) -> Result<(), Broken> {
-        let (Advance { feed, pieces, emit, .. }, first) = (advance, fronts.steps.start);
-        if !follows(feed, fronts.unfed()) {
-            let message = format!("planes {feed:?} are fed where the window waits for {:?}", fronts.unfed());
-            return Err(Broken("missing-halo", message));
-        }
-        for (piece, &buffer) in pieces.iter().zip(buffers) {
-            match self.whole_slab(buffer, piece) {
-                Some(step) if step == first => {}
-                Some(step) => {
-                    return Err(Broken("stale-halo", format!("{} is of step {step}, not {first}", slices(piece))));
-                }
-                None => return Err(Broken("missing-halo", format!("buffer {buffer} does not hold {}", slices(piece)))),
-            }
-        }
-        if let Some(gap) = fronts.sources(self.stream, feed).find_map(|source| uncovered(&source, pieces)) {
-            let message =
-                format!("{} needs {} of step {first}, which no buffer holds", slices(&fronts.tile), slices(&gap));
-            return Err(Broken("missing-halo", message));
-        }
-        if !follows(emit, fronts.unemitted()) || feed.end > fronts.room(emit.end) {
-            return Err(Broken("window", format!("the window cannot take in planes {feed:?} and give out {emit:?}")));
-        }
-        Ok(())
-    }
-
-    /// Computes the planes that are emitted, and adds them to their slab.
-    fn emit(&mut self, fronts: &mut Fronts, advance: &Advance, buffer: usize) -> Result<Done, Broken> {
-        let (Advance { feed, emit, slab, .. }, stream, last) = (advance, self.stream, fronts.steps.end);
-        let (moved, computed) = fronts.advance(feed.end, emit.end);
-        if fronts.unemitted().start < emit.end {
-            let message = format!("plane {} of step {last} needs planes that were not fed", fronts.unemitted().start);
-            return Err(Broken("missing-halo", message));
-        }
-
-        let Buffer { bytes, holds } = &mut self.buffers[buffer];
-        let itemsize =
-            if last == self.problem.steps { self.problem.output().itemsize } else { self.problem.itemsize() };
-        let spans_tile = slab.len() == fronts.tile.len()
-            && (0..slab.len()).all(|axis| axis == stream || slab[axis] == fronts.tile[axis])
-            && (emit.end as u64..=fronts.tile[stream].end).contains(&slab[stream].end);
-        if !spans_tile || points(slab) * u128::from(itemsize) > (*bytes).into() {
-            return Err(Broken("buffer", format!("buffer {buffer} cannot take planes {emit:?} as {}", slices(slab))));
-        }
-        let filled = match holds {
-            Holding::Slab { step, region, filled } if *step == last && region == slab => *filled,
-            _ => slab[stream].start,
-        };
-        if filled != emit.start as u64 {
-            return Err(Broken(
-                "unfinished",
-                format!("{} is filled to plane {filled}, not {}", slices(slab), emit.start),
-            ));
-        }
-        *holds = Holding::Slab { step: last, region: slab.clone(), filled: emit.end as u64 };
-
-        Ok(Done { computed, moved, slabs: u128::from(emit.end as u64 == slab[stream].end) })
-    }
-}
-
-/// Whether `part`, which may be empty, is the beginning of `rest`.
-fn follows(part: &Range<i64>, rest: &Range<i64>) -> bool {
-    part.start == rest.start && (rest.start..=rest.end).contains(&part.end)
 }

@@ -3,14 +3,19 @@
 //! The window, the search and the replay know a stage only through [`Stage`], so a new filter is a new
 //! implementation and nothing else. A stage never sees the array's edges: its operands come padded.
 
+mod fold;
+mod pointwise;
+mod rank;
 mod sum;
+mod unknown;
 mod weights;
 
-use std::{
-    fmt::Debug,
-    ops::{Add, Mul, Range},
-};
+use std::{fmt::Debug, ops::Range};
 
+pub use fold::{Combine, Extreme, Fold, LONGEST_PLAIN_LINE};
+pub use pointwise::{Function, Pointwise, Tree};
+pub use rank::{Choice, Domain, Levels, Rank};
+pub use unknown::Unknown;
 pub use weights::Weights;
 
 use crate::{arrays::StencilFigures, base::error::Result};
@@ -30,6 +35,13 @@ pub struct Tap {
     pub offset: Offset,
 }
 
+impl Tap {
+    /// An operand that is shifted along the last axis straddles two cache lines.
+    fn price(&self, figures: &StencilFigures, axes: usize) -> u64 {
+        if self.offset[axes - 1] == 0 { 1 } else { figures.shifted.0 }
+    }
+}
+
 pub trait Stage: Debug + Send + Sync {
     /// The points whose addresses each [`Call`] is to give.
     fn taps(&self) -> &[Tap];
@@ -40,8 +52,18 @@ pub trait Stage: Debug + Send + Sync {
         std::array::from_fn(|axis| taps().map(|tap| tap.offset[axis].unsigned_abs().into()).max().unwrap_or(0))
     }
 
-    /// The points of working memory that it needs on each core, for a call of at most `run` points.
+    /// The points of working memory that it needs in each strip, for a call of at most `run` points.
     fn workspace(&self, _run: u64) -> u64 {
+        0
+    }
+
+    /// The planes that it keeps for itself from call to call, in each strip and each fused step.
+    fn state_planes(&self, _stream: usize) -> u64 {
+        0
+    }
+
+    /// The bytes of its own tables, beside its taps.
+    fn records(&self) -> u64 {
         0
     }
 
@@ -63,12 +85,75 @@ pub struct Call<'a, T> {
     pub target: Range<usize>,
     /// For each tap, the operand of the run's first point. Those of the later points follow it.
     pub starts: &'a [usize],
+    /// The workspace runs from here to the end of the memory. It begins on a cache line, and holds anything.
+    pub workspace: usize,
+    pub place: Place<'a>,
+    pub state: State<'a>,
+}
+
+/// Which points of the array a call computes.
+pub struct Place<'a> {
+    pub grid: &'a Grid,
+    /// The address of the first plane, and the point there. Under `wrap` that may lie past the array's ends.
+    pub start: usize,
+    pub corner: [i64; MAX_AXES],
+    /// If there are several, they follow one another in memory, and so do those of the operands.
+    pub planes: usize,
+    pub step: u64,
+}
+
+/// How a strip lays out its planes.
+pub struct Grid {
+    pub stream: usize,
+    /// The array's shape.
+    pub lengths: [i64; MAX_AXES],
+    /// A plane's sides, with halos and padding. That on the streamed axis is 1.
+    pub sides: [usize; MAX_AXES],
+    /// Between neighbours. That of the streamed axis is the size of a plane.
+    pub strides: [usize; MAX_AXES],
+}
+
+impl Grid {
+    pub fn plane(&self) -> usize {
+        self.strides[self.stream]
+    }
+}
+
+/// The planes of [`Stage::state_planes`].
+pub struct State<'a> {
+    pub start: usize,
+    /// For the stage to note how far they have got. A tile begins with `i64::MIN`.
+    pub next_plane: &'a mut i64,
+}
+
+/// A type that rank filters compare.
+pub trait Ordered: bytemuck::Pod + PartialOrd {
+    const GREATEST: Self;
+    /// NaN, in a type that has one.
+    const MISSING: Self;
+
+    fn is_missing(self) -> bool;
+    fn mean(self, other: Self) -> Self;
+}
+
+impl Ordered for i64 {
+    const GREATEST: Self = Self::MAX;
+    const MISSING: Self = 0;
+
+    #[inline(always)]
+    fn is_missing(self) -> bool {
+        false
+    }
+
+    fn mean(self, other: Self) -> Self {
+        self.midpoint(other)
+    }
 }
 
 /// A type that stages compute in.
-pub trait Real: bytemuck::Pod + Send + Sync + PartialOrd + Add<Output = Self> + Mul<Output = Self> {
+pub trait Real: Ordered + num_traits::Float + Send + Sync {
     fn from_f64(value: f64) -> Self;
-    fn to_f64(self) -> f64;
+    fn widen(self) -> f64;
     fn apply(stage: &dyn Stage, call: Call<Self>) -> Result<()>;
     /// Sets point `i` of `target` to the sum of `weight * memory[start + i]`, in the order given.
     fn weighted_sum(memory: &mut [Self], target: Range<usize>, starts: &[usize], weights: &[Self]);
@@ -76,6 +161,20 @@ pub trait Real: bytemuck::Pod + Send + Sync + PartialOrd + Add<Output = Self> + 
 
 macro_rules! real {
     ($float:ty, $apply:ident, $sum:ident) => {
+        impl Ordered for $float {
+            const GREATEST: Self = Self::INFINITY;
+            const MISSING: Self = Self::NAN;
+
+            #[inline(always)]
+            fn is_missing(self) -> bool {
+                self.is_nan()
+            }
+
+            fn mean(self, other: Self) -> Self {
+                self.midpoint(other)
+            }
+        }
+
         impl Real for $float {
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
@@ -83,7 +182,7 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn to_f64(self) -> f64 {
+            fn widen(self) -> f64 {
                 self.into()
             }
 
@@ -103,7 +202,30 @@ real!(f64, apply_f64, sum_f64);
 
 /// The price of reading these taps once and storing one result.
 fn price_of_taps(taps: &[Tap], figures: &StencilFigures, axes: usize) -> u64 {
-    // An operand that is shifted along the last axis straddles two cache lines.
-    let read = |tap: &Tap| if tap.offset[axes - 1] == 0 { 1 } else { figures.shifted.0 };
-    figures.store.0 + taps.iter().map(read).sum::<u64>()
+    figures.store.0 + taps.iter().map(|tap| tap.price(figures, axes)).sum::<u64>()
+}
+
+/// The memory on both sides of a target.
+struct Operands<'a, T> {
+    before: &'a [T],
+    after: &'a [T],
+    target: Range<usize>,
+}
+
+impl<'a, T> Operands<'a, T> {
+    /// As many points as the target has.
+    #[inline(always)]
+    fn run(&self, start: usize) -> &'a [T] {
+        let points =
+            if start < self.target.start { &self.before[start..] } else { &self.after[start - self.target.end..] };
+        &points[..self.target.len()]
+    }
+}
+
+/// A target to write, and the rest of the memory to read.
+#[inline(always)]
+fn split<T>(memory: &mut [T], target: Range<usize>) -> (&mut [T], Operands<'_, T>) {
+    let (before, rest) = memory.split_at_mut(target.start);
+    let (results, after) = rest.split_at_mut(target.len());
+    (results, Operands { before, after, target })
 }

@@ -1,12 +1,15 @@
 //! The solver against the replay, and both against values worked by hand.
 
-use itertools::iproduct;
+use std::collections::HashMap;
+
+use itertools::{Itertools, iproduct};
 use rstest::rstest;
 
 use super::{
     family,
-    model::{Model, Tiling},
-    problem::{Problem, Scheme},
+    model::Model,
+    problem::Problem,
+    scheme::{Edges, Phase, Scheme, Through, Tiling},
     search,
 };
 use crate::{
@@ -23,6 +26,10 @@ use crate::{
 
 pub fn problem(fields: &str) -> Problem {
     Problem::read(&Document::from_text("test", &format!("{{kind: stencil, {fields}}}")).unwrap()).unwrap()
+}
+
+pub fn plain(stream_axis: usize, tile: &[u64], fused_steps: u64, buffers: u64) -> Scheme {
+    Scheme { stream_axis, tile: tile.into(), fused_steps, buffers, edges: None, splits: Vec::new() }
 }
 
 fn solve(problem: &Problem) -> Scheme {
@@ -53,7 +60,7 @@ fn random_problem(seed: u64) -> Problem {
     let mut random = fastrand::Rng::with_seed(seed);
     let axes = random.usize(1..=3);
     let mut list = |most: u64, least| format!("{:?}", (0..axes).map(|_| random.u64(least..=most)).collect::<Vec<_>>());
-    let (shape, chunks, output_chunks, depth) = (list([60, 22, 7][axes - 1], 1), list(6, 1), list(6, 2), list(2, 0));
+    let (shape, chunks, output_chunks, depth) = (list([40, 14, 5][axes - 1], 1), list(6, 1), list(6, 2), list(2, 0));
     let input_chunks = if random.bool() { format!(", chunks: {chunks}") } else { String::new() };
     let output = match random.u8(..3) {
         0 => format!("chunks: {output_chunks},"),
@@ -61,30 +68,69 @@ fn random_problem(seed: u64) -> Problem {
         _ => String::new(),
     };
     let own = format!("{{depth: {depth}, rate: {}}}", 10u64.pow(random.u32(4..9)));
-    let kernel = random.choice([own.as_str(), &own, "{mean: {size: 3}}"]).unwrap();
     let dtype = random.choice(["int16", "float16", "float64"]).unwrap();
-    let (boundary, steps) = (random.choice(["wrap", "reflect", "constant"]).unwrap(), random.u8(1..=5));
+    let array = format!("{{shape: {shape}, dtype: {dtype}{input_chunks}}}");
+    let boundary = (0..axes).map(|_| random.choice(["wrap", "reflect", "constant"]).unwrap()).join(", ");
+    let (steps, snapshots) =
+        random.choice([(1, ""), (2, ""), (3, ""), (5, ""), (4, "snapshots: 2,"), (3, "snapshots: 1,")]).unwrap();
+    let mut shift = || format!("{:?}", (0..axes).map(|_| random.i32(-1..=1)).collect_vec());
+    let formula = format!("a = u{} * m{} + v; v = v{} - u; u = a{} + a", shift(), shift(), shift(), shift());
+    let mask: Vec<u64> = serde_json::from_str(&shape).unwrap();
+    let mask = mask.iter().skip(random.usize(..axes)).map(|&side| if random.bool() { side } else { 1 }).collect_vec();
+    let keep = if output.contains("npy") || random.bool() { "u" } else { "[a, v]" };
+    let work = match random.u8(..4) {
+        0 => format!("input: {array}, kernel: {own}"),
+        1 => format!("input: {array}, kernel: {{mean: {{size: 3}}}}"),
+        _ => format!(
+            "fields: {{m: {{shape: {mask:?}, dtype: uint8}}, u: {array}, v: {{shape: {shape}, dtype: float32}}}}, \
+             kernel: {{formula: '{formula}'}}, keep: {keep}"
+        ),
+    };
     let disk =
         random.choice(["{request: 1 us, read: 10 MB/s}", "{request: 0 s, file: 0 s, write: 1 MB/s}", "{}"]).unwrap();
     // Caches this small put the arrays here on both sides of each price.
     let [near, far] = [(); 2].map(|()| 1u64 << random.u32(8..17));
     let stencil = format!("{{near_cache: {near}, far_cache: {far}, transfer: {}}}", random.u8(..40));
     problem(&format!(
-        "input: {{shape: {shape}, dtype: {dtype}{input_chunks}}}, {output} kernel: {kernel}, steps: {steps}, \
-         boundary: {boundary}, compression_ratio: 1.5, memory: 1 GiB, \
+        "{work}, {output} {snapshots} steps: {steps}, \
+         boundary: [{boundary}], compression_ratio: 1.5, memory: 1 GiB, \
          machine: {{cores: 3, disk: {disk}, core: {{stencil: 1 GB/s}}, stencil: {stencil}}}"
     ))
 }
 
-fn every_scheme(problem: &Problem) -> Vec<Scheme> {
-    let (model, mut schemes) = (Model::new(problem), Vec::new());
-    for (stream, &length) in problem.shape().iter().enumerate() {
-        let (tiles, fusions) = (family::tiles(problem, stream), family::fusions(problem.steps));
-        for (tile, &fused, slab, buffers) in iproduct!(&tiles, &fusions, family::slabs(length), [1, 2]) {
-            let tiling = Tiling { stream, tile, fused };
-            if family::holds_halos(problem, tiling) && family::can_overlap(&model, tiling, slab, buffers) {
-                schemes.push(search::scheme(tiling, slab, buffers));
+fn every_phase(problem: &Problem, stages: std::ops::Range<usize>) -> Vec<Phase> {
+    let (model, mut phases) = (Model::new(problem, stages.clone()), Vec::new());
+    for (stream, &length) in problem.shape.iter().enumerate() {
+        for (tile, fused) in iproduct!(family::tiles(&model, stream), family::fusions(&model)) {
+            let passes = model.passes(fused);
+            let tilings =
+                family::edges(&model, stream, &tile).map(|edges| Tiling { stream, tile: &tile, fused, edges });
+            for (tiling, slab, buffers) in iproduct!(tilings, family::slabs(length), [1, 2]) {
+                if family::holds_halos(&model, tiling) && family::allows(&model.tiled(tiling, &passes), slab, buffers) {
+                    phases.push(tiling.phase(stages.clone(), slab, buffers));
+                }
             }
+        }
+    }
+    phases
+}
+
+/// Every scheme that does not split a step, and for each way of splitting one, `around`'s choice of the other
+/// phases with every choice of each phase in turn. Phases share nothing, so a best scheme has no better neighbour.
+fn every_scheme(problem: &Problem, around: &[Phase]) -> Vec<Scheme> {
+    let ends = family::phase_ends(problem);
+    let (inner, stages) = (&ends[1..ends.len() - 1], ends[ends.len() - 1]);
+    let mut schemes = Vec::new();
+    for splits in inner.iter().copied().powerset() {
+        let runs = [vec![0], splits, vec![stages]].concat().into_iter().tuple_windows().map(|(from, to)| from..to);
+        let choices = runs.map(|stages| every_phase(problem, stages)).collect_vec();
+        let held =
+            choices.iter().map(|own| around.iter().find(|phase| phase.stages == own[0].stages).unwrap_or(&own[0]));
+        let held = held.cloned().collect_vec();
+        for (index, phase) in
+            choices.iter().enumerate().flat_map(|(index, own)| own.iter().map(move |phase| (index, phase)))
+        {
+            schemes.push(Scheme::of(&[&held[..index], std::slice::from_ref(phase), &held[index + 1..]].concat()));
         }
     }
     schemes
@@ -94,19 +140,76 @@ fn every_scheme(problem: &Problem) -> Vec<Scheme> {
 fn claims_equal_counts_and_the_search_finds_the_best_that_the_replay_scores() {
     for seed in 0..24 {
         let problem = random_problem(seed);
-        let schemes = every_scheme(&problem);
-        let counts: Vec<Metrics> = schemes.iter().map(|scheme| count(&problem, scheme).unwrap()).collect();
-        for (scheme, counted) in schemes.iter().zip(&counts) {
-            assert_eq!(&problem.claim(scheme).metrics, counted, "seed {seed}: {scheme:?}");
-        }
         let (least, most) = caps(&problem);
+        let mut counts = HashMap::new();
         for cap in [least, least.midpoint(most), most, 1 << 30] {
             let capped = problem.with_memory(cap);
-            let bytes = |metrics: &Metrics| metrics.get("peak_memory_bytes").unwrap() - whole(problem.job.reserve());
-            let best = counts.iter().filter(|metrics| bytes(metrics) <= whole(capped.job.room())).map(time).min();
-            assert_eq!(count(&capped, &solve(&capped)).as_ref().map(time), best, "seed {seed}, cap {cap}");
+            let (found, mut best) = (solve(&capped), None);
+            for scheme in every_scheme(&problem, &found.phases(&problem)) {
+                let counted = counts.entry(format!("{scheme:?}")).or_insert_with(|| {
+                    let counted = count(&problem, &scheme).unwrap();
+                    assert_eq!(problem.claim(&scheme).metrics, counted, "seed {seed}: {scheme:?}");
+                    counted
+                });
+                if counted.get("peak_memory_bytes").unwrap() - whole(problem.job.reserve()) <= whole(capped.job.room())
+                {
+                    best = best.into_iter().chain([time(counted)]).min();
+                }
+            }
+            assert_eq!(count(&capped, &found).as_ref().map(time), best, "seed {seed}, cap {cap}");
         }
     }
+}
+
+/// Here every combination of phases is scored, and the best has two of them.
+#[test]
+fn the_search_finds_the_best_of_all_splits() {
+    let problem = problem(
+        "input: {shape: [8, 8], dtype: float32}, kernel: {mean: {size: 15}}, memory: 1 GiB, boundary: wrap, \
+         machine: {core: {stencil: 1 kB/s}, stencil: {gather_slowdown: 1, transfer: 0}}",
+    );
+    let splits =
+        iproduct!(every_phase(&problem, 0..1), every_phase(&problem, 1..2)).map(|(first, second)| vec![first, second]);
+    let all = splits.chain(every_phase(&problem, 0..2).into_iter().map(|whole| vec![whole]));
+    let best = all.map(|phases| time(&count(&problem, &Scheme::of(&phases)).unwrap())).min();
+    assert_eq!(count(&problem, &solve(&problem)).as_ref().map(time), best);
+}
+
+#[test]
+fn a_wide_gaussian_takes_no_longer_than_one_run_for_each_axis() {
+    let seconds = |dtype: &str, sigma: &str| {
+        let problem = problem(&format!(
+            "input: {{shape: [2850, 2450, 3100], dtype: {dtype}, chunks: [285, 245, 310]}}, \
+             kernel: {{gaussian: {{sigma: {sigma}}}}}, memory: 6 GB"
+        ));
+        problem.claimed_objective(&solve(&problem))
+    };
+    let apart = seconds("uint8", "[50, 0, 0]") + seconds("float32", "[0, 50, 0]") + seconds("float32", "[0, 0, 50]");
+    assert!(seconds("uint8", "50") <= apart * ratio(11, 10));
+}
+
+/// Four tiles of 25 columns take 8 steps. Each step keeps 2 columns, for 100 + 8 positions of the front.
+#[rstest]
+#[case(Through::Memory, 0)]
+#[case(Through::Scratch, 3 * 16 * 108 * 4)]
+fn stored_edges_read_and_compute_nothing_twice(#[case] through: Through, #[case] edge_bytes: u64) {
+    let problem = problem(
+        "input: {shape: [100, 100], dtype: float32}, kernel: {depth: 1, rate: 1000}, steps: 8, memory: 1 GiB, \
+         machine: {disk: {request: 0 s}}",
+    );
+    let scheme = Scheme { edges: Some(Edges { axis: 1, through }), ..plain(0, &[10, 25], 8, 2) };
+    let counted = count(&problem, &scheme).unwrap();
+    assert_eq!([counted.get("bytes_read"), counted.get("bytes_written")], [Some(&whole(40_000 + edge_bytes)); 2]);
+    assert_eq!(time(&counted), whole(80));
+}
+
+#[test]
+fn a_field_that_is_only_read_never_goes_to_scratch() {
+    let array = "{shape: [10, 10], dtype: float32}";
+    let problem =
+        problem(&format!("fields: {{u: {array}, c: {array}}}, kernel: {{formula: 'u = c * u[1,0]'}}, steps: 3"));
+    let counted = count(&problem, &plain(0, &[10, 10], 1, 1)).unwrap();
+    assert_eq!([counted.get("bytes_read"), counted.get("bytes_written")], [Some(&whole(2400)), Some(&whole(1200))]);
 }
 
 #[test]
@@ -148,7 +251,7 @@ fn a_scheme_worked_by_hand() {
         "input: {shape: [100, 100], dtype: float32}, kernel: {depth: 1, rate: 10100}, steps: 4, memory: 1 GiB, \
          machine: {disk: {read: 41600, write: 20000, request: 10 ms}}",
     );
-    let scheme = |buffers| Scheme { stream_axis: 0, tile: vec![10, 50], fused_steps: 2, buffers };
+    let scheme = |buffers| plain(0, &[10, 50], 2, buffers);
     let counted = count(&problem, &scheme(1)).unwrap();
     for (name, value) in
         [("bytes_read", 83_200), ("bytes_written", 80_000), ("requests", 800), ("scratch_bytes", 40_000)]
@@ -201,7 +304,7 @@ fn a_tie_goes_to_less_memory_and_tiles_without_halos_do_not_overlap() {
     assert_eq!(time(&claims[0]), time(&claims[1]));
     assert!(*claims[1].get("peak_memory_bytes").unwrap() <= whole(128u64 << 20));
 
-    let scheme = Scheme { stream_axis: 0, tile: vec![5000, 100], fused_steps: 1, buffers: 2 };
+    let scheme = plain(0, &[5000, 100], 1, 2);
     let summary = format!("{:?}", roomy.describe(&scheme, &claims[1]));
     assert!(summary.contains("stream 500 tiles along"), "{summary}");
 }
@@ -218,6 +321,11 @@ fn an_empty_array_takes_no_time(
 
 #[test]
 fn fused_steps_share_out_evenly() {
-    assert_eq!(family::fusions(10), [1, 2, 3, 4, 5, 10]);
-    assert_eq!(family::fusions(1 << 20).last(), Some(&1024));
+    let fusions = |steps: u64| {
+        let problem =
+            problem(&format!("input: {{shape: [9], dtype: int8}}, kernel: {{mean: {{size: 3}}}}, steps: {steps}"));
+        family::fusions(&Model::new(&problem, 0..1))
+    };
+    assert_eq!(fusions(10), [1, 2, 3, 4, 5, 10]);
+    assert_eq!(fusions(1 << 20).last(), Some(&1024));
 }

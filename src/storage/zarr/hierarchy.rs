@@ -47,6 +47,11 @@ impl Hierarchy {
         Ok(Self { version, groups: groups.into_iter().collect(), strings })
     }
 
+    /// A group with nothing of its own.
+    pub(super) fn one_group(version: Version) -> Self {
+        Self { version, groups: vec![(String::new(), Map::new())], strings: Vec::new() }
+    }
+
     /// An upper estimate of the memory that it holds, with the dataset that it came from.
     pub fn resident_bytes(&self) -> u64 {
         let attributes = self.groups.iter().flat_map(|(_, attributes)| attributes.values()).map(json::weight);

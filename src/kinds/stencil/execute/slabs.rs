@@ -1,77 +1,69 @@
-//! The two ends of the window: boxes of points from the slabs that were read, and into the slab to be written.
+//! The two ends of the window: boxes of points from the slabs that were read, and into the slabs to be written.
 
-use std::{marker::PhantomData, ops::Range};
+use std::ops::Range;
 
 use super::{
-    super::stage::{MAX_AXES, Real},
-    convert::{self, Load, Row},
+    super::{
+        problem::Problem,
+        stage::{MAX_AXES, Real},
+    },
+    convert::{Load, Row, Save},
+    pipeline::Pipeline,
     prefetch::Prefetch,
-    strip::{Ends, Extent, Pipeline},
+    strip::Extent,
 };
-use crate::{arrays::Region, base::budget::Budget};
+use crate::{
+    arrays::{Region, View, steps::Store},
+    base::budget::Budget,
+};
 
-/// A box of the array, dense and in C order.
-pub struct Frame {
+/// In points.
+type Strides = [usize; MAX_AXES];
+
+/// A box of a source in a buffer, in C order. Along an axis on which the source is broadcast, its stride is 0.
+pub struct Piece<'a> {
     extent: Extent,
-    strides: [usize; MAX_AXES],
+    strides: Strides,
     itemsize: usize,
+    bytes: &'a [u8],
 }
 
 pub fn extent(region: &Region) -> Extent {
     std::array::from_fn(|axis| region.get(axis).map_or(0..1, |side| side.start as i64..side.end as i64))
 }
 
-impl Frame {
-    pub fn new(region: &Region, itemsize: u64) -> Self {
-        let extent = extent(region);
-        let strides = std::array::from_fn(|axis| extent[axis + 1..].iter().map(count).product());
-        Self { extent, strides, itemsize: itemsize as usize }
-    }
-
-    fn bytes(&self) -> usize {
-        self.strides[0] * count(&self.extent[0]) * self.itemsize
-    }
-}
-
 fn count(side: &Range<i64>) -> usize {
     (side.end - side.start) as usize
 }
 
-/// The slab that is being filled, which all the strips write at once.
-pub struct SharedSlab<'a> {
-    frame: Frame,
-    start: *mut u8,
-    borrow: PhantomData<&'a mut [u8]>,
-}
-
-// SAFETY: the pointer is only written through, under the contract of `new`.
-unsafe impl Sync for SharedSlab<'_> {}
-
-impl<'a> SharedSlab<'a> {
-    /// # Safety
-    /// Boxes that different threads store must not overlap.
-    pub unsafe fn new(frame: Frame, bytes: &'a mut [u8]) -> Self {
-        Self { start: bytes[..frame.bytes()].as_mut_ptr(), frame, borrow: PhantomData }
+impl<'a> Piece<'a> {
+    pub fn new(problem: &Problem, store: Store, region: &Region, bytes: &'a [u8]) -> Self {
+        let (extent, mut strides, mut points) = (extent(region), [0; MAX_AXES], 1);
+        for axis in (0..region.len()).rev().filter(|&axis| !problem.is_broadcast(store, axis)) {
+            strides[axis] = points;
+            points *= count(&extent[axis]);
+        }
+        Self { extent, strides, itemsize: problem.itemsize_in(store) as usize, bytes }
     }
 }
 
+/// What one strip is fed from, and what it fills.
 pub struct Slabs<'a, T> {
-    pub pipeline: &'a Pipeline<T>,
-    pub load: &'a Load<T>,
-    pub pieces: Vec<(Frame, &'a [u8])>,
-    pub slab: SharedSlab<'a>,
+    pub pipeline: &'a Pipeline<'a, T>,
+    pub loads: &'a [Load<T>],
+    pub saves: &'a [Save<T>],
+    /// The pieces of each source.
+    pub pieces: &'a [Vec<Piece<'a>>],
+    /// The strip's own part of each sink's slab.
+    pub sinks: Vec<View<'a>>,
     pub budget: &'a Budget,
 }
 
 impl<T: Real> Slabs<'_, T> {
-    fn prefetch(&self, frame: &Frame, row: &[u8]) -> Prefetch {
-        Prefetch::after(row, frame.strides[self.pipeline.stream] * frame.itemsize, self.pipeline.stages())
-    }
-
-    /// Visits each box of `wanted` that a frame has, by the axes from `axis` on. `part` holds the sides so far.
+    /// Visits each box of `wanted` that a piece has, by the axes from `axis` on. `part` holds the sides so far.
     fn for_each_part(
         &self,
-        frame: &Frame,
+        piece: &Piece,
         wanted: &Extent,
         axis: usize,
         part: &mut Part,
@@ -81,7 +73,7 @@ impl<T: Real> Slabs<'_, T> {
             return visit(part);
         }
         // Under `wrap` a piece stands at every whole length from its place.
-        let (length, held, side) = (self.pipeline.lengths[axis], &frame.extent[axis], &wanted[axis]);
+        let (length, held, side) = (self.pipeline.grid.lengths[axis], &piece.extent[axis], &wanted[axis]);
         let is_inside = side.start >= 0 && side.end <= length;
         let laps = if is_inside { 0..=0 } else { side.start.div_euclid(length)..=(side.end - 1).div_euclid(length) };
         for shift in laps.map(|lap| lap * length) {
@@ -90,53 +82,49 @@ impl<T: Real> Slabs<'_, T> {
                 part.sides[axis] = (end - start) as usize;
                 part.in_buffer[axis] = (start - shift - held.start) as usize;
                 part.in_ring[axis] = (start - side.start) as usize;
-                self.for_each_part(frame, wanted, axis + 1, part, visit);
+                self.for_each_part(piece, wanted, axis + 1, part, visit);
             }
         }
     }
-}
 
-impl<T: Real> Ends<T> for Slabs<'_, T> {
-    fn load(&self, extent: &Extent, ring: &mut [T]) -> Prefetch {
-        let mut prefetch = Prefetch::default();
-        for (frame, bytes) in &self.pieces {
-            self.for_each_part(frame, extent, 0, &mut Part::default(), &mut |part| {
-                part.for_each_row(
-                    part.row(&frame.strides, false),
-                    &frame.strides,
-                    &self.pipeline.strides,
-                    |row, from, to| {
-                        let bytes = &bytes[from * frame.itemsize..]
-                            [..((row.length - 1) * row.buffer_stride + 1) * frame.itemsize];
-                        (self.load)(row, bytes, &mut ring[to..]);
-                        prefetch = self.prefetch(frame, bytes);
-                    },
-                );
+    /// `ring` begins at the first point of `extent`. Returns where the last row of the next plane will be.
+    pub fn load(&self, source: usize, extent: &Extent, ring: &mut [T]) -> Prefetch {
+        let (grid, mut prefetch) = (&self.pipeline.grid, Prefetch::default());
+        for piece @ &Piece { ref strides, itemsize, bytes, .. } in &self.pieces[source] {
+            self.for_each_part(piece, extent, 0, &mut Part::default(), &mut |part| {
+                part.for_each_row(part.last_long_axis(), strides, &grid.strides, |row, from, to| {
+                    let bytes = &bytes[from * itemsize..][..((row.length - 1) * row.buffer_stride + 1) * itemsize];
+                    (self.loads[source])(row, bytes, &mut ring[to..]);
+                    prefetch = Prefetch::after(bytes, strides[grid.stream] * itemsize, self.turns());
+                });
             });
         }
         prefetch
     }
 
-    fn store(&self, extent: &Extent, ring: &[T]) -> Prefetch {
-        let SharedSlab { frame, start, .. } = &self.slab;
-        let is_inside =
-            extent.iter().zip(&frame.extent).all(|(side, held)| held.start <= side.start && side.end <= held.end);
+    /// The same for a sink.
+    pub fn save(&mut self, sink: usize, extent: &Extent, ring: &[T]) -> Prefetch {
+        let (turns, grid, view) = (self.turns(), &self.pipeline.grid, &mut self.sinks[sink]);
+        let (held, itemsize) = (self::extent(view.region()), view.itemsize() as usize);
+        let is_inside = extent.iter().zip(&held).all(|(side, held)| held.start <= side.start && side.end <= held.end);
         assert!(is_inside, "the replay keeps what is emitted inside its slab");
-        let in_buffer = std::array::from_fn(|axis| (extent[axis].start - frame.extent[axis].start) as usize);
+        let in_buffer = std::array::from_fn(|axis| (extent[axis].start - held[axis].start) as usize);
         let part = Part { sides: extent.each_ref().map(count), in_buffer, in_ring: [0; MAX_AXES] };
-        let (row, mut prefetch) = (part.row(&frame.strides, true), Prefetch::default());
-        part.for_each_row(row, &frame.strides, &self.pipeline.strides, |row, to, from| {
-            // SAFETY: the row is contiguous and inside the frame, and no other thread stores its points.
-            let bytes =
-                unsafe { std::slice::from_raw_parts_mut(start.add(to * frame.itemsize), row.length * frame.itemsize) };
-            convert::store(row, &ring[from..], bytes, frame.itemsize);
-            prefetch = self.prefetch(frame, bytes);
+        let (start, strides) = view.as_raw_parts();
+        let strides = std::array::from_fn(|axis| strides.get(axis).map_or(0, |stride| stride / itemsize));
+        let (along, mut prefetch) = (part.last_long_axis().filter(|&axis| strides[axis] == 1), Prefetch::default());
+        part.for_each_row(along, &strides, &grid.strides, |row, to, from| {
+            // SAFETY: the row is contiguous and inside the view, which is borrowed.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(start.add(to * itemsize), row.length * itemsize) };
+            (self.saves[sink])(row, &ring[from..], bytes);
+            prefetch = Prefetch::after(bytes, strides[grid.stream] * itemsize, turns);
         });
         prefetch
     }
 
-    fn is_interrupted(&self) -> bool {
-        self.budget.is_interrupted()
+    /// The stages of all the fused steps, between which a prefetch is spread.
+    fn turns(&self) -> usize {
+        self.pipeline.levels.len() - self.loads.len()
     }
 }
 
@@ -148,12 +136,9 @@ struct Part {
     in_ring: [usize; MAX_AXES],
 }
 
-type Strides = [usize; MAX_AXES];
-
 impl Part {
-    /// The axis along which to copy: the last that has more than one point, if it need not be contiguous or is.
-    fn row(&self, buffer: &Strides, is_contiguous: bool) -> Option<usize> {
-        self.sides.iter().rposition(|&side| side > 1).filter(|&axis| !is_contiguous || buffer[axis] == 1)
+    fn last_long_axis(&self) -> Option<usize> {
+        self.sides.iter().rposition(|&side| side > 1)
     }
 
     /// Visits each row with its offsets in the buffer and in the ring.

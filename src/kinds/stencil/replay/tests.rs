@@ -1,8 +1,17 @@
 //! One tampered list of steps for each rule.
 
+use itertools::Itertools;
 use rstest::rstest;
 
-use super::{super::tests::problem, *};
+use super::{
+    super::{
+        scheme::{Edges, Through},
+        segment::Segment,
+        steps::Advance,
+        tests::{plain, problem},
+    },
+    *,
+};
 use crate::kind::Kind;
 
 type Steps = Vec<Step<Task>>;
@@ -12,11 +21,15 @@ fn broken_rule(boundary: &str, tamper: impl FnOnce(&mut Steps)) -> Option<&'stat
     let problem = problem(&format!(
         "input: {{shape: [16, 12], dtype: float32}}, kernel: {{mean: {{size: 3}}}}, steps: 6, boundary: {boundary}, memory: 1 GiB"
     ));
-    let scheme = Scheme { stream_axis: 0, tile: vec![4, 6], fused_steps: 2, buffers: 2 };
-    let mut steps: Steps = steps::steps(&problem, &scheme).collect();
+    first_violation(&problem, &plain(0, &[4, 6], 2, 2), tamper)
+}
+
+fn first_violation(problem: &Problem, scheme: &Scheme, tamper: impl FnOnce(&mut Steps)) -> Option<&'static str> {
+    let plan = Plan::new(problem, scheme);
+    let mut steps: Steps = plan.steps().collect();
     tamper(&mut steps);
     let mut log = Log::new(u64::MAX, None);
-    let ending = replay_steps(&problem, &scheme, steps.into_iter(), &mut log);
+    let ending = replay_steps(problem, &plan, steps.into_iter(), &mut log);
     assert!(ending.is_ok() || !log.violations.is_empty());
     log.violations.first().map(|broken| broken.rule)
 }
@@ -54,7 +67,7 @@ fn first_pass_buffers(steps: &mut Steps) -> &mut Vec<u64> {
 fn narrow_the_halo(steps: &mut Steps) {
     let Some(Step::Read { region, .. }) = steps.iter_mut().find(|step| is_read(step)) else { panic!() };
     region[1].end -= 1;
-    advances(steps).next().unwrap().0.pieces[0][1].end -= 1;
+    advances(steps).next().unwrap().0.pieces[0].1[1].end -= 1;
 }
 
 fn drop_the_far_halo(steps: &mut Steps) {
@@ -96,10 +109,10 @@ fn the_steps_of_a_scheme_break_no_rule(#[values("reflect", "wrap", "constant")] 
 #[case::a_buffer_that_still_holds_an_earlier_slab(|steps: &mut Steps| remove(steps, is_read, 2), "missing-halo")]
 #[case::planes_left_out(|steps: &mut Steps| remove(steps, is_advance, 0), "missing-halo")]
 #[case::a_narrow_halo(narrow_the_halo, "missing-halo")]
-#[case::a_plane_emitted_early(|steps: &mut Steps| advances(steps).next().unwrap().0.emit.end += 1, "missing-halo")]
+#[case::a_plane_emitted_early(|steps: &mut Steps| advances(steps).next().unwrap().0.fronts.end += 1, "missing-halo")]
 #[case::an_earlier_step(read_the_input_in_every_pass, "stale-halo")]
 #[case::a_hole_in_scratch(|steps: &mut Steps| remove(steps, is_write, 5), "stale-halo")]
-#[case::planes_pushed_out(|steps: &mut Steps| advances(steps).next().unwrap().0.emit.end -= 1, "window")]
+#[case::a_plane_skipped(|steps: &mut Steps| advances(steps).next().unwrap().0.fronts.end -= 1, "missing-halo")]
 #[case::a_small_window(|steps: &mut Steps| first_pass_buffers(steps)[0] = 100, "window")]
 #[case::a_window_never_opened(|steps: &mut Steps| drop(steps.remove(1)), "window")]
 #[case::a_small_slab(|steps: &mut Steps| first_pass_buffers(steps)[1] -= 1, "buffer")]
@@ -123,28 +136,106 @@ fn wrap_needs_the_far_side_of_the_array() {
 #[test]
 fn one_buffer_cannot_overlap() {
     let problem = problem("input: {shape: [16], dtype: float32}, kernel: {mean: {size: 3}}, memory: 1 GiB");
-    let scheme = Scheme { stream_axis: 0, tile: vec![4], fused_steps: 1, buffers: 1 };
-    let mut steps: Steps = steps::steps(&problem, &scheme).collect();
-    let Step::Pass(pass) = &mut steps[0] else { panic!("a pass comes first") };
-    pass.overlapped = true;
-    let mut log = Log::new(u64::MAX, None);
-    assert_eq!(replay_steps(&problem, &scheme, steps.into_iter(), &mut log), Err(Halt::Broken));
-    assert_eq!(log.violations[0].rule, "buffer");
+    let overlap = |steps: &mut Steps| {
+        let Step::Pass(pass) = &mut steps[0] else { panic!("a pass comes first") };
+        pass.overlapped = true;
+    };
+    assert_eq!(first_violation(&problem, &plain(0, &[4], 1, 1), overlap), Some("buffer"));
 }
 
 #[test]
 fn a_tile_must_lie_in_the_array() {
     let widen = |steps: &mut Steps| {
-        steps[1] = Step::Compute { task: Task::Open { tile: vec![0..16, 0..13], steps: 0..2 }, buffers: vec![0] };
+        let Step::Compute { task: Task::Open { tile, .. }, .. } = &mut steps[1] else {
+            panic!("a tile is opened first")
+        };
+        tile[1] = 7..13;
     };
     assert_eq!(broken_rule("reflect", widen), Some("bounds"));
+}
+
+/// The index of the step that opens a tile, counted over all passes.
+fn opening(steps: &Steps, nth: usize) -> usize {
+    steps.iter().positions(|step| matches!(step, Step::Compute { task: Task::Open { .. }, .. })).nth(nth).unwrap()
+}
+
+fn leave_out_tile(steps: &mut Steps, nth: usize) {
+    steps.drain(opening(steps, nth)..opening(steps, nth + 1));
+}
+
+/// The array between the passes is in scratch file 0, and the edges in file 1.
+fn writes_edge(step: &Step<Task>) -> bool {
+    matches!(step, Step::Write { to: Store::Scratch(1), .. })
+}
+
+fn reads_edge(step: &Step<Task>) -> bool {
+    matches!(step, Step::Read { from: Store::Scratch(1), .. })
+}
+
+fn read_an_edge_into_another_buffer(steps: &mut Steps) {
+    let Some(Step::Read { buffer, .. }) = steps.iter_mut().find(|step| reads_edge(step)) else { panic!() };
+    *buffer += 1;
+}
+
+fn give_no_buffer_for_the_edge(steps: &mut Steps) {
+    let (advance, buffers) = advances(steps).next().unwrap();
+    advance.edge = None;
+    buffers.remove(2);
+}
+
+/// Two passes of two steps, over three tiles.
+#[rstest]
+#[case::in_memory(Through::Memory, |_: &mut Steps| {}, None)]
+#[case::through_scratch(Through::Scratch, |_: &mut Steps| {}, None)]
+#[case::no_tile_before(Through::Memory, |steps: &mut Steps| leave_out_tile(steps, 0), Some("missing-edge"))]
+#[case::no_buffer(Through::Memory, give_no_buffer_for_the_edge, Some("missing-edge"))]
+#[case::a_small_buffer(Through::Memory, |steps: &mut Steps| first_pass_buffers(steps)[3] -= 1, Some("buffer"))]
+#[case::never_written(Through::Scratch, |steps: &mut Steps| remove(steps, writes_edge, 4), Some("missing-edge"))]
+#[case::never_read(Through::Scratch, |steps: &mut Steps| remove(steps, reads_edge, 0), Some("missing-edge"))]
+#[case::of_another_tile(Through::Scratch, |steps: &mut Steps| remove(steps, writes_edge, 6), Some("stale-edge"))]
+#[case::of_an_earlier_pass(Through::Scratch, |steps: &mut Steps| leave_out_tile(steps, 3), Some("stale-edge"))]
+#[case::out_of_order(Through::Scratch, read_an_edge_into_another_buffer, Some("scratch-order"))]
+fn a_stored_edge_must_be_the_last_tiles(
+    #[case] through: Through,
+    #[case] tamper: fn(&mut Steps),
+    #[case] rule: Option<&str>,
+) {
+    let problem =
+        problem("input: {shape: [16, 18], dtype: float32}, kernel: {mean: {size: 3}}, steps: 4, memory: 1 GiB");
+    let scheme = Scheme { edges: Some(Edges { axis: 1, through }), ..plain(0, &[4, 6], 2, 2) };
+    assert_eq!(first_violation(&problem, &scheme, tamper), rule);
+}
+
+#[test]
+fn an_edge_in_memory_goes_stale_when_a_tile_is_skipped() {
+    let problem = problem("input: {shape: [16, 18], dtype: float32}, kernel: {mean: {size: 3}}, memory: 1 GiB");
+    let scheme = Scheme { edges: Some(Edges { axis: 1, through: Through::Memory }), ..plain(0, &[4, 6], 1, 1) };
+    assert_eq!(first_violation(&problem, &scheme, |steps| leave_out_tile(steps, 1)), Some("stale-edge"));
+}
+
+#[test]
+fn one_field_cannot_stand_for_another_nor_one_snapshot_for_the_next() {
+    let array = "{shape: [8], dtype: float32}";
+    let problem = problem(&format!(
+        "fields: {{u: {array}, v: {array}}}, kernel: {{formula: 'u = u[1] + v'}}, steps: 2, snapshots: 1, memory: 1 GiB"
+    ));
+    let read_only_u = |steps: &mut Steps| {
+        let Some(Step::Read { from, .. }) = steps.iter_mut().filter(|step| is_read(step)).nth(1) else { panic!() };
+        *from = Store::Input(0);
+    };
+    let write_the_first_again = |steps: &mut Steps| {
+        let Some(Step::Write { region, .. }) = steps.last_mut() else { panic!("a write comes last") };
+        region[0] = 0..1;
+    };
+    assert_eq!(first_violation(&problem, &plain(0, &[8], 1, 1), read_only_u), Some("stale-halo"));
+    assert_eq!(first_violation(&problem, &plain(0, &[8], 1, 1), write_the_first_again), Some("unfinished"));
 }
 
 #[test]
 fn a_hopeless_replay_is_skipped_at_once() {
     let problem = problem("input: {shape: [1e7, 1e7], dtype: float32}, kernel: {mean: {size: 3}}, memory: 1 GiB");
     let mut log = Log::new(10_000_000, None);
-    let scheme = Scheme { stream_axis: 0, tile: vec![1, 1000], fused_steps: 1, buffers: 1 };
+    let scheme = plain(0, &[1, 1000], 1, 1);
     assert_eq!((problem.replay(&scheme, &mut log), log.events), (Err(Halt::EventLimit), 0));
 }
 
@@ -160,7 +251,7 @@ fn claims_equal_counts_with_strips_and_large_windows() {
             random.u64(1..=most)
         };
         let shape: Vec<_> = (0..axes).map(&mut length).collect();
-        let tile = shape.iter().map(|&length| random.u64(length.div_ceil(3)..=length)).collect();
+        let tile: Vec<_> = shape.iter().map(|&length| random.u64(length.div_ceil(3)..=length)).collect();
         let sizes: Vec<_> = (0..axes).map(|_| random.choice([1, 3, 3, 9, 101]).unwrap()).collect();
         let (dtype, boundary) = (["float32", "float64"][random.usize(..2)], ["wrap", "reflect"][random.usize(..2)]);
         let (steps, cores) = (random.u64(1..=6), random.u64(1..=16));
@@ -169,10 +260,15 @@ fn claims_equal_counts_with_strips_and_large_windows() {
              boundary: {boundary}, memory: 1000 TB, machine: {{cores: {cores}}}"
         );
         let problem = problem(&fields);
-        let mut scheme = Scheme { stream_axis, tile, fused_steps: random.u64(1..=steps), buffers: 1 };
+        let mut scheme = plain(stream_axis, &tile, random.u64(1..=steps), 1);
+        let halo = Segment::new(&problem, 0..problem.program.nodes.len()).halo(scheme.fused_steps);
         // The formulas hold for the family, in which no tile is thinner than its halo.
         for (axis, side) in scheme.tile.iter_mut().enumerate().filter(|&(axis, _)| axis != stream_axis) {
-            *side = (scheme.fused_steps * problem.kernel.depth[axis]).clamp(*side, shape[axis]);
+            *side = halo[axis].clamp(*side, shape[axis]);
+            if *side < shape[axis] && halo[axis] > 0 && random.bool() {
+                scheme.edges =
+                    Some(Edges { axis, through: random.choice([Through::Memory, Through::Scratch]).unwrap() });
+            }
         }
         let counted = problem.replay(&scheme, &mut Log::new(u64::MAX, None));
         assert_eq!(counted, Ok(problem.claim(&scheme).metrics), "{fields} {scheme:?}");
@@ -186,7 +282,7 @@ fn a_replay_within_the_limit_is_not_skipped() {
         "input: {shape: [1000, 4], dtype: float32, chunks: [1000, 4]}, output: o.npy, kernel: {mean: {size: 3}}, \
          memory: 1 GiB",
     );
-    let scheme = Scheme { stream_axis: 0, tile: vec![1, 4], fused_steps: 1, buffers: 1 };
+    let scheme = plain(0, &[1, 4], 1, 1);
     let mut log = Log::new(u64::MAX, None);
     let counted = problem.replay(&scheme, &mut log).unwrap();
     assert_eq!(problem.replay(&scheme, &mut Log::new(log.events, None)), Ok(counted));
