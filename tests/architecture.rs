@@ -28,6 +28,9 @@ const FOR_EVERY_REPLAY: &[&str] = &[
     "sim",
     "arrays::replay",
     "arrays::steps",
+    "arrays::turn::problem",
+    "arrays::turn::replay",
+    "arrays::turn::steps",
     "arrays::*",
     "KIND::problem",
     "KIND::replay",
@@ -44,9 +47,9 @@ const SHARED_FACTS: &[&str] = &[
     "kinds::stencil::stage::Sides",
     // Where a scheme puts things.
     "kinds::halo::decomposition",
-    "kinds::rechunk::scratch",
     "kinds::stencil::route",
     "kinds::stencil::segment",
+    "arrays::turn::scratch",
     // The program's own needs, which only real runs check.
     "kinds::matmul::kernel",
     "kinds::stencil::window",
@@ -205,7 +208,10 @@ fn no_solver_adds_methods_to_the_problem_or_the_scheme() {
     let solver_side = ["model", "search", "milp", "family", "diagnose", "baselines"];
     let adds_methods = |module: &Module| {
         module.path.iter().any(|part| solver_side.contains(&part.as_str()))
-            && module.code.windows(2).any(|pair| pair[0] == "impl" && ["Problem", "Scheme"].contains(&&*pair[1]))
+            && module
+                .code
+                .windows(2)
+                .any(|pair| pair[0] == "impl" && ["Problem", "Scheme", "Turn"].contains(&&*pair[1]))
     };
     assert_eq!(modules().iter().filter(|module| adds_methods(module)).map(Module::name).collect_vec(), NONE);
 }

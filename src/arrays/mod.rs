@@ -24,6 +24,7 @@ pub mod replay;
 mod stack;
 pub mod steps;
 mod target;
+pub mod turn;
 
 pub use array::{Array, OpenedArray};
 pub use axes::{AxisName, Dims, PerAxis};

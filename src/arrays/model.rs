@@ -46,6 +46,11 @@ impl Cuts {
         Self::default().and(0, tile, tile, count).and(extent - rest, rest, 0, 1)
     }
 
+    /// The cuts of each axis, where boxes of one size tile an array.
+    pub fn grid(shape: &[u64], tile: &[u64]) -> Vec<Self> {
+        shape.iter().zip(tile).map(|(&extent, &side)| Self::tiles(extent, side)).collect()
+    }
+
     pub fn one(range: Range<u64>) -> Self {
         Self::default().and(range.start, range.end - range.start, 0, 1)
     }

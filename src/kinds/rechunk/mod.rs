@@ -1,35 +1,23 @@
 //! `rechunk`: the corner turn. An array is copied into other chunks, and perhaps another order of
 //! axes, within a memory cap.
 //!
-//! A scheme is a list of passes. Each pass tiles the array with *blocks*, and holds one block at a
-//! time, or two. The first reads its blocks from the input and the last writes them to the output.
-//! Between two passes lies one [`scratch`] file, which is written in order and read back in
-//! *cells*, the boxes that a block of the one pass has in common with a block of the next. Large
-//! cells mean few requests; where memory is too small for that, a further pass makes them larger.
-//! `docs/rechunk.md` has the model and the rules.
-//!
-//! [`family`], [`model`] and [`search`] calculate. [`steps`] and [`replay`] count the same
-//! quantities again on purpose, and [`execute`] does the steps on real files.
+//! The passes, their search and their replay are in [`arrays::turn`], and `docs/rechunk.md` has the model and the rules.
 
-mod describe;
 mod execute;
-mod family;
-mod model;
 mod problem;
-mod replay;
-mod scratch;
 mod search;
-mod steps;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use problem::Problem;
-use problem::{MAX_PASSES, Scheme};
 
 use serde_json::{Map, Value};
 
 use crate::{
-    arrays::{self, ArrayJob, ArrayKind, DatasetKind, Machine, Treatment, VariableFacts},
+    arrays::{
+        self, ArrayJob, ArrayKind, DatasetKind, Machine, Treatment, VariableFacts,
+        turn::{MAX_PASSES, Scheme, describe, family, model, replay},
+    },
     base::{
         budget::Budget,
         error::Result,
@@ -100,7 +88,7 @@ impl Kind for Problem {
     }
 
     fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
-        describe::summary(self, scheme, metrics)
+        [describe::summary(self, scheme), self.job.describe(metrics)].concat()
     }
 
     fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {

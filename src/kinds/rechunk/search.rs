@@ -1,184 +1,25 @@
-//! The exact search: a shortest path, with a block for each pass.
-//!
-//! A pass's time depends on its own decisions and on the block of the pass before, and on nothing
-//! else. So only the quickest way to each block need be kept, and a way is dropped once a lower
-//! bound shows that it cannot win. Ties go to fewer passes, and then to the family's order.
+//! The corner turn's search, and what to say when nothing fits.
 
-use itertools::{Itertools, izip};
-
-use super::{
-    family,
-    model::{Model, Outlay, Role},
-    problem::{MAX_PASSES, Problem, Scheme, Stage},
-};
+use super::Problem;
 use crate::{
-    arrays::model::too_little_memory,
-    base::{
-        budget::Budget,
-        exact::{Picos, seconds},
-        format,
+    arrays::{
+        model::too_little_memory,
+        turn::{self, Scheme, model::Model, search::least_buffer_bytes},
     },
+    base::{budget::Budget, format},
     engine::{Answer, Reason},
     kind::Caps,
 };
-
-/// A block, with the ways to do its pass that fit the cap.
-struct Candidate {
-    /// The blocks along each axis.
-    grid: Vec<u64>,
-    ways: Vec<Way>,
-    /// The least disk time and the least total time among those ways, without the requests for cells.
-    least_disk: Picos,
-    least_time: Picos,
-}
-
-struct Way {
-    stage: Stage,
-    disk: Picos,
-    processor: Picos,
-}
-
-/// The first passes of a scheme.
-struct Route<'a> {
-    time: Picos,
-    stages: Vec<&'a Stage>,
-    /// The grid of the last pass's blocks.
-    grid: &'a [u64],
-}
-
-impl Way {
-    fn time(&self, asking: Picos) -> Picos {
-        let disk = self.disk.saturating_add(asking);
-        if self.stage.buffers > 1 { disk.max(self.processor) } else { disk.saturating_add(self.processor) }
-    }
-}
 
 pub fn best(problem: &Problem) -> Option<Scheme> {
     search(problem, &Budget::default()).scheme().cloned()
 }
 
-/// A step of the budget is one block, tried after all the routes so far.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
-    let model = &Model::new(problem);
-    let scheme = |route: &Route| (route.time, Scheme { passes: route.stages.iter().copied().cloned().collect() });
-    let mut best = starts(&candidates(model, Role::Only)).first().map(scheme);
-    let to_beat = |best: &Option<(Picos, Scheme)>| best.as_ref().map_or(Picos::MAX, |(time, _)| *time);
-
-    let (firsts, lasts) = (candidates(model, Role::First), candidates(model, Role::Last));
-    let middles = std::cell::LazyCell::new(|| candidates(model, Role::Middle));
-    let last_pass = lasts.iter().map(|last| last.least_time).min().unwrap_or(Picos::MAX);
-    let mut routes = starts(&firsts);
-    let two_passes = routes.first().map_or(Picos::MAX, |first| first.time.saturating_add(last_pass));
-    let bound = seconds(to_beat(&best).min(two_passes));
-    let mut steps = 0;
-    let mut stop = |best: &Option<(Picos, Scheme)>| {
-        steps += 1;
-        let (_, scheme) = best.as_ref().filter(|_| budget.is_spent(steps))?;
-        Some(Answer::Feasible { scheme: scheme.clone(), bound: bound.clone() })
-    };
-    for passes in 2..=MAX_PASSES {
-        if passes > 2 {
-            let limit = to_beat(&best).saturating_sub(last_pass);
-            routes.retain(|route| route.time.saturating_add(model.least_middle_pass()) < limit);
-            if routes.is_empty() {
-                break;
-            }
-            let mut longer = Vec::new();
-            for middle in middles.iter() {
-                if let Some(answer) = stop(&best) {
-                    return answer;
-                }
-                longer.extend(extend(model, &routes, middle, limit));
-            }
-            routes = longer;
-            routes.sort_by_key(|route| route.time);
-        }
-        for last in &lasts {
-            if let Some(answer) = stop(&best) {
-                return answer;
-            }
-            best = extend(model, &routes, last, to_beat(&best)).as_ref().map(scheme).or(best);
-        }
+    match turn::search::search(&Model::new(problem), budget) {
+        Answer::Infeasible(_) => Answer::Infeasible(vec![shortage(problem)]),
+        found => found,
     }
-    best.map_or_else(|| Answer::Infeasible(vec![shortage(problem)]), |(_, scheme)| Answer::Optimal(scheme))
-}
-
-fn candidates(model: &Model, role: Role) -> Vec<Candidate> {
-    let (problem, room) = (model.problem, model.problem.job.room());
-    let candidate = |block: Vec<u64>| {
-        let traffic = model.block_traffic(role, &block);
-        let way = |stage| {
-            let Outlay { traffic, copying } = model.outlay(role, &stage, traffic);
-            Way {
-                stage,
-                disk: model.costs.disk(&traffic),
-                processor: model.costs.codecs(&traffic).saturating_add(copying),
-            }
-        };
-        let fitting = family::stages(problem, &block).filter(|stage| model.buffer_bytes(role, stage) <= room.into());
-        let ways = fitting.map(way).collect_vec();
-        Some(Candidate {
-            grid: problem.grid(&block),
-            least_disk: ways.iter().map(|way| way.disk).min()?,
-            least_time: ways.iter().map(|way| way.time(0)).min()?,
-            ways,
-        })
-    };
-    let fits_at_all = problem.job.reserve() <= problem.job.memory;
-    family::blocks(problem, role, room / problem.itemsize)
-        .into_iter()
-        .filter(|_| fits_at_all)
-        .filter_map(candidate)
-        .collect()
-}
-
-/// The quickest first pass with each block, the quickest of all first.
-fn starts(candidates: &[Candidate]) -> Vec<Route<'_>> {
-    let routes = candidates.iter().filter_map(|Candidate { grid, ways, .. }| {
-        let way = ways.iter().min_by_key(|way| way.time(0))?;
-        Some(Route { time: way.time(0), stages: vec![&way.stage], grid })
-    });
-    routes.sorted_by_key(|route| route.time).collect()
-}
-
-/// The quickest of the sorted routes once a pass with this block is added, if it takes less than `limit`.
-fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limit: Picos) -> Option<Route<'a>> {
-    let request = model.problem.job.machine.disk.request.picos();
-    let asking = |cells: u64| request.saturating_mul(cells.into());
-    let mut best = None;
-    for route in routes {
-        if route.time.saturating_add(next.least_time) >= limit {
-            break;
-        }
-        // A lower bound: along each axis there are at least as many cells as the finer grid has blocks.
-        let least = asking(izip!(route.grid, &next.grid).map(|(&one, &other)| one.max(other)).product());
-        if route.time.saturating_add(next.least_disk).saturating_add(least) >= limit {
-            continue;
-        }
-        let written = &route.stages[route.stages.len() - 1].block;
-        for way in &next.ways {
-            if route.time.saturating_add(way.time(least)) < limit {
-                let time = route.time.saturating_add(way.time(asking(model.cells(written, &way.stage))));
-                if time < limit {
-                    (limit, best) = (time, Some((route, &way.stage)));
-                }
-            }
-        }
-    }
-    best.map(|(route, stage)| Route { time: limit, stages: [&route.stages[..], &[stage]].concat(), grid: &next.grid })
-}
-
-/// The least that the buffers of any scheme take.
-fn least_buffer_bytes(problem: &Problem) -> u128 {
-    let model = Model::new(problem);
-    let least = |role, most| {
-        let blocks = family::blocks(problem, role, most);
-        let stages = blocks.iter().flat_map(|block| family::stages(problem, block));
-        stages.map(|stage| model.buffer_bytes(role, &stage)).min().unwrap_or(u128::MAX)
-    };
-    let alone = least(Role::Only, problem.volume(&problem.target.grain));
-    let most = u64::try_from(alone / u128::from(problem.itemsize)).unwrap_or(u64::MAX);
-    alone.min(least(Role::First, most).max(least(Role::Last, most)))
 }
 
 /// Why no scheme fits, and what would.
@@ -189,7 +30,7 @@ pub fn shortage(problem: &Problem) -> Reason {
     } else {
         "the smallest block".into()
     };
-    too_little_memory(&problem.job, least_buffer_bytes(problem), &what)
+    too_little_memory(&problem.job, least_buffer_bytes(&Model::new(problem)), &what)
 }
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
@@ -197,7 +38,7 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let Some(best) = best(&unlimited) else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
     let cap_for = |buffer_bytes| u64::try_from(problem.job.least_cap(buffer_bytes)).unwrap_or(u64::MAX);
     Caps::Between {
-        least: cap_for(least_buffer_bytes(problem)),
+        least: cap_for(least_buffer_bytes(&Model::new(problem))),
         most: cap_for(Model::new(&unlimited).totals(&best).buffer_bytes),
     }
 }

@@ -6,14 +6,17 @@ use fastrand::Rng;
 use itertools::{Itertools, iproduct, izip};
 use rstest::rstest;
 
-use super::{
-    model::{Model, Role},
-    problem::Stage,
-    steps::{Plan, Task},
-    *,
-};
+use super::*;
 use crate::{
-    arrays::Dtype,
+    arrays::{
+        Dtype,
+        turn::{
+            Stage,
+            copy::copy,
+            model::{Model, Role},
+            steps::{Plan, Task},
+        },
+    },
     arrays::{
         Region,
         steps::{Step, Store},
@@ -152,7 +155,7 @@ fn done_in_memory(plan: &Plan, input: Vec<u8>) -> Vec<u8> {
             }
             Step::Compute { task, buffers: chosen } => {
                 let [from, to] = buffers.get_disjoint_mut([chosen[0], chosen[1]]).unwrap();
-                execute::copy(plan, task, from, to);
+                copy(plan, task, from, to);
             }
         }
     }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use itertools::izip;
 
-use super::problem::{Problem, Stage, smaller};
+use super::problem::{Stage, Turn, smaller};
 use crate::arrays::{Layout, Region};
 
 /// Rows start on whole pages, which direct I/O writes without a copy.
@@ -31,11 +31,11 @@ pub struct Scratch {
 
 impl Scratch {
     /// The files between the passes, in order.
-    pub fn between(problem: &Problem, stages: &[Stage]) -> Vec<Self> {
+    pub fn between(problem: &Turn, stages: &[Stage]) -> Vec<Self> {
         stages.windows(2).map(|pair| Self::new(problem, &pair[0].block, &pair[1])).collect()
     }
 
-    fn new(problem: &Problem, written: &[u64], reader: &Stage) -> Self {
+    fn new(problem: &Turn, written: &[u64], reader: &Stage) -> Self {
         let row = Self::row(problem, written);
         Self {
             shape: problem.shape.clone(),
@@ -47,18 +47,18 @@ impl Scratch {
         }
     }
 
-    pub fn row(problem: &Problem, written: &[u64]) -> u64 {
+    pub fn row(problem: &Turn, written: &[u64]) -> u64 {
         let page = if PAGE_BYTES.is_multiple_of(problem.itemsize) { PAGE_BYTES / problem.itemsize } else { 1 };
         problem.volume(written).next_multiple_of(page)
     }
 
-    pub fn slices(problem: &Problem, written: &[u64], reader: &Stage) -> Vec<u64> {
+    pub fn slices(problem: &Turn, written: &[u64], reader: &Stage) -> Vec<u64> {
         let cell = smaller(written, &reader.block);
         problem.slices(&cell, &vec![1; cell.len()], &problem.target.order, problem.request(reader))
     }
 
     /// The size of the file, unless it is past the limit on arrays.
-    pub fn bytes(problem: &Problem, written: &[u64]) -> Option<u64> {
+    pub fn bytes(problem: &Turn, written: &[u64]) -> Option<u64> {
         let rows = problem.grid(written).iter().product();
         Layout::flat(vec![rows, Self::row(problem, written)], problem.itemsize).checked().ok().map(|file| file.bytes())
     }

@@ -13,7 +13,7 @@ type Steps = Vec<Step<Task>>;
 /// Elements are a page long, so that rows of scratch have no padding.
 const TURN: &str = "input: {shape: [6, 8], dtype: S4096, chunks: [2, 8]}, memory: 1 GiB";
 
-fn broken_rules(problem: &Problem, scheme: &Scheme, tamper: impl FnOnce(&mut Steps)) -> Vec<&'static str> {
+fn broken_rules(problem: &Turn, scheme: &Scheme, tamper: impl FnOnce(&mut Steps)) -> Vec<&'static str> {
     let plan = Plan::new(problem, scheme);
     let (mut steps, mut log) = (plan.steps().collect(), Log::new(u64::MAX, None));
     tamper(&mut steps);

@@ -5,7 +5,7 @@ use std::{iter, ops::Range};
 use itertools::{Either, Itertools, izip};
 
 use super::{
-    problem::{Problem, Scheme, Stage, fit, smaller},
+    problem::{Scheme, Stage, Turn, fit, smaller},
     scratch::Scratch,
 };
 use crate::arrays::{
@@ -42,8 +42,10 @@ impl Task {
 
 /// A scheme's passes and the scratch files between them.
 pub struct Plan<'a> {
-    pub problem: &'a Problem,
+    pub problem: &'a Turn,
     stages: Vec<Stage>,
+    /// The last pass finishes each box of this size, which is made of whole blocks, before it starts the next.
+    pub tile: Vec<u64>,
     pub scratch: Vec<Scratch>,
 }
 
@@ -64,9 +66,9 @@ struct Run {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(problem: &'a Problem, scheme: &Scheme) -> Self {
+    pub fn new(problem: &'a Turn, scheme: &Scheme) -> Self {
         let stages = problem.stages(scheme);
-        Self { problem, scratch: Scratch::between(problem, &stages), stages }
+        Self { problem, scratch: Scratch::between(problem, &stages), tile: problem.largest_block(), stages }
     }
 
     pub fn layouts(&self) -> Vec<Layout> {
@@ -116,7 +118,9 @@ impl<'a> Plan<'a> {
             sizes.flat_map(|(elements, count)| iter::repeat_n(elements * self.problem.itemsize, count)).collect();
 
         let whole = self.problem.shape.iter().map(|&length| 0..length).collect();
-        let moves = tiles(whole, stage.block.clone()).zip((0..blocks).cycle()).flat_map(move |(block, buffer)| {
+        let tile = if pass < self.scratch.len() { self.problem.largest_block() } else { self.tile.clone() };
+        let in_order = tiles(whole, tile).flat_map(|tile| tiles(tile, stage.block.clone()));
+        let moves = in_order.zip((0..blocks).cycle()).flat_map(move |(block, buffer)| {
             self.fill(pass, block.clone()).chain(self.empty(pass, block)).zip(iter::repeat(buffer))
         });
         let (mut incoming, mut outgoing) = (0, 0);

@@ -5,7 +5,7 @@ use num_integer::Integer;
 
 use super::{
     family,
-    problem::{Problem, Scheme, Stage, smaller},
+    problem::{Scheme, Stage, Turn, smaller},
     scratch::Scratch,
 };
 use crate::{
@@ -56,14 +56,45 @@ pub struct Outlay {
     pub copying: Picos,
 }
 
+/// What the last pass does with each block, once that is whole in memory.
+pub trait Ending {
+    fn writing(&self, costs: &Costs, block: &[u64]) -> Traffic;
+
+    /// The processor's work on all the blocks, as the bytes that it could copy in that time.
+    fn work(&self) -> u128;
+
+    /// The footprints of the further buffers that it needs.
+    fn buffer_bytes(&self, stage: &Stage) -> u128;
+}
+
+/// By itself, a turn writes each block to the output.
+impl Ending for Turn {
+    fn writing(&self, costs: &Costs, block: &[u64]) -> Traffic {
+        costs.write(Store::Output, self.job.layout(Store::Output), &Cuts::grid(&self.shape, block))
+    }
+
+    fn work(&self) -> u128 {
+        0
+    }
+
+    fn buffer_bytes(&self, _stage: &Stage) -> u128 {
+        0
+    }
+}
+
 pub struct Model<'a> {
-    pub problem: &'a Problem,
+    pub problem: &'a Turn,
+    ending: &'a dyn Ending,
     pub costs: Costs<'a>,
 }
 
 impl<'a> Model<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
-        Self { problem, costs: Costs::new(&problem.job) }
+    pub fn new(problem: &'a Turn) -> Self {
+        Self::ending_in(problem, problem)
+    }
+
+    pub fn ending_in(problem: &'a Turn, ending: &'a dyn Ending) -> Self {
+        Self { problem, ending, costs: Costs::new(&problem.job) }
     }
 
     pub fn totals(&self, scheme: &Scheme) -> Totals {
@@ -92,16 +123,18 @@ impl<'a> Model<'a> {
         let (incoming, outgoing) =
             (room_for(piece.min(block)), room_for(piece.min(Scratch::row(problem, &stage.block))));
         let buffers = u128::from(stage.buffers);
-        match role {
-            Role::Only if problem.transposes() => {
-                let slice = problem.volume(&smaller(&stage.block, &problem.input_slices(stage)));
-                buffers * (room_for(block) + room_for(slice))
+        let ending = if role.writes_scratch() { 0 } else { self.ending.buffer_bytes(stage) };
+        ending
+            + match role {
+                Role::Only if problem.transposes() => {
+                    let slice = problem.volume(&smaller(&stage.block, &problem.input_slices(stage)));
+                    buffers * (room_for(block) + room_for(slice))
+                }
+                Role::Only => buffers * room_for(block),
+                Role::First => buffers * (room_for(block) + outgoing),
+                Role::Middle => room_for(block) + buffers * (incoming + outgoing),
+                Role::Last => buffers * (room_for(block) + incoming),
             }
-            Role::Only => buffers * room_for(block),
-            Role::First => buffers * (room_for(block) + outgoing),
-            Role::Middle => room_for(block) + buffers * (incoming + outgoing),
-            Role::Last => buffers * (room_for(block) + incoming),
-        }
     }
 
     /// The part of a pass's traffic that its block alone decides, as `[reading, writing]`.
@@ -113,11 +146,7 @@ impl<'a> Model<'a> {
         } else {
             self.costs.read(Store::Input(0), job.layout(Store::Input(0)), &problem.source.as_stored(&cuts))
         };
-        let output = job.layout(Store::Output);
-        [
-            reading,
-            if role.writes_scratch() { Traffic::default() } else { self.costs.write(Store::Output, output, &cuts) },
-        ]
+        [reading, if role.writes_scratch() { Traffic::default() } else { self.ending.writing(&self.costs, block) }]
     }
 
     pub fn outlay(&self, role: Role, stage: &Stage, [mut reading, mut writing]: [Traffic; 2]) -> Outlay {
@@ -130,8 +159,8 @@ impl<'a> Model<'a> {
             writing = self.scratch_writing(stage);
         }
         let placed = if turns || role.reads_scratch() { problem.elements() * problem.itemsize } else { 0 };
-        let packed = if role.writes_scratch() { writing.bytes_written } else { 0 };
-        Outlay { traffic: reading + writing, copying: self.copying(u128::from(placed) + packed) }
+        let emptying = if role.writes_scratch() { writing.bytes_written } else { self.ending.work() };
+        Outlay { traffic: reading + writing, copying: self.copying(u128::from(placed) + emptying) }
     }
 
     /// The cells of the scratch file between blocks of `written` and a pass that reads it.
@@ -174,7 +203,7 @@ impl<'a> Model<'a> {
     }
 
     fn tiles(&self, block: &[u64]) -> Vec<Cuts> {
-        izip!(&self.problem.shape, block).map(|(&length, &side)| Cuts::tiles(length, side)).collect()
+        Cuts::grid(&self.problem.shape, block)
     }
 
     fn as_one_run(&self) -> (Layout, [Cuts; 1]) {
@@ -209,7 +238,7 @@ impl<'a> Model<'a> {
         runs * fastest_first.map(|(length, _)| length).product::<u64>()
     }
 
-    fn copying(&self, bytes: u128) -> Picos {
+    pub fn copying(&self, bytes: u128) -> Picos {
         let job = &self.problem.job;
         picos(bytes, u128::from(job.cores()) * per_second(&job.machine.core.copy))
     }

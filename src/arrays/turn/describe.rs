@@ -2,16 +2,13 @@
 
 use itertools::Itertools;
 
-use super::problem::{Problem, Scheme, Side, Stage};
+use super::problem::{Scheme, Side, Stage, Turn};
 use crate::{
-    base::{
-        format::{self, plural},
-        metrics::Metrics,
-    },
+    base::format::{self, plural},
     report::{Figure, Grid, Line, Plot},
 };
 
-pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
+pub fn summary(problem: &Turn, scheme: &Scheme) -> Vec<Line> {
     let stages = problem.stages(scheme);
     let route = match stages.len() as u64 {
         1 => "one pass, with no scratch".into(),
@@ -29,12 +26,11 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     };
     let mut lines = vec![Line::new("scheme", route)];
     lines.extend(stages.iter().enumerate().map(pass));
-    lines.extend(problem.job.describe(metrics));
     lines
 }
 
 /// The chunks and the blocks, on the two axes along which the chunks change most.
-pub fn blocks(problem: &Problem, scheme: &Scheme) -> Figure {
+pub fn blocks(problem: &Turn, scheme: &Scheme) -> Figure {
     let growth = |axis: usize| problem.target.grain[axis] as f64 / problem.source.grain[axis] as f64;
     let long = (0..problem.shape.len()).filter(|&axis| problem.shape[axis] > 1);
     let by_growth = long.sorted_by(|&one, &other| growth(one).total_cmp(&growth(other))).collect_vec();

@@ -4,7 +4,7 @@
 //! from the reads alone, and which parts of the output and the scratch files have been written. A
 //! scratch file may only be given what its layout says, so nothing need be kept for each row.
 
-mod cover;
+pub mod cover;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +14,7 @@ use cover::{Cover, Flaw, MAX_FRAGMENTS};
 use itertools::{Itertools, izip};
 
 use super::{
-    problem::{Problem, Scheme},
+    problem::{Scheme, Turn},
     scratch::Scratch,
     steps::{Order, Plan, Task},
 };
@@ -28,7 +28,7 @@ use crate::{
     sim::{Halt, Log},
 };
 
-pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
+pub fn replay(problem: &Turn, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
     let plan = Plan::new(problem, scheme);
     log.expect(plan.fewest_steps() * (1 + problem.shape.len() as u128))?;
     follow(&plan, plan.steps(), log)
@@ -39,23 +39,26 @@ fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -
     let copy_rate = u128::from(job.cores()) * per_second(&job.machine.core.copy);
     let mut ledger = Ledger::new(job, &plan.layouts(), copy_rate);
     let mut tracker = Tracker::new(problem, &plan.scratch);
-    let reject = |log: &mut Log, Broken(rule, message)| {
-        log.violation(rule, None, || message);
-        Halt::Broken
-    };
     for step in steps {
         let elements = if let Step::Compute { task, .. } = &step { task.elements() } else { 0 };
         ledger.step(&step, u128::from(elements) * u128::from(problem.itemsize), log)?;
         // The limit on events bounds the replay's time, and each axis makes a step slower to check.
         problem.shape.iter().try_for_each(|_| log.event())?;
-        tracker.step(step).map_err(|broken| reject(log, broken))?;
+        tracker.step(step).map_err(|broken| broken.reject(log))?;
     }
-    tracker.finish().map_err(|broken| reject(log, broken))?;
+    tracker.finish().map_err(|broken| broken.reject(log))?;
     Ok(ledger.finish(log))
 }
 
 /// A rule, and how it was broken.
-struct Broken(&'static str, String);
+pub struct Broken(pub &'static str, pub String);
+
+impl Broken {
+    pub fn reject(self, log: &mut Log) -> Halt {
+        log.violation(self.0, None, || self.1);
+        Halt::Broken
+    }
+}
 
 /// What a buffer holds. Regions of the array are in the output's axes.
 #[derive(Debug, PartialEq)]
@@ -76,8 +79,8 @@ struct Buffer {
     placed: Cover,
 }
 
-struct Tracker<'a> {
-    problem: &'a Problem,
+pub struct Tracker<'a> {
+    problem: &'a Turn,
     scratch: &'a [Scratch],
     buffers: Vec<Buffer>,
     /// In a pass that claims to overlap, the buffers of the last read and of the last write.
@@ -87,7 +90,7 @@ struct Tracker<'a> {
 }
 
 impl<'a> Tracker<'a> {
-    fn new(problem: &'a Problem, scratch: &'a [Scratch]) -> Self {
+    pub fn new(problem: &'a Turn, scratch: &'a [Scratch]) -> Self {
         let scratch_written = scratch.iter().map(|file| Cover::new(file.layout.elements())).collect();
         Self {
             problem,
@@ -99,7 +102,15 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn step(&mut self, step: Step<Task>) -> Result<(), Broken> {
+    /// The box of the array that a buffer holds whole, in the output's order of axes.
+    pub fn block_in(&self, buffer: usize) -> Option<&Region> {
+        match &self.buffers[buffer].held {
+            Held::Box(region, order) if *order == Order::Output || !self.problem.transposes() => Some(region),
+            _ => None,
+        }
+    }
+
+    pub fn step(&mut self, step: Step<Task>) -> Result<(), Broken> {
         match step {
             Step::Pass(pass) => {
                 let empty = |bytes| Buffer {
@@ -161,11 +172,7 @@ impl<'a> Tracker<'a> {
 
     fn write(&mut self, buffer: usize, to: Store, region: Region) -> Result<(), Broken> {
         let (right, written, name) = match (to, &self.buffers[buffer].held) {
-            (Store::Output, held) => {
-                let in_order = |order| order == Order::Output || !self.problem.transposes();
-                let right = matches!(held, Held::Box(holds, order) if *holds == region && in_order(*order));
-                (right, &mut self.output_written, "the output")
-            }
+            (Store::Output, _) => (self.block_in(buffer) == Some(&region), &mut self.output_written, "the output"),
             (Store::Scratch(file), held) => {
                 let right = matches!(held, Held::Packed(holds, part) if (*holds, part) == (file, &region));
                 (right, &mut self.scratch_written[file], "scratch")
@@ -286,7 +293,7 @@ fn cells_in(scratch: &Scratch, region: &[Range<u64>]) -> Option<(Region, Vec<u64
     Some((cells, cell))
 }
 
-fn flawed(flaw: Flaw, region: &Region, name: &str) -> Broken {
+pub fn flawed(flaw: Flaw, region: &Region, name: &str) -> Broken {
     match flaw {
         Flaw::Twice => Broken("written-twice", format!("some of {region:?} of {name} is written a second time")),
         Flaw::Scattered => {
@@ -295,6 +302,6 @@ fn flawed(flaw: Flaw, region: &Region, name: &str) -> Broken {
     }
 }
 
-fn unwritten(missing: u64, name: &str) -> Broken {
+pub fn unwritten(missing: u64, name: &str) -> Broken {
     Broken("unwritten", format!("{name} still lacks {}", plural(missing, "element")))
 }
