@@ -15,8 +15,8 @@ use flate2::{Compression, write};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-const KINDS: [&str; 3] = ["rechunk", "stencil", "matmul"];
-/// `npy` is no codec, but the other format. The count is prime to that of the kinds, so that each meets each.
+const KINDS: [&str; 4] = ["rechunk", "stencil", "matmul", "reduce"];
+/// `npy` is no codec, but the other format.
 const CODECS: [&str; 10] =
     ["zstd", "blosc-lz4", "npy", "gzip", "blosc-zstd", "lz4", "none", "blosc-blosclz", "zlib", "blosc-zlib"];
 /// A case is made smaller until it takes no more requests than this.
@@ -124,7 +124,7 @@ fn blosc(plain: &[u8], library: &str, level: i32, itemsize: usize) -> Vec<u8> {
 /// Writes the inputs of a case, whose sides are divided by `shrink`, and returns its problem without a cap.
 fn problem(case: usize, shrink: usize, folder: &Path) -> Value {
     let mut random = Rng::with_seed(case as u64);
-    let (kind, codec) = (KINDS[case % KINDS.len()], CODECS[case % CODECS.len()]);
+    let (kind, codec) = (KINDS[case % KINDS.len()], CODECS[case / KINDS.len() % CODECS.len()]);
     let [rows, inner, columns] = [(); 3].map(|()| random.usize(900..2200).div_ceil(shrink));
     let cores = std::thread::available_parallelism().unwrap().get();
     let mut problem = json!({"kind": kind, "output": "out.zarr", "machine": {"cores": cores}});
@@ -140,6 +140,9 @@ fn problem(case: usize, shrink: usize, folder: &Path) -> Value {
     if kind == "stencil" {
         problem["kernel"] = json!({"mean": {"size": random.choice([3, 5, 9])}});
         problem["steps"] = random.usize(1..=3).into();
+    } else if kind == "reduce" {
+        problem["statistic"] = json!(random.choice(["mean", "std", "median", "mode"]));
+        problem["window"] = json!(random.choice([[-1, 1], [24, 1], [2, 2], [1, -1]]));
     } else if kind == "rechunk" && random.bool() {
         problem["axes"] = json!([1, 0]);
     }

@@ -137,6 +137,18 @@ impl Array {
         (self, transposed)
     }
 
+    /// For an output that takes after this array, and of which the attribute would be false.
+    pub fn drop_attribute(&mut self, key: &str) {
+        if let Some(stored) = &mut self.stored {
+            Arc::make_mut(&mut stored.metadata).attributes.shift_remove(key);
+        }
+    }
+
+    /// Reads all of a small array of whole numbers while a job is planned.
+    pub fn load_integers(&self) -> Result<Vec<i64>, String> {
+        self.stored.as_ref().ok_or("this needs a file, not a description")?.load_integers()
+    }
+
     /// Whether its stored values differ from what xarray would show.
     pub fn is_packed(&self, document: &Document) -> bool {
         self.packing(document).is_ok_and(|packing| packing.is_some_and(|packing| packing.changes_values()))

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{ArrayJob, ArrayKind};
-use crate::kind::MemoryCapped;
+use crate::{base::error::Result, input::Document, kind::MemoryCapped, storage::Dataset};
 
 /// A kind that reads one array at `input` and writes one, so that it can do so for each variable of a dataset.
 pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
@@ -12,6 +12,11 @@ pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
 
     /// Whether `variables` drops the other variables. Otherwise it only picks those to work on.
     const SELECTS_VARIABLES: bool = false;
+
+    /// Drops or adds variables, before any is planned. `variables` is the problem's field.
+    fn prepare(_document: &Document, _dataset: &mut Dataset, _variables: Option<&[String]>) -> Result<()> {
+        Ok(())
+    }
 
     /// What to do with a variable. `fields` are the problem's, cut down to the variable's own dimensions.
     fn treat(variable: &VariableFacts, _fields: &mut Map<String, Value>) -> Treatment {
@@ -24,6 +29,7 @@ pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
 pub struct VariableFacts {
     /// Whether `variables` names it or, without that field, it is numeric data along a dimension that the problem names.
     pub is_picked: bool,
+    pub is_float: bool,
     pub dimensions: Vec<String>,
 }
 

@@ -30,6 +30,8 @@ pub const KINDS: &[&dyn Entry] = &[
     #[cfg(feature = "arrays")]
     &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run().with_datasets(),
     #[cfg(feature = "arrays")]
+    &Commands::<kinds::reduce::Problem>::BASIC.with_frontier().with_run().with_datasets(),
+    #[cfg(feature = "arrays")]
     &Commands::<kinds::matmul::Problem>::BASIC.with_frontier().with_run(),
     &Commands::<kinds::pipeline::Problem>::BASIC.with_frontier(),
     &Commands::<kinds::halo::Problem>::BASIC.with_frontier(),

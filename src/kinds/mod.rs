@@ -14,4 +14,6 @@ pub mod placement;
 #[cfg(feature = "arrays")]
 pub mod rechunk;
 #[cfg(feature = "arrays")]
+pub mod reduce;
+#[cfg(feature = "arrays")]
 pub mod stencil;

@@ -121,6 +121,41 @@ impl Dataset {
         names.filter_map(move |name| self.resolve(path, name))
     }
 
+    /// The paths of the variables that describe others: coordinates, bounds and grid mappings.
+    pub fn describing(&self) -> HashSet<&str> {
+        let mut describing: HashSet<_> = self.variables.keys().flat_map(|path| self.coordinates_of(path)).collect();
+        // xarray lists in a group's attribute the coordinates that no variable names.
+        for (group, attributes) in &self.groups {
+            let listed = attributes.get("coordinates").and_then(Value::as_str).unwrap_or_default();
+            describing.extend(listed.split_whitespace().filter_map(|name| self.resolve(&format!("{group}/"), name)));
+        }
+        describing
+    }
+
+    /// Drops these variables, and their names from the attributes that refer to them.
+    pub fn remove(&mut self, paths: &[String]) {
+        let gone: HashSet<&str> = paths.iter().map(String::as_str).collect();
+        let before = self.clone();
+        let forget = |user: &str, attributes: &mut Map<String, Value>| {
+            let is_gone = |name: &str| before.resolve(user, name).is_some_and(|path| gone.contains(path));
+            attributes.retain(|key, value| match value.as_str().filter(|_| REFERENCES.contains(&key.as_str())) {
+                Some(names) if names.split_whitespace().any(is_gone) => {
+                    *value = names.split_whitespace().filter(|name| !is_gone(name)).join(" ").into();
+                    value != ""
+                }
+                _ => true,
+            });
+        };
+        self.variables.retain(|path, _| !gone.contains(path.as_str()));
+        self.groups.iter_mut().for_each(|(group, attributes)| forget(&format!("{group}/"), attributes));
+        for (path, variable) in &mut self.variables {
+            forget(path, &mut Arc::make_mut(&mut variable.metadata).attributes);
+            if let Contents::Array(array) = &mut variable.contents {
+                array.metadata = variable.metadata.clone();
+            }
+        }
+    }
+
     /// Keeps only these variables, their coordinates, and the coordinates of those.
     pub fn select(&mut self, names: &[String]) -> Result<(), String> {
         let mut pending = names.iter().map(|name| name.trim_start_matches('/')).collect_vec();

@@ -22,6 +22,7 @@ mod file;
 mod flat;
 mod formats;
 mod inherit;
+mod inline;
 mod io_pool;
 mod join;
 mod layout;

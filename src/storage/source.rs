@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Buffer, Dtype, IoPool, Layout, Region, Stamp, View, Zarr, npy, volume, zarr};
+use super::{Buffer, Dtype, IoPool, Layout, Packing, Region, Stamp, View, Zarr, npy, volume, zarr};
 use crate::base::error::Result;
 
 const MAX_LOADED: u64 = 32 << 20;
@@ -135,6 +135,23 @@ impl Stored {
         let pool = IoPool::on_this_thread(self.source.memory_needs(&self.layout).workspace_buffer);
         let read = pool.and_then(|pool| self.open()?.read(View::new(&mut bytes, region, self.layout.itemsize), &pool));
         read.map(|_| bytes).map_err(|cause| cause.to_string())
+    }
+
+    /// All the elements, which must be whole numbers, in an integer type or not.
+    pub fn load_integers(&self) -> Result<Vec<i64>, String> {
+        let stored = self.dtype.number().ok_or_else(|| format!("these are {}, not whole numbers", self.dtype))?;
+        let packing = self.packing()?;
+        if packing.as_ref().is_some_and(Packing::rescales) {
+            return Err("these values are scaled, and whole numbers are needed".into());
+        }
+        let (read_as, missing) = packing.map_or((stored, Vec::new()), |packing| (packing.read_as, packing.missing));
+        let dtype = Dtype::of(read_as).in_order(self.dtype.big_endian);
+        let whole = |(index, element)| match dtype.load(element) {
+            value if missing.contains(&value.float()) => Err(format!("the value at {index} is missing")),
+            value if value.float().fract() == 0.0 && i64::try_from(value.int()).is_ok() => Ok(value.int() as i64),
+            value => Err(format!("the value at {index} is {}, not a whole number that fits int64", value.float())),
+        };
+        self.load(&self.layout.whole())?.chunks(dtype.size() as usize).enumerate().map(whole).collect()
     }
 
     pub fn memory_needs(&self) -> MemoryNeeds {

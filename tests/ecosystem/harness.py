@@ -12,14 +12,14 @@ import numpy as np
 CASES = int(os.environ.get("OUTCORE_CASES", 40))
 
 
-def attempt(kind, **fields):
+def attempt(kind, *flags, **fields):
     problem = {"kind": kind, "memory": "128 MiB", **fields}
-    command = [os.environ["OUTCORE"], "run", "-", "--force", "--json"]
+    command = [os.environ["OUTCORE"], "run", "-", "--force", "--json", *flags]
     return subprocess.run(command, input=json.dumps(problem), text=True, capture_output=True)
 
 
-def run(kind, **fields):
-    ending = attempt(kind, **fields)
+def run(kind, *flags, **fields):
+    ending = attempt(kind, *flags, **fields)
     assert ending.returncode == 0, (fields, ending.stdout, ending.stderr)
     return json.loads(ending.stdout)
 

@@ -110,6 +110,11 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    /// Notes that a step which is not the turn's has written over a buffer.
+    pub fn forget(&mut self, buffer: usize) {
+        self.buffers[buffer].held = Held::Nothing;
+    }
+
     pub fn step(&mut self, step: Step<Task>) -> Result<(), Broken> {
         match step {
             Step::Pass(pass) => {
@@ -148,7 +153,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Transfers overlap the processor's work only if successive reads, and successive writes, use different buffers.
-    fn check_rotation(&mut self, way: usize, buffer: usize) -> Result<(), Broken> {
+    pub fn check_rotation(&mut self, way: usize, buffer: usize) -> Result<(), Broken> {
         if self.last_moved.as_mut().and_then(|last| last[way].replace(buffer)) == Some(buffer) {
             return Err(Broken("buffer", format!("a double-buffered pass moves buffer {buffer} twice running")));
         }

@@ -43,7 +43,7 @@ impl Task {
 /// A scheme's passes and the scratch files between them.
 pub struct Plan<'a> {
     pub problem: &'a Turn,
-    stages: Vec<Stage>,
+    pub stages: Vec<Stage>,
     /// The last pass finishes each box of this size, which is made of whole blocks, before it starts the next.
     pub tile: Vec<u64>,
     pub scratch: Vec<Scratch>,

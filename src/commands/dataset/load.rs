@@ -108,6 +108,7 @@ impl<K: DatasetKind> WholeDataset<K> {
                 dataset = selection;
             }
         }
+        K::prepare(document, &mut dataset, variables.as_deref())?;
         check_readable(document, &dataset)?;
         ome::name_axes(&mut dataset);
         let encoding = OutputFields::read(document)?;
@@ -155,6 +156,7 @@ impl<K: DatasetKind> WholeDataset<K> {
         own.supply("input", OpenedArray { stored: (**stored).clone(), notes: Vec::new() });
         let facts = VariableFacts {
             is_picked: roles.picked.contains(name),
+            is_float: stored.dtype.is_float(),
             dimensions: variable.dimensions().map(Into::into).collect(),
         };
         let fields = own.fields_mut();
@@ -196,12 +198,7 @@ impl<'a> Roles<'a> {
         variables: Option<Vec<String>>,
     ) -> Result<Self> {
         let names = || dataset.variables.keys().map(String::as_str);
-        let mut describing: HashSet<_> = names().flat_map(|name| dataset.coordinates_of(name)).collect();
-        // xarray lists in a group's attribute the coordinates that no variable names.
-        for (group, attributes) in &dataset.groups {
-            let listed = attributes.get("coordinates").and_then(|listed| listed.as_str()).unwrap_or_default();
-            describing.extend(listed.split_whitespace().filter_map(|name| dataset.resolve(&format!("{group}/"), name)));
-        }
+        let mut describing = dataset.describing();
         if ome::is_ome(dataset) {
             describing.extend(names().filter(|name| name.split('/').any(|part| part == "labels")));
         }

@@ -1,0 +1,15 @@
+# A year of hourly maps, averaged over each day.
+name: Daily means
+kind: reduce
+input:                    # an array or a dataset; a description is enough to plan
+  shape: [8760, 181, 360]
+  dtype: float32
+  chunks: [24, 181, 360]
+  dims: [time, lat, lon]
+# output: daily.zarr      # .zarr or .npy; only `run` needs it
+window: {time: 24}        # -1 takes a whole axis, and drops it
+# groups: {time: month.npy}   # in place of a window: a label for each index
+statistic: mean           # or sum, std, var, min, max, count, first, mode, median, {quantile: 0.9}
+skipna: true              # leaves out NaN and missing values
+memory: 256 MiB           # caps the whole process
+# machine: machine.yaml   # from `outcore calibrate`; see also `outcore machines`

@@ -1,0 +1,126 @@
+//! `reduce`: a statistic over windows, groups or whole axes of an array, within a memory cap.
+//!
+//! Most statistics *stream*: a tile of the output has accumulators, and its input is added to them slab by slab. A
+//! median needs each window whole, so it goes through the passes of a [corner turn](arrays::turn), the last of which
+//! reduces its blocks. `docs/reduce.md` has the model and the rules.
+//!
+//! [`model`] and [`search`] calculate. [`steps`] and [`replay`] count the same quantities again on purpose, and
+//! [`execute`] does the steps on real files, with the arithmetic of [`kernel`].
+
+mod bins;
+mod dataset;
+mod describe;
+mod execute;
+mod fields;
+mod kernel;
+mod model;
+mod problem;
+mod replay;
+mod search;
+mod statistic;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use problem::Problem;
+use problem::Scheme;
+
+use crate::{
+    arrays::{self, ArrayKind, Machine, model::Costs, turn::MAX_PASSES},
+    base::{
+        budget::Budget,
+        error::Result,
+        exact::seconds,
+        metrics::{Claim, Metrics},
+    },
+    engine::Answer,
+    input::Document,
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
+    report::{Figure, Line},
+    sim::{Halt, Log},
+};
+
+impl Kind for Problem {
+    const NAME: &'static str = "reduce";
+    const STARTER: &'static str = include_str!("../../../problems/reduce/daily-means.yaml");
+
+    type Fields = arrays::WithOutput<fields::Fields>;
+    type Machine = Machine;
+    type Scheme = Scheme;
+
+    fn load(document: &Document) -> Result<Self> {
+        fields::read(document)
+    }
+
+    fn resolved(&self) -> serde_json::Value {
+        let mut fields = serde_json::json!(*self.fields);
+        self.job.resolved().into_iter().for_each(|(key, value)| fields[key] = value);
+        fields
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.job.notes()
+    }
+
+    fn objective(&self) -> Objective {
+        arrays::OBJECTIVE
+    }
+
+    fn family(&self) -> String {
+        let turns = format!("to {MAX_PASSES} passes of a corner turn, the last of which reduces its blocks");
+        let boxes = "Boxes grow step by step from the chunks and the window, and have one or two buffers.";
+        match self.accumulator_bytes() {
+            Some(_) => format!("One pass that adds slabs to a tile of accumulators, or up {turns}. {boxes}"),
+            None => format!("Up {turns}. {boxes}"),
+        }
+    }
+
+    fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
+        Ok(search::search(self, budget))
+    }
+
+    fn claim(&self, scheme: &Scheme) -> Claim {
+        model::totals(self, scheme).claim(&self.job)
+    }
+
+    fn baselines(&self) -> Metrics {
+        Metrics::default().with("floor", seconds(Costs::new(&self.job).floor()))
+    }
+
+    fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
+        scheme.admit(self, document)
+    }
+
+    fn replay(&self, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
+        replay::replay(self, scheme, log)
+    }
+
+    fn describe(&self, scheme: &Scheme, metrics: &Metrics) -> Vec<Line> {
+        describe::summary(self, scheme, metrics)
+    }
+
+    fn figures(&self, scheme: &Scheme, _metrics: &Metrics) -> Vec<Figure> {
+        vec![describe::blocks(self, scheme)]
+    }
+}
+
+impl ArrayKind for Problem {
+    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
+        self.job.check_runnable(options, budget)
+    }
+
+    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+        let (problem, scheme) = verified.into_parts();
+        execute::execute(problem, scheme, options, budget)
+    }
+}
+
+impl MemoryCapped for Problem {
+    fn caps(&self) -> Result<Caps<Scheme>> {
+        Ok(search::caps(self))
+    }
+
+    fn with_memory(&self, bytes: u64) -> Self {
+        self.under(bytes)
+    }
+}

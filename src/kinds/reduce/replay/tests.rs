@@ -1,0 +1,77 @@
+//! One tampered list of steps, or one broken scheme, for each way to break a rule.
+
+use itertools::Itertools;
+use rstest::rstest;
+
+use super::*;
+use crate::kinds::reduce::tests::{problem, stream, turn};
+
+type Steps = Vec<Step<Task>>;
+
+const INPUT: &str = "input: {shape: [8, 4], dtype: float32, chunks: [2, 4]}, memory: 1 GiB";
+
+fn broken_rules(fields: &str, scheme: &Scheme, tamper: impl FnOnce(&mut Steps)) -> Vec<&'static str> {
+    let problem = problem(&format!("{INPUT}, {fields}"));
+    let turn = problem.turn();
+    let plan = Plan::new(&problem, scheme, &turn);
+    let (mut steps, mut log) = (plan.steps().collect(), Log::new(u64::MAX, None));
+    tamper(&mut steps);
+    follow(&plan, steps.into_iter(), &mut log).ok();
+    log.violations.iter().map(|broken| broken.rule).dedup().collect()
+}
+
+/// Two tiles, in steps 1 to 7 and 8 to 14: a clear, 2 × (read, add), a finish and a write.
+#[rstest]
+#[case::untouched(|_: &mut Steps| {}, None)]
+#[case::added_twice(|steps: &mut Steps| steps.insert(3, steps[3].clone()), Some("counted-twice"))]
+#[case::not_added(|steps: &mut Steps| drop(steps.remove(5)), Some("incomplete"))]
+#[case::cleared_half_way(|steps: &mut Steps| steps.insert(4, steps[1].clone()), Some("incomplete"))]
+#[case::not_read(|steps: &mut Steps| drop(steps.remove(4)), Some("wrong-source"))]
+#[case::not_cleared(|steps: &mut Steps| drop(steps.remove(8)), Some("wrong-source"))]
+#[case::not_finished(|steps: &mut Steps| drop(steps.remove(6)), Some("wrong-source"))]
+#[case::another_tiles_slab(add_a_slab_of_the_second_tile, Some("wrong-source"))]
+#[case::written_twice(|steps: &mut Steps| steps.push(steps[7].clone()), Some("written-twice"))]
+#[case::not_written(|steps: &mut Steps| drop(steps.pop()), Some("unwritten"))]
+#[case::few_accumulators(shrink_the_last_buffer, Some("buffer"))]
+fn tampered_streams(
+    #[values("window: [4, 1]", "groups: {0: [0, 0, 1, 1, 0, 0, 1, 1]}")] bins: &str,
+    #[case] tamper: fn(&mut Steps),
+    #[case] rule: Option<&str>,
+) {
+    let fields = format!("{bins}, statistic: mean, chunks: [1, 4]");
+    assert_eq!(broken_rules(&fields, &stream(&[1, 4], &[2, 4], 2), tamper), Vec::from_iter(rule));
+}
+
+fn add_a_slab_of_the_second_tile(steps: &mut Steps) {
+    steps[2] = steps[9].clone();
+    let (Step::Read { region, .. }, Step::Compute { task: Task::Add { slab, .. }, .. }) =
+        (steps[9].clone(), &mut steps[3])
+    else {
+        panic!("a read and an add")
+    };
+    *slab = region;
+}
+
+fn shrink_the_last_buffer(steps: &mut Steps) {
+    let Step::Pass(pass) = &mut steps[0] else { panic!("a pass") };
+    *pass.buffers.last_mut().unwrap() -= 1;
+}
+
+/// One tile, of 2 × (read, reduce) and a write.
+#[rstest]
+#[case::untouched(|_: &mut Steps| {}, None)]
+#[case::not_reduced(|steps: &mut Steps| drop(steps.remove(4)), Some("wrong-source"))]
+#[case::reduced_twice(|steps: &mut Steps| steps.insert(2, steps[2].clone()), Some("written-twice"))]
+#[case::not_read(|steps: &mut Steps| drop(steps.remove(3)), Some("wrong-source"))]
+fn tampered_turns(#[case] tamper: fn(&mut Steps), #[case] rule: Option<&str>) {
+    let fields = "window: [4, 1], statistic: median, chunks: [2, 4]";
+    assert_eq!(broken_rules(fields, &turn(&[&[4, 4]]), tamper), Vec::from_iter(rule));
+}
+
+#[rstest]
+#[case("window: [4, 1], statistic: median", turn(&[&[6, 4]]), "whole-windows")]
+#[case("groups: {0: [0, 0, 0, 0, 1, 1, 1, 1]}, statistic: mode", turn(&[&[4, 4]]), "whole-windows")]
+#[case("window: [4, 1], statistic: sum, chunks: [2, 4]", stream(&[1, 4], &[2, 4], 1), "whole-chunks")]
+fn broken_schemes(#[case] fields: &str, #[case] scheme: Scheme, #[case] rule: &str) {
+    assert_eq!(broken_rules(fields, &scheme, |_| {}), [rule]);
+}

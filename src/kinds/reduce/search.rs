@@ -1,0 +1,127 @@
+//! The exact search: every stream of the family is priced, and the turns are left to their own search.
+
+use itertools::{Itertools, iproduct, izip};
+use num_integer::Integer;
+
+use super::{
+    model::{self, IntoTiles, Streaming},
+    problem::{Problem, Scheme, Stream},
+};
+use crate::{
+    arrays::{
+        model::{Costs, too_little_memory},
+        turn::{
+            self, Side,
+            growth::{BlockSizes, distance, toward},
+            model::Model,
+            smaller,
+        },
+    },
+    base::{budget::Budget, exact::seconds, format},
+    engine::{Answer, Reason},
+    kind::Caps,
+};
+
+/// A stream keeps nothing of a slab, so slabs this many times smaller than a block serve as well, and start sooner.
+const SLABS_TO_A_BLOCK: u64 = 4;
+
+pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
+    let mut found =
+        Vec::from_iter(best_stream(problem).map(|stream| Scheme { stream: Some(stream), ..Scheme::default() }));
+    let mut is_proved = true;
+    if problem.can_turn() {
+        let answer = turn::search::search(&Model::ending_in(&problem.turn(), &IntoTiles(problem)), budget);
+        is_proved = answer.is_proved();
+        found.extend(answer.scheme().map(|turn| Scheme { passes: turn.passes.clone(), ..Scheme::default() }));
+    }
+    match found.into_iter().min_by_key(|scheme| model::totals(problem, scheme).time) {
+        Some(scheme) if is_proved => Answer::Optimal(scheme),
+        Some(scheme) => Answer::Feasible { scheme, bound: seconds(least_time(problem)) },
+        None => Answer::Infeasible(vec![shortage(problem)]),
+    }
+}
+
+/// No scheme is quicker than its arithmetic alone.
+fn least_time(problem: &Problem) -> u128 {
+    let work = (1..=problem.binnings.len()).map(|level| model::work(problem, level)).sum();
+    model::one_pass(problem, &Costs::new(&problem.job), Default::default(), work, 1).time
+}
+
+fn best_stream(problem: &Problem) -> Option<Stream> {
+    let (job, model) = (&problem.job, Streaming::new(problem));
+    let preferred = job.machine.rechunk.preferred_block.0 / SLABS_TO_A_BLOCK;
+    let fits = |stream: &Stream| job.reserve() <= job.memory && model.buffer_bytes(stream) <= job.room().into();
+    streams(problem).filter(fits).min_by_key(|stream| {
+        let slab_bytes = problem.volume(0, &problem.largest_slab(stream)) * problem.itemsize(0);
+        (model.totals(stream).time, distance(slab_bytes, preferred), problem.volume(1, &stream.tile))
+    })
+}
+
+/// The family of streams, with two buffers before one.
+pub fn streams(problem: &Problem) -> impl Iterator<Item = Stream> {
+    let tiles = if problem.accumulator_bytes().is_some() { tiles(problem) } else { Vec::new() };
+    tiles.into_iter().flat_map(move |tile| {
+        let grain = smaller(&problem.input().grain(), &problem.largest_box(0));
+        let span = izip!(&problem.binning().0, &tile, &grain, problem.largest_box(0))
+            .map(|(axis, tile, &chunk, length)| (tile * axis.widest).next_multiple_of(chunk).min(length))
+            .collect_vec();
+        let slabs = BlockSizes::starting_at(grain.clone()).grow(&span, &grain, &input_order(problem)).within(u64::MAX);
+        iproduct!(slabs, [2, 1])
+            .map(move |(slab, buffers)| problem.normal(&Stream { tile: tile.clone(), slab, buffers }))
+    })
+}
+
+fn tiles(problem: &Problem) -> Vec<Vec<u64>> {
+    let (whole, order) = (problem.largest_box(1), input_order(problem));
+    let side = |grain| Side { chunked: true, grain, order: order.clone() };
+    // After so many results a window and an input chunk end together. For groups that is unknown.
+    let aligned = |all_groups: bool| {
+        let sides = izip!(&problem.binning().0, problem.input().grain()).map(|(axis, chunk)| match axis.groups {
+            Some(_) if all_groups => u64::MAX,
+            Some(_) => 1,
+            None => chunk / chunk.gcd(&axis.widest),
+        });
+        smaller(&sides.collect_vec(), &whole)
+    };
+    let grown = |goal| toward(&whole, &side(problem.output_grain()), &side(goal)).within(u64::MAX);
+    [false, true].map(aligned).into_iter().dedup().flat_map(grown).unique().collect()
+}
+
+/// The input's axes, from the slowest to the fastest.
+fn input_order(problem: &Problem) -> Vec<usize> {
+    let axes = 0..problem.rank();
+    if problem.input().fortran { axes.rev().collect() } else { axes.collect() }
+}
+
+/// The least that the buffers of any scheme take.
+fn least_buffer_bytes(problem: &Problem) -> u128 {
+    let model = Streaming::new(problem);
+    let streaming = streams(problem).map(|stream| model.buffer_bytes(&stream));
+    let turning = || turn::search::least_buffer_bytes(&Model::ending_in(&problem.turn(), &IntoTiles(problem)));
+    streaming.chain(problem.can_turn().then(turning)).min().expect("what cannot turn can stream")
+}
+
+/// Why no scheme fits, and what would.
+pub fn shortage(problem: &Problem) -> Reason {
+    let chunk = format::bytes((problem.volume(1, &problem.output_grain()) * problem.itemsize(1)) as f64);
+    let what = match problem.accumulator_bytes() {
+        Some(_) => format!("the least of the output that is written alone ({chunk}) and what goes into it"),
+        None => {
+            let window = problem.binning().each(|axis| axis.grain());
+            format!(
+                "a whole window of {} and the results that are written with its own ({chunk})",
+                format::shape(&window)
+            )
+        }
+    };
+    too_little_memory(&problem.job, least_buffer_bytes(problem), &what)
+}
+
+pub fn caps(problem: &Problem) -> Caps<Scheme> {
+    let unlimited = problem.under(u64::MAX);
+    let answer = search(&unlimited, &Budget::default());
+    let Some(best) = answer.scheme() else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
+    let [least, most] = [least_buffer_bytes(problem), model::totals(&unlimited, best).buffer_bytes]
+        .map(|bytes| u64::try_from(problem.job.least_cap(bytes)).unwrap_or(u64::MAX));
+    Caps::Between { least, most }
+}
