@@ -52,6 +52,11 @@ pub trait Stage: Debug + Send + Sync {
         std::array::from_fn(|axis| taps().map(|tap| tap.offset[axis].unsigned_abs().into()).max().unwrap_or(0))
     }
 
+    /// Whether its result is just its operand, so that the window need not compute it.
+    fn is_copy(&self) -> bool {
+        false
+    }
+
     /// The points of working memory that it needs in each strip, for a call of at most `run` points.
     fn workspace(&self, _run: u64) -> u64 {
         0

@@ -37,10 +37,17 @@ pub struct Pipeline<'a, T> {
 
 pub struct BoundStage<'a> {
     pub stage: &'a dyn Stage,
-    /// For each tap: its operand, its offset along the stream, and its offset within a plane.
-    pub taps: Vec<(usize, i64, isize)>,
+    /// The taps in order, with neighbours that read the same plane together.
+    pub taps: Vec<PlaneTaps>,
     /// How far it reaches along the stream.
     pub reach: i64,
+}
+
+pub struct PlaneTaps {
+    pub operand: usize,
+    /// The offset along the stream, and each tap's offset within the plane.
+    pub along: i64,
+    pub across: Vec<isize>,
 }
 
 pub enum Origin {
@@ -73,6 +80,12 @@ pub struct Level<T> {
 }
 
 impl<T> Level<T> {
+    /// Serves the readers of a copy too. Its ring grows by no more than the copy's would have taken.
+    fn stand_in_for(&mut self, copy: &Self) {
+        self.span.low = std::array::from_fn(|axis| self.span.low[axis].min(copy.span.low[axis]));
+        self.pad = std::array::from_fn(|axis| self.pad[axis].max(copy.pad[axis]));
+    }
+
     /// A plane's place in the table of slots, where `capacity` is a power of two.
     pub fn entry(&self, plane: i64) -> usize {
         self.start + (plane & (self.capacity - 1)) as usize
@@ -91,17 +104,21 @@ impl<'a, T: Real> Pipeline<'a, T> {
         strides[stream] = sides.iter().product();
         let lengths = std::array::from_fn(|axis| problem.shape.get(axis).map_or(1, |&length| length as i64));
 
-        let bind = |tap: &Tap| {
-            let across = (0..MAX_AXES).filter(|&axis| axis != stream);
-            (
-                tap.operand,
-                tap.offset[stream].into(),
-                across.map(|axis| tap.offset[axis] as isize * strides[axis] as isize).sum(),
-            )
+        let within_plane = |tap: &Tap| -> isize {
+            (0..MAX_AXES)
+                .filter(|&axis| axis != stream)
+                .map(|axis| tap.offset[axis] as isize * strides[axis] as isize)
+                .sum()
+        };
+        let shares_plane = |a: &Tap, b: &Tap| (a.operand, a.offset[stream]) == (b.operand, b.offset[stream]);
+        let bind = |taps: &[Tap]| PlaneTaps {
+            operand: taps[0].operand,
+            along: taps[0].offset[stream].into(),
+            across: taps.iter().map(within_plane).collect(),
         };
         let stages = problem.program.nodes[phase.stages.clone()].iter().map(|node| BoundStage {
             stage: &*node.stage,
-            taps: node.stage.taps().iter().map(bind).collect(),
+            taps: node.stage.taps().chunk_by(shares_plane).map(bind).collect(),
             reach: node.operands.iter().map(|(_, reach)| reach[stream] as i64).max().unwrap_or(0),
         });
         let fills = fills(problem, segment, stream);
@@ -153,10 +170,22 @@ impl<'a, T: Real> Pipeline<'a, T> {
         for step in route.steps.clone() {
             let nodes = &problem.program.nodes[segment.stages.clone()];
             for (stage, (node, result)) in nodes.iter().zip(&segment.results).enumerate() {
-                let operands = node.operands.iter().map(|(operand, _)| latest[operand]).collect();
+                let operands: Vec<_> = node.operands.iter().map(|(operand, _)| latest[operand]).collect();
+                let original = operands.first().copied().filter(|_| node.stage.is_copy());
                 let span = segment.result_span(result, route.steps.end - 1 - step);
-                latest.insert(result.value, self.levels.len());
-                self.levels.push(level(result, Origin::Stage { stage, step, operands, state }, span));
+                let own = level(result, Origin::Stage { stage, step, operands, state }, span);
+                match original
+                    .filter(|&original| self.levels[original].fill.integer_decode() == own.fill.integer_decode())
+                {
+                    Some(original) => {
+                        self.levels[original].stand_in_for(&own);
+                        latest.insert(result.value, original);
+                    }
+                    None => {
+                        latest.insert(result.value, self.levels.len());
+                        self.levels.push(own);
+                    }
+                }
                 state += node.stage.state_planes(stream) as usize * plane;
             }
             for result in &segment.results {

@@ -124,7 +124,7 @@ impl<T: Real> Slabs<'_, T> {
 
     /// The stages of all the fused steps, between which a prefetch is spread.
     fn turns(&self) -> usize {
-        self.pipeline.levels.len() - self.loads.len()
+        (self.pipeline.levels.len() - self.loads.len()).max(1)
     }
 }
 

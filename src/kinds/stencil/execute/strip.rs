@@ -10,7 +10,7 @@ use super::{
         segment::Signed,
         stage::{Call, MAX_AXES, Place, Real, State},
     },
-    pipeline::{Level, Origin, Pipeline},
+    pipeline::{Level, Origin, Pipeline, PlaneTaps},
     prefetch::Prefetch,
     slabs::Slabs,
 };
@@ -216,13 +216,19 @@ impl Strip {
             let is_inner = inner.contains(&planes.start);
             let count = if is_inner { inner.end - planes.start } else { 1 } as usize;
             starts.clear();
-            starts.extend(stage.taps.iter().map(|&(operand, along, across)| {
-                let (operand, plane) = (operands[operand], planes.start + along);
+            for PlaneTaps { operand, along, across } in &stage.taps {
+                let (operand, plane) = (operands[*operand], planes.start + along);
                 let plane = if is_inner { Some(plane) } else { pipeline.boundaries[stream].source(plane, length) };
-                let slot = plane
-                    .map_or_else(|| pipeline.levels[operand].fill_plane, |plane| self.slot(pipeline, operand, plane));
-                (slot + run.start).wrapping_add_signed(across)
-            }));
+                let first = run.start
+                    + match plane {
+                        Some(plane) => self.slot(pipeline, operand, plane),
+                        None => pipeline.levels[operand].fill_plane,
+                    };
+                match across[..] {
+                    [only] => starts.push(first.wrapping_add_signed(only)),
+                    _ => starts.extend(across.iter().map(|&offset| first.wrapping_add_signed(offset))),
+                }
+            }
             let (start, mut corner) = (self.slot(pipeline, index, planes.start), self.corner);
             corner[stream] = planes.start;
             let call = Call {

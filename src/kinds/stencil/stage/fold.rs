@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::{Call, LINE, MAX_AXES, Offset, Ordered, Real, Stage, Tap, price_of_taps, split};
+use super::{Call, LINE, MAX_AXES, Offset, Ordered, Real, Stage, Tap, price_of_taps};
 use crate::{arrays::StencilFigures, base::error::Result};
 
 /// A line of more points is folded in two levels.
 pub const LONGEST_PLAIN_LINE: usize = 15;
-/// The points whose extremes stay in the nearest cache while the operands pass.
-const PIECE: usize = 2048;
+/// The points whose extremes stay in registers while the operands pass.
+const LANES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extreme {
@@ -148,28 +148,47 @@ impl Stage for Fold {
 
 #[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
 fn find_extremes<K: Ordered>(extreme: Extreme, memory: &mut [K], target: Range<usize>, starts: &[usize]) {
-    let (results, operands) = split(memory, target);
-    for (piece, results) in results.chunks_mut(PIECE).enumerate() {
-        let length = results.len();
-        let run = |start: usize| &operands.run(start)[piece * PIECE..][..length];
-        results.copy_from_slice(run(starts[0]));
-        // Two operands at a time halve the stores. An odd one out does no harm by coming twice.
-        for pair in starts[1..].chunks(2) {
-            let (first, second) = (run(pair[0]), run(pair[pair.len() - 1]));
-            macro_rules! keep_if {
-                (|$old:ident, $new:ident| $is_better:expr) => {
-                    for (result, (&first, &second)) in results.iter_mut().zip(first.iter().zip(second)) {
-                        let better = |$old: K, $new: K| if $is_better { $new } else { $old };
-                        *result = better(better(*result, first), second);
-                    }
-                };
-            }
-            match (extreme.is_greatest, extreme.skips_nan) {
-                (false, false) => keep_if!(|old, new| (new < old) | new.is_missing()),
-                (false, true) => keep_if!(|old, new| (new < old) | old.is_missing()),
-                (true, false) => keep_if!(|old, new| (new > old) | new.is_missing()),
-                (true, true) => keep_if!(|old, new| (new > old) | old.is_missing()),
+    // Each inner choice is one instruction, which takes its second operand if either is NaN.
+    macro_rules! keep {
+        (|$old:ident, $new:ident| $if_missing:ident, $choice:expr) => {
+            fold(memory, target, starts, |$old: K, $new: K| {
+                let chosen = $choice;
+                if $new.is_missing() { $if_missing } else { chosen }
+            })
+        };
+    }
+    match (extreme.is_greatest, extreme.skips_nan) {
+        (false, false) => keep!(|old, new| new, if new < old { new } else { old }),
+        (false, true) => keep!(|old, new| old, if old < new { old } else { new }),
+        (true, false) => keep!(|old, new| new, if new > old { new } else { old }),
+        (true, true) => keep!(|old, new| old, if old > new { old } else { new }),
+    }
+}
+
+#[inline(always)]
+fn fold<K: Copy>(memory: &mut [K], target: Range<usize>, starts: &[usize], combine: impl Fn(K, K) -> K) {
+    let Some(last_block) = target.len().checked_sub(LANES) else {
+        for (at, result) in target.enumerate() {
+            memory[result] =
+                starts[1..].iter().fold(memory[starts[0] + at], |old, start| combine(old, memory[start + at]));
+        }
+        return;
+    };
+    // The blocks after the first begin on a cache line, and the last overlaps the one before it.
+    let second = LANES - memory[target.start..].as_ptr().addr() % LINE / size_of::<K>();
+    let mut at = 0;
+    loop {
+        let operands = |start: usize| memory[start + at..].first_chunk::<LANES>().expect("a run lies in its window");
+        let mut extremes = *operands(starts[0]);
+        for &start in &starts[1..] {
+            for (old, &new) in extremes.iter_mut().zip(operands(start)) {
+                *old = combine(*old, new);
             }
         }
+        memory[target.start + at..][..LANES].copy_from_slice(&extremes);
+        if at == last_block {
+            return;
+        }
+        at = last_block.min(if at == 0 { second } else { at + LANES });
     }
 }

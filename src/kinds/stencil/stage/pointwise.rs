@@ -10,7 +10,7 @@ mod function;
 use chain::Link;
 pub use function::Function;
 
-use super::{Call, LINE, Place, Real, Stage, Tap};
+use super::{Call, LINE, Offset, Place, Real, Stage, Tap};
 use crate::{arrays::StencilFigures, base::error::Result};
 
 /// The most points that go through the instructions at once, so that temporaries stay in the nearest cache.
@@ -48,7 +48,7 @@ pub struct Pointwise {
 impl Pointwise {
     fn apply<T: Real>(&self, call: Call<T>, run_chain: chain::Run<T>) {
         let Call { memory, target, starts, workspace, place, .. } = call;
-        if let [(Operation::Chain(links), _)] = &self.instructions[..] {
+        if let ([(Operation::Chain(links), _)], 0) = (&self.instructions[..], self.temporaries) {
             return run_chain(memory, target, starts, links);
         }
         let piece = target.len().div_ceil(target.len().div_ceil(PIECE));
@@ -100,6 +100,12 @@ impl Stage for Pointwise {
         &self.taps
     }
 
+    fn is_copy(&self) -> bool {
+        let is_one_load =
+            matches!(&self.instructions[..], [(Operation::Chain(links), _)] if matches!(links[..], [Link::Load(_)]));
+        is_one_load && self.taps[0].offset == Offset::default()
+    }
+
     fn workspace(&self, _run: u64) -> u64 {
         (self.temporaries * TEMPORARY) as u64
     }
@@ -107,7 +113,7 @@ impl Stage for Pointwise {
     fn price(&self, figures: &StencilFigures, axes: usize) -> u64 {
         let read = |slot: Slot| self.taps.get(slot).map_or(1, |tap| tap.price(figures, axes));
         let price = |operation: &Operation| match operation {
-            Operation::Chain(links) => links.iter().map(|link| link.price(read)).sum(),
+            Operation::Chain(links) => links.iter().map(|link| link.price(read, figures.store.0)).sum(),
             Operation::Function(function, operands) => {
                 function.price() + operands.iter().map(|&slot| read(slot)).sum::<u64>()
             }

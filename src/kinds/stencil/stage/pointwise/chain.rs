@@ -1,13 +1,12 @@
 //! The inner loop of a formula: a running value, to which each link applies one operation.
 //!
-//! The value is eight vectors in registers, so choosing the next link costs little beside doing it. The
+//! The value fills half the vector registers, so choosing the next link costs little beside doing it. The
 //! vectors are explicit because the compiler does not keep an array in registers across that choice.
 
 use std::ops::Range;
 
 use super::{super::LINE, Slot};
 
-const VECTORS: usize = 8;
 /// A division's price, in operands.
 const DIVISION: u64 = 4;
 
@@ -37,6 +36,8 @@ pub enum Link {
     MultiplyConstant(Constant),
     DivideConstant(Constant),
     Square,
+    /// Puts the value in a temporary, for a later link to read. The next link begins a new one.
+    Store(Slot),
 }
 
 impl Link {
@@ -44,12 +45,15 @@ impl Link {
         use Link::*;
         match *self {
             Load(slot) | Add(slot) | Subtract(slot) | Multiply(slot) | Divide(slot) | DivideInto(slot) => Some(slot),
-            AddScaled(slot, _) => Some(slot),
+            AddScaled(slot, _) | Store(slot) => Some(slot),
             Constant(_) | AddConstant(_) | MultiplyConstant(_) | DivideConstant(_) | Square => None,
         }
     }
 
-    pub fn price(&self, read: impl Fn(Slot) -> u64) -> u64 {
+    pub fn price(&self, read: impl Fn(Slot) -> u64, store: u64) -> u64 {
+        if let Self::Store(_) = self {
+            return store;
+        }
         let divides = matches!(self, Self::Divide(_) | Self::DivideInto(_) | Self::DivideConstant(_));
         self.slot().map_or(0, read) + if divides { DIVISION } else { 0 }
     }
@@ -122,20 +126,20 @@ mod x86 {
         add: _mm256_add_pd, subtract: _mm256_sub_pd, multiply: _mm256_mul_pd, divide: _mm256_div_pd);
 
     macro_rules! run_with {
-        ($($name:ident: $feature:literal, $vector:ty, $point:ty;)*) => {$(
+        ($($name:ident: $feature:literal, $vector:ty, $point:ty, $wide:literal, $half:literal;)*) => {$(
             #[target_feature(enable = $feature)]
             pub fn $name(memory: &mut [$point], target: Range<usize>, slots: &[usize], links: &[Link]) {
                 // SAFETY: the feature is enabled.
-                unsafe { run::<$vector, [$point; 1]>(memory, target, slots, links) }
+                unsafe { run::<$vector, [$point; 1], $wide, $half>(memory, target, slots, links) }
             }
         )*};
     }
 
     run_with! {
-        avx512_f32: "avx512f", __m512, f32;
-        avx512_f64: "avx512f", __m512d, f64;
-        avx_f32: "avx", __m256, f32;
-        avx_f64: "avx", __m256d, f64;
+        avx512_f32: "avx512f", __m512, f32, 16, 8;
+        avx512_f64: "avx512f", __m512d, f64, 16, 8;
+        avx_f32: "avx", __m256, f32, 8, 4;
+        avx_f64: "avx", __m256d, f64, 8, 4;
     }
 }
 
@@ -150,7 +154,7 @@ macro_rules! run_widest {
                 } else if is_x86_feature_detected!("avx") {
                     return x86::$avx(memory, target, slots, links);
                 }
-                run::<[$point; $lanes], [$point; 1]>(memory, target, slots, links)
+                run::<[$point; $lanes], [$point; 1], 8, 4>(memory, target, slots, links)
             }
         }
     };
@@ -159,18 +163,18 @@ macro_rules! run_widest {
 run_widest!(run_f32, f32, avx512_f32, avx_f32, 4);
 run_widest!(run_f64, f64, avx512_f64, avx_f64, 2);
 
-/// Covers the run with wide blocks that start on a cache line. The blocks at its ends overlap their neighbours.
+/// Covers the run with blocks of `WIDE` vectors that start on a cache line. The blocks at its ends overlap their neighbours.
 ///
 /// # Safety
 /// The processor must have the type `V`.
 #[inline(always)]
-unsafe fn run<V: Vector, One: Vector<Point = V::Point>>(
+unsafe fn run<V: Vector, One: Vector<Point = V::Point>, const WIDE: usize, const HALF: usize>(
     memory: &mut [V::Point],
     target: Range<usize>,
     slots: &[usize],
     links: &[Link],
 ) {
-    let (length, wide) = (target.len(), VECTORS * V::LANES);
+    let (length, wide, half) = (target.len(), WIDE * V::LANES, HALF * V::LANES);
     let fits = |start: usize| start.checked_add(length).is_some_and(|end| end <= memory.len());
     assert!(fits(target.start) && links.iter().filter_map(Link::slot).all(|slot| fits(slots[slot])));
     let (points, mut done) = (memory.as_mut_ptr(), 0);
@@ -182,11 +186,14 @@ unsafe fn run<V: Vector, One: Vector<Point = V::Point>>(
             if length < V::LANES {
                 block::<One, 1>(points.add(done), target.start, slots, links);
                 done += 1;
-            } else if length < wide || rest <= V::LANES || done < head {
+            } else if length < half || rest <= V::LANES || done < head {
                 block::<V, 1>(points.add(done.min(length - V::LANES)), target.start, slots, links);
                 done = if done < head { head } else { done + V::LANES };
+            } else if length < wide || rest <= half {
+                block::<V, HALF>(points.add(done.min(length - half)), target.start, slots, links);
+                done += half;
             } else {
-                block::<V, VECTORS>(points.add(done.min(length - wide)), target.start, slots, links);
+                block::<V, WIDE>(points.add(done.min(length - wide)), target.start, slots, links);
                 done += wide;
             }
         }
@@ -215,6 +222,14 @@ unsafe fn block<V: Vector, const N: usize>(points: *mut V::Point, target: usize,
                 }
             }};
         }
+        macro_rules! store {
+            ($start:expr) => {{
+                let results = points.add($start).cast::<V>();
+                for (index, value) in values.iter().enumerate() {
+                    results.add(index).write_unaligned(*value);
+                }
+            }};
+        }
         for link in links {
             match *link {
                 Link::Load(slot) => each!(slot, |_, operand| operand),
@@ -229,12 +244,10 @@ unsafe fn block<V: Vector, const N: usize>(points: *mut V::Point, target: usize,
                 Link::MultiplyConstant(constant) => each!(|value| value.multiply(V::splat(constant))),
                 Link::DivideConstant(constant) => each!(|value| value.divide(V::splat(constant))),
                 Link::Square => each!(|value| value.multiply(value)),
+                Link::Store(slot) => store!(*slots.get_unchecked(slot)),
             }
         }
-        let results = points.add(target).cast::<V>();
-        for (index, value) in values.into_iter().enumerate() {
-            results.add(index).write_unaligned(value);
-        }
+        store!(target);
     }
 }
 
@@ -249,7 +262,8 @@ mod tests {
         let links =
             [Link::Load(0), Link::AddScaled(1, 0.3.into()), Link::Square, Link::DivideInto(2), Link::Subtract(0)];
         // SAFETY: every processor has the portable types.
-        let mut widths: Vec<Run<f32>> = vec![run_f32, |a, b, c, d| unsafe { run::<[f32; 4], [f32; 1]>(a, b, c, d) }];
+        let mut widths: Vec<Run<f32>> =
+            vec![run_f32, |a, b, c, d| unsafe { run::<[f32; 4], [f32; 1], 8, 4>(a, b, c, d) }];
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx") {
             // SAFETY: the feature was detected.

@@ -1,6 +1,9 @@
 //! From a tree to instructions. Operands may change sides, but nothing is regrouped, so the bits are NumPy's.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::{
     super::Tap,
@@ -9,6 +12,9 @@ use super::{
     chain::Link,
 };
 
+/// Joining longer chains saves nothing, and takes time to check.
+const LONGEST_JOINED_CHAIN: usize = 64;
+
 impl Pointwise {
     pub fn new(tree: &Tree) -> Self {
         let mut compiler = Compiler::default();
@@ -16,7 +22,35 @@ impl Pointwise {
         let operation = compiler.operation(tree);
         let Compiler { taps, temporaries, mut instructions, .. } = compiler;
         instructions.push((operation, taps.len()));
-        Self { taps: taps.into_iter().collect(), temporaries, instructions }
+        Self {
+            taps: taps.into_iter().collect(),
+            temporaries,
+            instructions: instructions.into_iter().coalesce(join).collect(),
+        }
+    }
+}
+
+type Instruction = (Operation, Slot);
+
+/// Makes two chains one, which goes through the run once. The blocks of a chain may overlap, so it must not
+/// overwrite a temporary that it was given.
+fn join(first: Instruction, second: Instruction) -> Result<Instruction, (Instruction, Instruction)> {
+    let ((Operation::Chain(before), between), (Operation::Chain(after), result)) = (&first, &second) else {
+        return Err((first, second));
+    };
+    let links = [before, &[Link::Store(*between)][..], after].concat();
+    let (mut given, mut stored) = (HashSet::new(), HashSet::new());
+    for link in &links {
+        match link {
+            Link::Store(slot) => stored.extend([*slot]),
+            _ => given.extend(link.slot().filter(|slot| !stored.contains(slot))),
+        }
+    }
+    let is_safe = given.is_disjoint(&stored) && !given.contains(result);
+    if is_safe && links.len() <= LONGEST_JOINED_CHAIN {
+        Ok((Operation::Chain(links), *result))
+    } else {
+        Err((first, second))
     }
 }
 
@@ -25,7 +59,7 @@ struct Compiler {
     taps: IndexSet<Tap>,
     temporaries: usize,
     free: Vec<Slot>,
-    instructions: Vec<(Operation, Slot)>,
+    instructions: Vec<Instruction>,
 }
 
 impl Compiler {

@@ -66,22 +66,24 @@ pub fn select<K: Ordered>(
         let mut missing = [0u32; LANES];
         for (row, &start) in rows.iter_mut().zip(starts) {
             let run = &operands.run(start)[block * LANES..];
-            match run.first_chunk() {
-                Some(values) => *row = *values,
-                None => row[..run.len()].copy_from_slice(run),
-            }
-            for (value, missing) in row.iter_mut().zip(&mut missing) {
-                *missing += u32::from(value.is_missing());
-                *value = if value.is_missing() { K::GREATEST } else { *value };
+            let values: [K; LANES] = match run.first_chunk() {
+                Some(values) => *values,
+                None => std::array::from_fn(|lane| run[lane.min(run.len() - 1)]),
+            };
+            for lane in 0..LANES {
+                missing[lane] += u32::from(values[lane].is_missing());
+                row[lane] = if values[lane] < K::GREATEST { values[lane] } else { K::GREATEST };
             }
         }
         for pair in &network.0 {
-            let (below, above) = rows.split_at_mut(pair[1].into());
-            for (low, high) in below[usize::from(pair[0])].iter_mut().zip(&mut above[0]) {
-                let (a, b) = (*low, *high);
-                *low = if b < a { b } else { a };
-                *high = if a > b { a } else { b };
+            let [low, high] = pair.map(usize::from);
+            let (mut lesser, mut greater) = (rows[low], rows[high]);
+            for lane in 0..LANES {
+                let (a, b) = (lesser[lane], greater[lane]);
+                lesser[lane] = if a < b { a } else { b };
+                greater[lane] = if a > b { a } else { b };
             }
+            (rows[low], rows[high]) = (lesser, greater);
         }
         if lower == upper && missing == [0; LANES] {
             results.copy_from_slice(&rows[upper][..results.len()]);
