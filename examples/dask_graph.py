@@ -19,7 +19,8 @@ def record(collection: Any, path: str) -> None:
     """Computes `collection` one task at a time. A task's memory is that of its inputs and its result."""
     sizes: dict[Hashable, int] = {}
     began: dict[Hashable, float] = {}
-    nodes, edges = [], []
+    nodes: list[dict[str, Any]] = []
+    edges: list[dict[str, Any]] = []
 
     def before(key: Hashable, graph: Any, state: Any) -> None:
         began[key] = time.perf_counter()

@@ -9,7 +9,8 @@ use crate::report::Code;
 const RESERVED: &str = "alignas alignof and as assert async auto await bool break case char class complex const constexpr \
     continue def default del do double elif else enum except extern false finally float for from global goto i if import \
     in inline int is lambda long none nonlocal not np nullptr or padded pass raise register restrict return short signed \
-    sizeof start static struct switch true try typedef typeof union unsigned void volatile while with yield";
+    sizeof start static struct switch true try typedef typeof union unsigned void volatile while with yield \
+    errno linux null unix";
 
 /// One array in the allocation.
 struct Member {
