@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, ops::Range};
 
+use itertools::Itertools;
+
 use super::super::{
     boundary::Boundary,
     problem::Problem,
@@ -37,17 +39,28 @@ pub struct Pipeline<'a, T> {
 
 pub struct BoundStage<'a> {
     pub stage: &'a dyn Stage,
-    /// The taps in order, with neighbours that read the same plane together.
+    /// The taps in order, in groups whose addresses are quick to find.
     pub taps: Vec<PlaneTaps>,
     /// How far it reaches along the stream.
     pub reach: i64,
 }
 
+/// The same taps in each of some planes that follow one another.
 pub struct PlaneTaps {
     pub operand: usize,
-    /// The offset along the stream, and each tap's offset within the plane.
-    pub along: i64,
+    /// The offsets along the stream, and those within a plane.
+    pub along: Range<i64>,
     pub across: Vec<isize>,
+}
+
+impl PlaneTaps {
+    fn join(self, next: Self) -> Result<Self, (Self, Self)> {
+        if (self.operand, self.along.end, &self.across) == (next.operand, next.along.start, &next.across) {
+            Ok(Self { along: self.along.start..next.along.end, ..self })
+        } else {
+            Err((self, next))
+        }
+    }
 }
 
 pub enum Origin {
@@ -113,12 +126,12 @@ impl<'a, T: Real> Pipeline<'a, T> {
         let shares_plane = |a: &Tap, b: &Tap| (a.operand, a.offset[stream]) == (b.operand, b.offset[stream]);
         let bind = |taps: &[Tap]| PlaneTaps {
             operand: taps[0].operand,
-            along: taps[0].offset[stream].into(),
+            along: i64::from(taps[0].offset[stream])..i64::from(taps[0].offset[stream]) + 1,
             across: taps.iter().map(within_plane).collect(),
         };
         let stages = problem.program.nodes[phase.stages.clone()].iter().map(|node| BoundStage {
             stage: &*node.stage,
-            taps: node.stage.taps().chunk_by(shares_plane).map(bind).collect(),
+            taps: node.stage.taps().chunk_by(shares_plane).map(bind).coalesce(PlaneTaps::join).collect(),
             reach: node.operands.iter().map(|(_, reach)| reach[stream] as i64).max().unwrap_or(0),
         });
         let fills = fills(problem, segment, stream);

@@ -217,16 +217,17 @@ impl Strip {
             let count = if is_inner { inner.end - planes.start } else { 1 } as usize;
             starts.clear();
             for PlaneTaps { operand, along, across } in &stage.taps {
-                let (operand, plane) = (operands[*operand], planes.start + along);
-                let plane = if is_inner { Some(plane) } else { pipeline.boundaries[stream].source(plane, length) };
-                let first = run.start
-                    + match plane {
-                        Some(plane) => self.slot(pipeline, operand, plane),
-                        None => pipeline.levels[operand].fill_plane,
-                    };
-                match across[..] {
-                    [only] => starts.push(first.wrapping_add_signed(only)),
-                    _ => starts.extend(across.iter().map(|&offset| first.wrapping_add_signed(offset))),
+                let (operand, read) = (operands[*operand], planes.start + along.start..planes.start + along.end);
+                let (level, slots) = (&pipeline.levels[operand], &self.slots[..]);
+                if let (&[offset], true, 1) = (&across[..], is_inner, pipeline.batch) {
+                    let first = run.start.wrapping_add_signed(offset);
+                    starts.extend(read.map(|plane| slots[level.entry(plane)].wrapping_add(first)));
+                    continue;
+                }
+                for plane in read {
+                    let plane = if is_inner { Some(plane) } else { pipeline.boundaries[stream].source(plane, length) };
+                    let first = run.start + plane.map_or(level.fill_plane, |plane| self.slot(pipeline, operand, plane));
+                    starts.extend(across.iter().map(|&offset| first.wrapping_add_signed(offset)));
                 }
             }
             let (start, mut corner) = (self.slot(pipeline, index, planes.start), self.corner);

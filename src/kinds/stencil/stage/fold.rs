@@ -148,20 +148,16 @@ impl Stage for Fold {
 
 #[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
 fn find_extremes<K: Ordered>(extreme: Extreme, memory: &mut [K], target: Range<usize>, starts: &[usize]) {
-    // Each inner choice is one instruction, which takes its second operand if either is NaN.
-    macro_rules! keep {
-        (|$old:ident, $new:ident| $if_missing:ident, $choice:expr) => {
-            fold(memory, target, starts, |$old: K, $new: K| {
-                let chosen = $choice;
-                if $new.is_missing() { $if_missing } else { chosen }
-            })
+    macro_rules! replace_if {
+        (|$old:ident, $new:ident| $is_better:expr) => {
+            fold(memory, target, starts, |$old: K, $new: K| if $is_better { $new } else { $old })
         };
     }
     match (extreme.is_greatest, extreme.skips_nan) {
-        (false, false) => keep!(|old, new| new, if new < old { new } else { old }),
-        (false, true) => keep!(|old, new| old, if old < new { old } else { new }),
-        (true, false) => keep!(|old, new| new, if new > old { new } else { old }),
-        (true, true) => keep!(|old, new| old, if old > new { old } else { new }),
+        (false, false) => replace_if!(|old, new| (new < old) | new.is_missing()),
+        (false, true) => replace_if!(|old, new| (new < old) | old.is_missing()),
+        (true, false) => replace_if!(|old, new| (new > old) | new.is_missing()),
+        (true, true) => replace_if!(|old, new| (new > old) | old.is_missing()),
     }
 }
 
@@ -180,9 +176,11 @@ fn fold<K: Copy>(memory: &mut [K], target: Range<usize>, starts: &[usize], combi
     loop {
         let operands = |start: usize| memory[start + at..].first_chunk::<LANES>().expect("a run lies in its window");
         let mut extremes = *operands(starts[0]);
-        for &start in &starts[1..] {
-            for (old, &new) in extremes.iter_mut().zip(operands(start)) {
-                *old = combine(*old, new);
+        // Taking the operands in pairs halves the chain of choices that wait for one another.
+        for pair in starts[1..].chunks(2) {
+            let (first, second) = (operands(pair[0]), operands(pair[pair.len() - 1]));
+            for lane in 0..LANES {
+                extremes[lane] = combine(extremes[lane], combine(first[lane], second[lane]));
             }
         }
         memory[target.start + at..][..LANES].copy_from_slice(&extremes);
