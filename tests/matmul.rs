@@ -117,10 +117,13 @@ fn too_little_memory_names_the_least_cap() {
 
 #[rstest]
 #[case::mismatched(described(&[3, 4]), described(&[5, 6]), "`right` must have 4 rows")]
-#[case::a_vector(described(&[3, 4]), described(&[4]), "store it as 4 × 1")]
+#[case::a_short_vector(described(&[3, 4]), described(&[3]), "`right` must have 4 elements; `transpose: left` would fit")]
+#[case::right_transposed(described(&[3, 4]), described(&[5, 4]), "4 rows; `transpose: right` would fit")]
+#[case::both_transposed(described(&[3, 4]), described(&[5, 3]), "4 rows; `transpose: both` would fit")]
+#[case::either_transposed(described(&[3, 4]), described(&[3, 4]), "`transpose: left` or `transpose: right` would fit")]
+#[case::no_right(described(&[3, 3]), Value::Null, "missing field `right`")]
 #[case::a_stack(described(&[2, 3, 4]), described(&[4, 5]), "a matrix has 2 axes, and this has 3")]
-#[case::integers(json!({"shape": [3, 4], "dtype": "int32"}), described(&[4, 5]), "int32: convert it to float32 or float64")]
-#[case::complex(described(&[3, 4]), json!({"shape": [4, 5], "dtype": "complex128"}), "convert it to float32 or float64")]
+#[case::complex(described(&[3, 4]), json!({"shape": [4, 5], "dtype": "complex128"}), "a product takes real numbers")]
 #[case::too_much_work(described(&[1 << 25; 2]), described(&[1 << 25; 2]), "past the limit of 2^72")]
 #[case::too_large_an_output(described(&[1 << 40, 0]), described(&[0, 1 << 40]), "past the limit of 4 EiB")]
 fn a_product_that_makes_no_sense_is_refused(#[case] left: Value, #[case] right: Value, #[case] cause: &str) {
@@ -131,6 +134,10 @@ fn a_product_that_makes_no_sense_is_refused(#[case] left: Value, #[case] right: 
 #[case("{block: {rows: 0, inner: 1, columns: 1}, order: [rows, columns, inner], buffers: 1}", "at least 1 long")]
 #[case("{block: {rows: 1, inner: 1, columns: 1}, order: [rows, rows, inner], buffers: 1}", "name each of rows")]
 #[case("{block: {rows: 1, inner: 1, columns: 1}, order: [rows, columns, inner], buffers: 3}", "must be 1 or 2")]
+#[case(
+    "{block: {rows: 1, inner: 1, columns: 1}, order: [rows, columns, inner], buffers: 1, symmetric: true}",
+    "not of one array and its own transpose"
+)]
 fn a_scheme_that_makes_no_sense_is_refused(#[case] scheme: &str, #[case] cause: &str) {
     verify(scheme).refused(cause);
 }
@@ -210,6 +217,28 @@ fn a_product_larger_than_the_cap_stays_under_it(#[case] shape: [usize; 3]) {
     for (row, column) in (0..rows).map(|row| (row, random.usize(..columns))) {
         assert_eq!(found[row * columns + column], element(&left, &right, shape, row, column));
     }
+}
+
+#[test]
+fn the_gram_matrix_of_bytes_larger_than_the_cap_reads_them_once() {
+    let (folder, [rows, columns]) = (tempfile::tempdir().unwrap(), [300_000, 200]);
+    let mut random = Rng::with_seed(3);
+    let pattern = (0..1000 * columns).map(|_| random.i8(-4..=4)).collect_vec();
+    std::fs::write(folder.path().join("x.bin"), bytemuck::cast_slice::<i8, u8>(&pattern).repeat(rows / 1000)).unwrap();
+    let x = json!({"path": "x.bin", "shape": [rows, columns], "dtype": "int8"});
+    let problem =
+        json!({"kind": "matmul", "left": x, "right": x, "transpose": "left", "output": "out.npy", "memory": "32 MiB"});
+    let (ending, peak) =
+        run_with_peak(outcore().args(["run", &write(folder.path(), "problem.json", problem.to_string()), "--json"]));
+    let result = ending.json(0);
+    assert_eq!(result["measured"]["bytes_read"], rows * columns);
+
+    let (_, found) = read_npy::<f32>(&folder.path().join("out.npy"));
+    for (row, column) in (0..columns).map(|row| (row, random.usize(..columns))) {
+        let sum: f32 = pattern.chunks(columns).map(|line| f32::from(line[row] * line[column])).sum();
+        assert_eq!(found[row * columns + column], sum * (rows / 1000) as f32);
+    }
+    assert!(peak <= 32 << 20, "{peak} bytes: {result}");
 }
 
 #[test]

@@ -130,9 +130,18 @@ fn problem(case: usize, shrink: usize, folder: &Path) -> Value {
     let mut problem = json!({"kind": kind, "output": "out.zarr", "machine": {"cores": cores}});
     if kind == "matmul" {
         let codecs = [codec, random.choice(CODECS).unwrap()];
-        let [left, right] = codecs.map(|codec| Input::random(&mut random, codec, &["<f4", ">f4", "<f8"]));
-        problem["left"] = left.write(folder, "left", [rows, inner]).into();
-        problem["right"] = right.write(folder, "right", [inner, columns]).into();
+        let dtypes = ["<f4", ">f4", "<f8", "|i1", "<i2", "<f2", "<i8"];
+        let [left, right] = codecs.map(|codec| Input::random(&mut random, codec, &dtypes));
+        let transpose = *random.choice(&[None, Some("left"), Some("right"), Some("both")]).unwrap();
+        let [left_turns, right_turns] = ["left", "right"].map(|side| [Some(side), Some("both")].contains(&transpose));
+        problem["left"] = left.write(folder, "left", if left_turns { [inner, rows] } else { [rows, inner] }).into();
+        // Without `right`, the product is symmetric.
+        if left_turns == right_turns || random.u8(..3) == 0 {
+            let shape = if right_turns { [columns, inner] } else { [inner, columns] };
+            problem["right"] = right.write(folder, "right", shape).into();
+        }
+        problem["transpose"] = json!(transpose);
+        problem["precision"] = json!(random.choice([None, None, Some("float64")]));
     } else {
         let input = Input::random(&mut random, codec, &["|u1", "<i2", "<f4", ">f4", "<f8"]);
         problem["input"] = input.write(folder, "in", [rows, columns]).into();

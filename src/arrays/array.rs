@@ -149,6 +149,19 @@ impl Array {
         self.stored.as_ref().ok_or("this needs a file, not a description")?.load_integers()
     }
 
+    /// Whether two arrays of one problem are certainly the same. Two descriptions never are.
+    pub fn is_same_as(&self, other: &Self, document: &Document) -> bool {
+        let (Some(one), Some(two)) = (&self.stored, &other.stored) else { return false };
+        if [self, other].iter().any(|array| document.supplied::<OpenedArray>(&array.key).is_some()) {
+            return Arc::ptr_eq(&one.source, &two.source);
+        }
+        let real_path = |field: &ArrayField| match field {
+            Shaped::Scalar(path) => document.path(path).canonicalize().ok(),
+            _ => None,
+        };
+        self.field == other.field || real_path(&self.field).is_some_and(|path| Some(path) == real_path(&other.field))
+    }
+
     /// Whether its stored values differ from what xarray would show.
     pub fn is_packed(&self, document: &Document) -> bool {
         self.packing(document).is_ok_and(|packing| packing.is_some_and(|packing| packing.changes_values()))

@@ -12,6 +12,7 @@ mod array;
 mod axes;
 mod chunking;
 mod datasets;
+pub mod decode;
 mod describe;
 pub mod execute;
 mod input_field;

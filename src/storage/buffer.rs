@@ -42,10 +42,6 @@ impl Buffer {
         self.start = if self.length == 0 { 0 } else { (offset % PAGE as u64) as usize };
     }
 
-    pub fn values<T: Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&self[..self.length - self.length % size_of::<T>()])
-    }
-
     pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
         let whole = self.length - self.length % size_of::<T>();
         bytemuck::cast_slice_mut(&mut self[..whole])

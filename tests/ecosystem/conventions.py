@@ -120,7 +120,6 @@ def test_a_plain_fill_value_does_not_become_missing_in_a_group():
 def test_packing_that_is_not_applied_is_noted():
     zarr.create_array("packed.zarr", data=np.eye(2), attributes={"scale_factor": 2.0})
     assert "packed" in notes(copy("packed.zarr", "out.npy"))
-    assert "multiplied as stored" in notes(run("matmul", left="packed.zarr", right="out.npy", output="square.npy"))
 
 
 main(globals())

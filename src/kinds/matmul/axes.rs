@@ -71,6 +71,7 @@ impl<T> Index<Axis> for Axes<T> {
 
 impl Matrix {
     pub const ALL: [Self; 3] = [Self::Left, Self::Right, Self::Output];
+    pub const OPERANDS: [Self; 2] = [Self::Left, Self::Right];
 
     pub fn axes(self) -> [Axis; 2] {
         match self {

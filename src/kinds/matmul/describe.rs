@@ -17,7 +17,7 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     let mut lines = if problem.is_empty() {
         vec![Line::new("scheme", "the output is empty, so there is nothing to multiply")]
     } else {
-        loops(problem, scheme).into()
+        loops(problem, scheme)
     };
     lines.extend(problem.job.describe(metrics));
     if let Some((moved, bound)) = moved_and_bound(metrics) {
@@ -27,10 +27,10 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
     lines
 }
 
-fn loops(problem: &Problem, scheme: &Scheme) -> [Line; 2] {
+fn loops(problem: &Problem, scheme: &Scheme) -> Vec<Line> {
     let sides = problem.largest(scheme.block);
-    let [left, right] = [Matrix::Left, Matrix::Right].map(|operand| format::shape(&sides.of(operand)));
-    let products = plural(steps::counts(problem, scheme).volume(), "block product");
+    let [left, right] = Matrix::OPERANDS.map(|operand| format::shape(&sides.of(operand)));
+    let products = plural(steps::products(problem, scheme), "block product");
     let [outer, middle, innermost] = scheme.order.map(|axis| match axis {
         Axis::Rows => "rows",
         Axis::Inner => "inner",
@@ -39,10 +39,18 @@ fn loops(problem: &Problem, scheme: &Scheme) -> [Line; 2] {
     let stays = Matrix::ALL.into_iter().find(|&matrix| scheme.stays(matrix)).expect("one matrix lacks each axis");
     let staying =
         format!("the {} block stays, the others have {} each", stays.name(), plural(scheme.buffers, "buffer"));
-    [
+    let mut lines = vec![
         Line::new("scheme", format!("{products} of {left} by {right}")),
         Line::new("", format!("loops over {outer}, {middle}, {innermost}: {staying}")),
-    ]
+    ];
+    if scheme.symmetric {
+        let reads = match steps::counts(problem, scheme).rows {
+            1 => "once".into(),
+            sweeps => format!("{sweeps} times"),
+        };
+        lines.push(Line::new("", format!("half is computed and then mirrored, with the operand read {reads}")));
+    }
+    lines
 }
 
 /// The bytes that move, and the fewest that could.

@@ -2,19 +2,19 @@
 
 use super::{
     axes::{Axes, Matrix},
-    kernel::{self, Block, Float, Widened},
+    kernel::{self, Float, Format, Kernel, Task},
     problem::{Problem, Scheme},
     steps::{self, Access, Product},
 };
 use crate::{
-    arrays::{Buffer, execute},
+    arrays::{Buffer, Number, decode, execute},
     base::{budget::Budget, error::Result},
     kind::{Execution, RunOptions},
     storage::interrupted,
 };
 
 pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
-    let execute = if problem.layout(Matrix::Output).itemsize == 8 { execute_in::<f64> } else { execute_in::<f32> };
+    let execute = if problem.summed_in == Number::F64 { execute_in::<f64> } else { execute_in::<f32> };
     execute(problem, scheme, options, budget)
 }
 
@@ -24,33 +24,50 @@ fn execute_in<T: Float>(
     options: &RunOptions,
     budget: &Budget,
 ) -> Result<Execution> {
-    let [left, right, output] = problem.itemsizes();
-    let narrow = [left < output, right < output];
-    let widened = Widened::<T>::new(problem.largest(scheme.block), narrow, problem.job.compute_threads());
+    let formats = Matrix::OPERANDS.map(|matrix| {
+        let operand = &problem.operands[matrix as usize];
+        let loader = || decode::loader(operand.number, operand.packing.as_ref(), T::nearest);
+        Format {
+            itemsize: problem.layout(matrix).itemsize as usize,
+            load: problem.converts(matrix).then(loader),
+            is_column_major: operand.is_column_major(),
+        }
+    });
+    let kernel = Kernel::new(problem.largest(scheme.block), formats, problem.job.compute_threads());
     execute::run(
         &problem.job,
         &steps::scratch(problem, scheme),
         || steps::steps(problem, scheme),
-        |product, buffers| multiply(&product, buffers, narrow, &widened, budget),
+        |product, buffers| {
+            let mirrors = scheme.symmetric && product.spans.inner.end == problem.shape.inner;
+            multiply(&kernel, &product, scheme.symmetric && product.is_on_diagonal(), mirrors, buffers, budget)
+        },
         options,
         budget,
     )
 }
 
 fn multiply<T: Float>(
+    kernel: &Kernel<T>,
     product: &Product,
+    is_symmetric: bool,
+    mirrors: bool,
     buffers: &mut [Buffer],
-    narrow: [bool; 2],
-    widened: &Widened<T>,
     budget: &Budget,
 ) -> Result<()> {
-    let (operands, output) = buffers.split_at_mut(2);
-    let operands = [0, 1].map(|side| {
-        if narrow[side] { Block::Narrow(operands[side].values()) } else { Block::Plain(operands[side].values::<T>()) }
-    });
+    let [left, right, output, mirror @ ..] = buffers else { unreachable!("the replay counted the buffers") };
     let sides = Axes::from_fn(|axis| (product.spans[axis].end - product.spans[axis].start) as usize);
-    let add = product.access == Access::ReadWrite;
+    let blocks = [&left[..], if is_symmetric { &left[..] } else { &right[..] }];
+    let task = Task { sides, blocks, add: product.access == Access::ReadWrite, is_symmetric };
+    let output = output.values_mut::<T>();
     // Under a large cap one product takes minutes, and Ctrl-C should not.
-    let finished = kernel::multiply(sides, operands, output[0].values_mut(), add, widened, || budget.is_interrupted());
-    if finished { Ok(()) } else { Err(interrupted()) }
+    if !kernel.multiply(task, output, || budget.is_interrupted()) {
+        return Err(interrupted());
+    }
+    if mirrors && is_symmetric {
+        kernel::mirror_in_place(output, sides.rows);
+    } else if mirrors {
+        kernel::mirror(output, sides.of(Matrix::Output), mirror[0].values_mut());
+    }
+    Ok(())
 }

@@ -3,7 +3,8 @@
 //! Three loops run over the blocks of the rows, the inner axis and the columns. The matrix that the
 //! innermost loop does not index keeps its block in memory, while blocks of the other two stream
 //! past. Unless that matrix is the output, partial sums wait in scratch from one inner block to the
-//! next. `docs/matmul.md` has the costs and the rules.
+//! next. A symmetric product, such as XᵀX, may compute the upper half and mirror it.
+//! `docs/matmul.md` has the costs and the rules.
 //!
 //! [`model`] holds the solver's formulas, on which [`search`] stands. [`steps`] and [`replay`] know
 //! only the loops, and count the same quantities again on purpose.
@@ -13,8 +14,10 @@ mod baselines;
 mod block_sizes;
 mod describe;
 mod execute;
+mod fields;
 mod kernel;
 mod model;
+mod operand;
 mod problem;
 mod replay;
 mod search;
@@ -44,18 +47,16 @@ impl Kind for Problem {
     const NAME: &'static str = "matmul";
     const STARTER: &'static str = include_str!("../../../problems/matmul/square.yaml");
 
-    type Fields = arrays::WithOutput<problem::Fields>;
+    type Fields = arrays::WithOutput<fields::Fields>;
     type Machine = Machine;
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        Self::read(document)
+        fields::read(document)
     }
 
     fn resolved(&self) -> serde_json::Value {
-        let operands = ["left", "right"].into_iter().zip(&self.job.inputs);
-        let operands = operands.map(|(key, array)| (key.to_owned(), serde_json::json!(array)));
-        serde_json::Value::Object(operands.chain(self.job.resolved()).collect())
+        serde_json::Value::Object(self.given.clone().into_iter().chain(self.job.resolved()).collect())
     }
 
     fn notes(&self) -> Vec<String> {
@@ -67,9 +68,12 @@ impl Kind for Problem {
     }
 
     fn family(&self) -> String {
-        "Block products with the loops in any order, one or two buffers for the blocks that stream, and block sides \
-         of eight sizes to each doubling."
-            .into()
+        let symmetric =
+            if self.is_symmetric { " The output is computed whole, or half of it and mirrored." } else { "" };
+        format!(
+            "Block products with the loops in any order, one or two buffers for the blocks that stream, and block \
+             sides of eight sizes to each doubling.{symmetric}"
+        )
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Scheme>> {
@@ -85,7 +89,7 @@ impl Kind for Problem {
     }
 
     fn admit(&self, scheme: &Scheme, document: &Document) -> Result<()> {
-        scheme.admit(document)
+        scheme.admit(self, document)
     }
 
     fn replay(&self, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
@@ -119,6 +123,6 @@ impl MemoryCapped for Problem {
     }
 
     fn with_memory(&self, bytes: u64) -> Self {
-        Self { job: self.job.with_memory(bytes), ..*self }
+        Self { job: self.job.with_memory(bytes), ..self.clone() }
     }
 }

@@ -1,5 +1,10 @@
 //! The solver's formulas: what a scheme costs, without walking its blocks.
 
+mod passes;
+mod symmetric;
+
+use passes::{Grouping, Passes};
+
 use super::{
     axes::{Axes, Axis, Matrix},
     kernel,
@@ -22,14 +27,7 @@ pub struct Model<'a> {
     pub costs: Costs<'a>,
     scratch: Layout,
     itemsizes: [u64; 3],
-}
-
-/// Passes that cost the same.
-struct Passes {
-    count: u64,
-    /// The part of the inner axis that the first of them covers.
-    start: u64,
-    length: u64,
+    grouping: Grouping,
 }
 
 impl<'a> Model<'a> {
@@ -39,6 +37,7 @@ impl<'a> Model<'a> {
             costs: Costs::new(&problem.job),
             scratch: problem.scratch_layout(),
             itemsizes: problem.itemsizes(),
+            grouping: Grouping::new(problem),
         }
     }
 
@@ -49,7 +48,8 @@ impl<'a> Model<'a> {
     /// The cost of a scheme whose inner loop is innermost, or is outermost with an inner side that [`Self::can_spill`].
     pub fn totals(&self, scheme: &Scheme) -> Totals {
         let (mut time, mut traffic, mut passes) = (0 as Picos, Traffic::default(), 0);
-        for like in self.passes(scheme) {
+        let one_pass = scheme.stays(Matrix::Output) || self.problem.is_empty();
+        for like in self.grouping.passes(if one_pass { u64::MAX } else { scheme.block.inner }) {
             let (pass_time, pass_traffic) = self.pass(scheme, &like);
             time = time.saturating_add(pass_time.saturating_mul(like.count.into()));
             traffic = traffic + pass_traffic * like.count.into();
@@ -61,44 +61,39 @@ impl<'a> Model<'a> {
 
     pub fn buffer_bytes(&self, scheme: &Scheme) -> u128 {
         let sides = self.problem.largest(scheme.block);
-        let buffers = Matrix::ALL.map(|matrix| {
+        let [left, right, output] = Matrix::ALL.map(|matrix| {
             u128::from(scheme.buffers_of(matrix))
                 * footprint(sides.area(matrix) * u128::from(self.itemsizes[matrix as usize]))
         });
-        buffers.iter().sum::<u128>() + u128::from(kernel::workspace(sides, self.itemsizes, self.problem.job.cores()))
+        let buffers = match (scheme.symmetric, sides.rows == self.problem.shape.rows) {
+            (false, _) => left + right + output,
+            (true, true) => left + output,
+            (true, false) => left + right + 2 * output,
+        };
+        let converted = Matrix::OPERANDS.map(|operand| self.problem.converts(operand));
+        let itemsize = self.itemsizes[Matrix::Output as usize];
+        buffers + u128::from(kernel::workspace(sides, itemsize, converted, self.problem.job.cores()))
     }
 
-    /// Whether, with inner blocks of this side, every pass but the last touches the same number of chunks.
+    /// Whether the family lets partial sums go to scratch with inner blocks of this side.
     pub fn can_spill(&self, side: u64) -> bool {
-        let chunks = [self.problem.layout(Matrix::Left).grain()[1], self.problem.layout(Matrix::Right).grain()[0]];
-        side >= self.problem.shape.inner
-            || chunks.into_iter().all(|chunk| side.is_multiple_of(chunk) || chunk.is_multiple_of(side))
-    }
-
-    fn passes(&self, scheme: &Scheme) -> impl Iterator<Item = Passes> {
-        let extent = self.problem.shape.inner;
-        let one_pass = scheme.stays(Matrix::Output) || self.problem.is_empty();
-        let side = if one_pass { extent } else { scheme.block.inner.min(extent) };
-        let spills = blocks(extent, side.max(1)) - 1;
-        [
-            Passes { count: spills.min(1), start: 0, length: side },
-            Passes { count: spills.saturating_sub(1), start: side, length: side },
-            Passes { count: 1, start: spills * side, length: extent - spills * side },
-        ]
-        .into_iter()
-        .filter(|passes| passes.count > 0)
+        self.grouping.is_practical(side)
     }
 
     fn pass(&self, scheme: &Scheme, &Passes { start, length, .. }: &Passes) -> (Picos, Traffic) {
         if self.problem.is_empty() {
             return Default::default();
         }
+        if scheme.symmetric {
+            return self.symmetric_pass(scheme);
+        }
         let shape = Axes { inner: length, ..self.problem.shape };
         let sides = Axes::from_fn(|axis| scheme.block[axis].min(shape[axis]).max(1));
         let counts = Axes::from_fn(|axis| blocks(shape[axis], sides[axis]));
         let origin = Axes { rows: 0, inner: start, columns: 0 };
-        let cuts =
-            |matrix: Matrix, which: Which| matrix.axes().map(|axis| which.cuts(origin[axis], shape[axis], sides[axis]));
+        let cuts = |matrix: Matrix, which: Which| {
+            self.problem.as_stored(matrix, |axis| which.cuts(origin[axis], shape[axis], sides[axis]))
+        };
 
         // The processor waits for a matrix that has one buffer, and for a pass's first reads and last write.
         let (mut traffic, mut stalls) = (Traffic::default(), Traffic::default());
@@ -107,7 +102,7 @@ impl<'a> Model<'a> {
             traffic = traffic + all;
             stalls = stalls + if scheme.buffers_of(matrix) == 1 { all } else { transfer(&cuts(matrix, end)) };
         };
-        for operand in [Matrix::Left, Matrix::Right] {
+        for operand in Matrix::OPERANDS {
             add(operand, Which::First, &|cuts| self.transfer(operand, cuts));
         }
         if start > 0 {
@@ -119,16 +114,20 @@ impl<'a> Model<'a> {
             add(Matrix::Output, Which::Last, &|cuts| self.transfer(Matrix::Output, cuts));
         }
 
-        let work = self.multiplying(shape, counts).saturating_add(self.handling(&traffic));
-        let processor = picos(work, self.problem.work_per_second()).saturating_add(self.costs.disk(&stalls));
-        (self.costs.pass(&traffic, processor, true), traffic)
+        (self.pass_time(self.multiplying(shape, counts), &traffic, &stalls), traffic)
+    }
+
+    fn pass_time(&self, multiplying: u128, traffic: &Traffic, stalls: &Traffic) -> Picos {
+        let work = multiplying.saturating_add(self.handling(traffic));
+        let processor = picos(work, self.problem.work_per_second()).saturating_add(self.costs.disk(stalls));
+        self.costs.pass(traffic, processor, true)
     }
 
     /// Reading blocks of an operand, or writing blocks of the output.
     pub fn transfer(&self, matrix: Matrix, cuts: &[Cuts]) -> Traffic {
         match matrix {
             Matrix::Output => self.costs.write(Store::Output, self.problem.layout(matrix), cuts),
-            operand => self.costs.read(operand.store(), self.problem.layout(operand), cuts),
+            operand => self.costs.read(self.problem.store(operand), self.problem.layout(operand), cuts),
         }
     }
 
@@ -143,9 +142,22 @@ impl<'a> Model<'a> {
     /// The work of all the block products of a shape that is cut into `counts` blocks.
     pub fn multiplying(&self, shape: Axes<u64>, counts: Axes<u64>) -> u128 {
         let elements = Matrix::ALL.map(|matrix| shape.area(matrix) * u128::from(counts[matrix.absent_axis()]));
+        self.work(shape.volume(), elements.iter().sum(), counts.volume())
+    }
+
+    /// No scheme takes less work.
+    pub fn least_work(&self) -> u128 {
+        if self.problem.is_symmetric {
+            self.work(self.symmetric_multiply_adds(), 0, 1)
+        } else {
+            self.multiplying(self.problem.shape, Axes::from_fn(|_| 1))
+        }
+    }
+
+    fn work(&self, multiply_adds: u128, elements: u128, products: u128) -> u128 {
         let prices = self.problem.prices();
-        let single = prices.multiply_add * shape.volume() + prices.element * elements.iter().sum::<u128>();
-        single * u128::from(self.itemsizes[Matrix::Output as usize] / 4) + prices.product * counts.volume()
+        let single = prices.multiply_add * multiply_adds + prices.element * elements;
+        single * u128::from(self.itemsizes[Matrix::Output as usize] / 4) + prices.product * products
     }
 
     /// The processor's part in transfers.
@@ -156,17 +168,22 @@ impl<'a> Model<'a> {
     }
 
     /// The bytes that any classical product moves within the cap, which holds M words: 2mnk/√M - 2M
-    /// words, and never less than each matrix once.
+    /// words, and never less than each array once. Only the second holds for a symmetric product.
     fn io_lower_bound(&self) -> u128 {
         if self.problem.is_empty() {
             return 0;
+        }
+        let job = &self.problem.job;
+        let layouts = job.inputs.iter().map(|input| &input.layout).chain([&job.output.layout]);
+        let once = layouts.map(|layout| u128::from(layout.elements() * layout.disk_itemsize())).sum();
+        if self.problem.is_symmetric {
+            return once;
         }
         let word = u128::from(self.itemsizes[0].min(self.itemsizes[1]));
         let memory = u128::from(self.problem.job.memory).div_ceil(word);
         let root = (memory - 1).isqrt() + 1;
         let words = (2 * self.problem.shape.volume() / root).saturating_sub(2 * memory);
-        let once = Matrix::ALL.map(|matrix| u128::from(self.problem.layout(matrix).bytes()));
-        (words * word).max(once.iter().sum())
+        (words * word).max(once)
     }
 }
 

@@ -44,10 +44,13 @@ pub fn replay(
             Step::Pass(_) => processor.end_pass(&mut ledger),
             Step::Compute { task, .. } => {
                 let Axes { rows, inner, columns } = sides(problem, task);
-                let elements = rows * inner + inner * columns + rows * columns;
-                multiply_adds += rows * inner * columns;
-                work =
-                    prices.product + width * (prices.multiply_add * rows * inner * columns + prices.element * elements);
+                let is_half = scheme.symmetric && task.is_on_diagonal();
+                let sums = if is_half { rows * (rows + 1) / 2 } else { rows * columns };
+                let mirrors = scheme.symmetric && task.spans.inner.end == problem.shape.inner;
+                let mirrored = if mirrors { rows * columns } else { 0 };
+                let elements = rows * inner + inner * columns + rows * columns + mirrored;
+                multiply_adds += sums * inner;
+                work = prices.product + width * (prices.multiply_add * sums * inner + prices.element * elements);
             }
             Step::Read { .. } | Step::Write { .. } => {}
         }
@@ -108,12 +111,13 @@ impl Processor {
 }
 
 /// The bytes that these multiply-adds need in any order: 2/√M words each, less two memories of M
-/// words, and never less than each matrix once.
+/// words, and never less than each array once. Only the second holds for a symmetric product.
 fn least_io(problem: &Problem, multiply_adds: u128) -> u128 {
     let word = u128::from(problem.layout(Matrix::Left).itemsize.min(problem.layout(Matrix::Right).itemsize));
     let memory = u128::from(problem.job.memory).div_ceil(word).max(1);
     let root = memory.isqrt() + u128::from(memory.isqrt().pow(2) < memory);
-    let needed = Matrix::ALL.into_iter().filter(|_| !problem.is_empty());
-    let once: u128 = needed.map(|matrix| u128::from(problem.layout(matrix).bytes())).sum();
-    once.max(word * (2 * multiply_adds / root).saturating_sub(2 * memory))
+    let is_needed = |&matrix: &Matrix| !(problem.is_empty() || problem.is_symmetric && matrix == Matrix::Right);
+    let needed = Matrix::ALL.into_iter().filter(is_needed).map(|matrix| problem.layout(matrix));
+    let once: u128 = needed.map(|layout| u128::from(layout.elements()) * u128::from(layout.disk_itemsize())).sum();
+    if problem.is_symmetric { once } else { once.max(word * (2 * multiply_adds / root).saturating_sub(2 * memory)) }
 }

@@ -8,7 +8,7 @@ use super::{
         Axis::{self, Columns, Inner, Rows},
         Matrix,
     },
-    block_sizes::block_sizes,
+    block_sizes::{block_sizes, square_sizes},
     model::{self, Model},
     problem::{Problem, Scheme},
 };
@@ -30,11 +30,12 @@ pub const ORDERS: [[Axis; 3]; 4] =
 /// A bound is computed in floats, and rules a scheme out only by more than their error.
 const SAFELY: f64 = 1.0 - 1e-12;
 
-/// Of equally fast schemes, the one in the least memory. A step is one pair of sides for the output's block.
+/// Of equally fast schemes, the one in the least memory. A step is one pair of sides for the output's block,
+/// or one side for a symmetric scheme's.
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
     let model = Model::new(problem);
     let sizes = Axes::from_fn(|axis| block_sizes(problem, axis));
-    let (smallest, room) = (smallest(&sizes), u128::from(problem.job.room()));
+    let (smallest, room) = (smallest(problem, &model), u128::from(problem.job.room()));
     if problem.job.least_cap(model.buffer_bytes(&smallest)) > problem.job.memory.into() {
         let reason = too_little_memory(&problem.job, model.buffer_bytes(&smallest), "the smallest blocks");
         return Answer::Infeasible(vec![reason]);
@@ -45,46 +46,74 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
 
     let bounds = Bounds::new(problem, &model, &sizes);
     let can_spill: Vec<bool> = sizes.inner.iter().map(|&side| model.can_spill(side)).collect();
-    let (mut best, mut best_time) = (smallest, model.totals(&smallest).time);
-    let descending = |axis| (0..sizes[axis].len()).rev();
-    for (step, (rows, columns)) in (0..).zip(iproduct!(descending(Rows), descending(Columns))) {
+    let mut best = Best { scheme: smallest, totals: model.totals(&smallest) };
+    let cut_short = |best: Best| Answer::Feasible {
+        scheme: best.scheme,
+        bound: seconds(picos(model.least_work(), problem.work_per_second())),
+    };
+
+    let squares = square_sizes(problem);
+    for (step, &side) in (0..).zip(squares.iter().rev()) {
         if budget.is_spent(step) {
-            let work = model.multiplying(problem.shape, Axes::from_fn(|_| 1));
-            return Answer::Feasible { scheme: best, bound: seconds(picos(work, problem.work_per_second())) };
+            return cut_short(best);
+        }
+        let schemes =
+            iproduct!(sizes.inner.iter().rev(), [1, 2]).map(|(&inner, buffers)| symmetric(side, inner, buffers));
+        for scheme in schemes.filter(|scheme| model.buffer_bytes(scheme) <= room) {
+            // A shorter inner side only adds to the work.
+            if picos(model.symmetric_multiplying(scheme.block), problem.work_per_second()) > best.totals.time {
+                break;
+            }
+            best.consider(scheme, &model);
+        }
+    }
+
+    let descending = |axis| (0..sizes[axis].len()).rev();
+    for (step, (rows, columns)) in (squares.len() as u64..).zip(iproduct!(descending(Rows), descending(Columns))) {
+        if budget.is_spent(step) {
+            return cut_short(best);
         }
         let sides = |inner| Axes { rows: sizes.rows[rows], inner, columns: sizes.columns[columns] };
-        let fitting = sizes
-            .inner
-            .partition_point(|&inner| model.buffer_bytes(&Scheme { block: sides(inner), ..smallest }) <= room);
+        let fitting = sizes.inner.partition_point(|&inner| model.buffer_bytes(&leanest(sides(inner))) <= room);
         for inner in (0..fitting).rev() {
             let block = sides(sizes.inner[inner]);
             let cut = bounds.cut(Axes { rows, inner, columns });
             // A shorter inner side only adds to the work.
-            if cut.multiplying * SAFELY > best_time as f64 {
+            if cut.multiplying * SAFELY > best.totals.time as f64 {
                 break;
             }
             for order in ORDERS.into_iter().filter(|order| order[2] == Inner || can_spill[inner]) {
                 for buffers in [1, 2] {
-                    let scheme = Scheme { block, order, buffers };
-                    if cut.bound(&scheme) * SAFELY > best_time as f64 || model.buffer_bytes(&scheme) > room {
-                        continue;
-                    }
-                    let Totals { time, buffer_bytes, .. } = model.totals(&scheme);
-                    if (time, buffer_bytes) < (best_time, model.buffer_bytes(&best)) {
-                        (best, best_time) = (scheme, time);
+                    let scheme = Scheme { block, order, buffers, symmetric: false };
+                    if cut.bound(&scheme) * SAFELY <= best.totals.time as f64 && model.buffer_bytes(&scheme) <= room {
+                        best.consider(scheme, &model);
                     }
                 }
             }
         }
     }
-    Answer::Optimal(best)
+    Answer::Optimal(best.scheme)
+}
+
+struct Best {
+    scheme: Scheme,
+    totals: Totals,
+}
+
+impl Best {
+    fn consider(&mut self, scheme: Scheme, model: &Model) {
+        let totals = model.totals(&scheme);
+        if (totals.time, totals.buffer_bytes) < (self.totals.time, self.totals.buffer_bytes) {
+            *self = Self { scheme, totals };
+        }
+    }
 }
 
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let model = Model::new(problem);
     let cap = |problem: &Problem, scheme| problem.job.least_cap(model.buffer_bytes(&scheme));
-    let smallest = smallest(&Axes::from_fn(|axis| block_sizes(problem, axis)));
-    let unlimited = Problem { job: problem.job.with_memory(u64::MAX), ..*problem };
+    let smallest = smallest(problem, &model);
+    let unlimited = Problem { job: problem.job.with_memory(u64::MAX), ..problem.clone() };
     match search(&unlimited, &Budget::default()) {
         Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
         answer => {
@@ -96,8 +125,20 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
 }
 
 /// The scheme that needs the least memory.
-fn smallest(sizes: &Axes<Vec<u64>>) -> Scheme {
-    Scheme { block: Axes::from_fn(|axis| sizes[axis][0]), order: ORDERS[0], buffers: 1 }
+fn smallest(problem: &Problem, model: &Model) -> Scheme {
+    let block = Axes::from_fn(|axis| block_sizes(problem, axis)[0]);
+    let squares = square_sizes(problem).into_iter().map(|side| symmetric(side, block.inner, 1));
+    let schemes = std::iter::once(leanest(block)).chain(squares);
+    schemes.min_by_key(|scheme| model.buffer_bytes(scheme)).expect("there is a first")
+}
+
+/// Of the schemes that compute the whole output with these sides, one in the least memory.
+fn leanest(block: Axes<u64>) -> Scheme {
+    Scheme { block, order: ORDERS[0], buffers: 1, symmetric: false }
+}
+
+pub fn symmetric(side: u64, inner: u64, buffers: u64) -> Scheme {
+    Scheme { block: Axes { rows: side, inner, columns: side }, order: ORDERS[0], buffers, symmetric: true }
 }
 
 /// A lower bound on the picoseconds that some transfers take of the disk and of the processor.
@@ -139,8 +180,11 @@ impl<'a> Bounds<'a> {
             processor: unrounded(model.costs.codecs(&traffic)) + model.handling(&traffic) as f64 * picos_per_work,
         };
         let table = |matrix: Matrix, transfer: &dyn Fn(&[Cuts]) -> Traffic| -> Table {
-            let ([height, width], [down, across]) = (problem.shape.of(matrix), matrix.axes());
-            let cell = |a, b| load(transfer(&[Cuts::tiles(height, a), Cuts::tiles(width, b)]));
+            let [down, across] = matrix.axes();
+            let cell = |a, b| {
+                let tiles = |axis| Cuts::tiles(problem.shape[axis], if axis == down { a } else { b });
+                load(transfer(&problem.as_stored(matrix, tiles)))
+            };
             sizes[down].iter().map(|&a| sizes[across].iter().map(|&b| cell(a, b)).collect()).collect()
         };
         let counts = |axis| sizes[axis].iter().map(|&side| model::blocks(problem.shape[axis], side)).collect();

@@ -2,7 +2,7 @@
 //!
 //! A block is attached read-only by a `Read` of an operand, read-write by a `Read` of partial sums,
 //! and write-only by the product that starts its sum. A `Write` releases a sum; an operand's block is
-//! released when its buffer is next filled.
+//! released when its buffer is next filled. In a symmetric scheme, the product that completes a sum also mirrors it.
 
 use std::ops::Range;
 
@@ -12,15 +12,22 @@ use super::{
     problem::{Problem, Scheme},
 };
 use crate::arrays::{
-    Layout,
+    Layout, Region,
     steps::{Pass, Step, Store},
 };
 
-/// Multiplies the blocks in a step's first two buffers into its third.
+/// Multiplies the blocks in a step's first two buffers into its third. A symmetric scheme's has a fourth, for the
+/// mirror image.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Product {
     pub spans: Axes<Range<u64>>,
     pub access: Access,
+}
+
+impl Product {
+    pub fn is_on_diagonal(&self) -> bool {
+        self.spans.rows == self.spans.columns
+    }
 }
 
 /// How a product uses the output's buffer.
@@ -38,9 +45,18 @@ pub fn counts(problem: &Problem, scheme: &Scheme) -> Axes<u64> {
     Axes { inner: counts.inner.max(1), ..counts }
 }
 
-/// A lower bound on the number of steps: each product moves two blocks that the one before did not have.
+pub fn products(problem: &Problem, scheme: &Scheme) -> u128 {
+    let counts = counts(problem, scheme);
+    if !scheme.symmetric {
+        return counts.volume();
+    }
+    (counts.area(Matrix::Output) + u128::from(counts.rows)) / 2 * u128::from(counts.inner)
+}
+
+/// A lower bound on the number of steps: each product moves two blocks that the one before did not have. If an
+/// operand is empty, or serves as both, it may move only one.
 pub fn at_least(problem: &Problem, scheme: &Scheme) -> u128 {
-    counts(problem, scheme).volume() * if problem.shape.inner > 0 { 3 } else { 2 }
+    products(problem, scheme) * if problem.shape.inner > 0 && !scheme.symmetric { 3 } else { 2 }
 }
 
 /// The files that take turns to hold the partial sums: a pass reads one and writes the other.
@@ -54,30 +70,37 @@ pub fn steps(problem: &Problem, scheme: &Scheme) -> impl Iterator<Item = Step<Pr
     let counts = counts(problem, scheme);
     let [outer, middle, innermost] = scheme.order.map(|axis| counts[axis]);
     let places = Axes::from_fn(|axis| scheme.order.iter().take_while(|&&other| other != axis).count());
+    let symmetric = scheme.symmetric;
+    let first_middle = move |outer| if symmetric { outer } else { 0 };
     let indices = (0..if problem.is_empty() { 0 } else { outer })
-        .flat_map(move |a| (0..middle).flat_map(move |b| (0..innermost).map(move |c| [a, b, c])))
+        .flat_map(move |a| (first_middle(a)..middle).flat_map(move |b| (0..innermost).map(move |c| [a, b, c])))
         .map(move |loops| Axes::from_fn(|axis| loops[places[axis]]));
 
-    let mut walk = Walk { shape: problem.shape, scheme: *scheme, pass: pass.clone(), previous: None, turns: [0; 3] };
+    let mut walk =
+        Walk { problem: problem.clone(), scheme: *scheme, pass: pass.clone(), previous: None, turns: [0; 3] };
     std::iter::once(Step::Pass(pass)).chain(indices.flat_map(move |index| walk.visit(index)))
 }
 
-/// The buffers of the left matrix, then those of the right, then the output's.
+/// The buffers of the left matrix, then those of the right, then the output's, and last that for any mirror image.
 fn pass(problem: &Problem, scheme: &Scheme) -> Pass {
     let (sides, itemsizes) = (problem.largest(scheme.block), problem.itemsizes());
-    let buffers = Matrix::ALL.into_iter().flat_map(|matrix| {
-        std::iter::repeat_n(sides.area(matrix) as u64 * itemsizes[matrix as usize], scheme.buffers_of(matrix) as usize)
-    });
-    Pass {
-        buffers: buffers.collect(),
-        private: kernel::workspace(sides, itemsizes, problem.job.cores()),
-        overlapped: true,
+    let [left, right, output] = Matrix::ALL.map(|matrix| sides.area(matrix) as u64 * itemsizes[matrix as usize]);
+    // With all of the output on the diagonal, nothing goes in the right's buffers or the mirror image's.
+    let is_all_diagonal = scheme.symmetric && counts(problem, scheme).rows == 1;
+    let (right, mirror) = if is_all_diagonal { (0, 0) } else { (right, output) };
+    let mut buffers = Vec::new();
+    for (matrix, bytes) in Matrix::ALL.into_iter().zip([left, right, output]) {
+        buffers.extend(std::iter::repeat_n(bytes, scheme.buffers_of(matrix) as usize));
     }
+    buffers.extend(scheme.symmetric.then_some(mirror));
+    let converted = Matrix::OPERANDS.map(|operand| problem.converts(operand));
+    let private = kernel::workspace(sides, itemsizes[Matrix::Output as usize], converted, problem.job.cores());
+    Pass { buffers, private, overlapped: true }
 }
 
 /// The state of the three loops.
 struct Walk {
-    shape: Axes<u64>,
+    problem: Problem,
     scheme: Scheme,
     pass: Pass,
     /// The block indices of the last product.
@@ -98,20 +121,27 @@ impl Walk {
         }
 
         let spans = Axes::from_fn(|axis| self.span(axis, index[axis]));
-        let (starts_sum, ends_sum) = (index.inner == 0, spans.inner.end == self.shape.inner);
+        let (starts_sum, ends_sum) = (index.inner == 0, spans.inner.end == self.problem.shape.inner);
+        let symmetric = self.scheme.symmetric;
+        let on_diagonal = symmetric && index.rows == index.columns;
         for matrix in Matrix::ALL {
-            if previous.is_some_and(|previous| previous.of(matrix) == index.of(matrix)) {
+            let is_needless = match matrix {
+                Matrix::Left if symmetric => false,
+                Matrix::Right if symmetric => on_diagonal,
+                _ => previous.is_some_and(|previous| previous.of(matrix) == index.of(matrix)),
+            };
+            if is_needless {
                 continue;
             }
             let turn = &mut self.turns[matrix as usize];
             *turn = (*turn + 1) % self.scheme.buffers_of(matrix);
             let from = match matrix {
                 Matrix::Output => (!starts_sum).then(|| partial_sums(index.inner - 1)),
-                operand => (!spans.inner.is_empty()).then(|| operand.store()),
+                operand => (!spans.inner.is_empty()).then(|| self.problem.store(operand)),
             };
             steps.extend(from.map(|from| Step::Read {
                 from,
-                region: spans.of(matrix).into(),
+                region: self.region(matrix, &spans),
                 buffer: self.buffer(matrix),
             }));
         }
@@ -119,17 +149,29 @@ impl Walk {
         let release = (ends_sum || spills).then(|| Step::Write {
             buffer: self.buffer(Matrix::Output),
             to: if ends_sum { Store::Output } else { partial_sums(index.inner) },
-            region: spans.of(Matrix::Output).into(),
+            region: self.region(Matrix::Output, &spans),
+        });
+        let mirror = self.pass.buffers.len() - 1;
+        let release_mirror = (symmetric && ends_sum && !on_diagonal).then(|| Step::Write {
+            buffer: mirror,
+            to: Store::Output,
+            region: vec![spans.columns.clone(), spans.rows.clone()],
         });
         let task = Product { spans, access: if starts_sum { Access::WriteOnly } else { Access::ReadWrite } };
-        steps.push(Step::Compute { task, buffers: Matrix::ALL.map(|matrix| self.buffer(matrix)).into() });
+        let buffers = Matrix::ALL.into_iter().map(|matrix| self.buffer(matrix)).chain(symmetric.then_some(mirror));
+        steps.push(Step::Compute { task, buffers: buffers.collect() });
         steps.extend(release);
+        steps.extend(release_mirror);
         steps
+    }
+
+    fn region(&self, matrix: Matrix, spans: &Axes<Range<u64>>) -> Region {
+        self.problem.as_stored(matrix, |axis| spans[axis].clone())
     }
 
     fn span(&self, axis: Axis, index: u64) -> Range<u64> {
         let start = index * self.scheme.block[axis];
-        start..start + self.scheme.block[axis].min(self.shape[axis] - start)
+        start..start + self.scheme.block[axis].min(self.problem.shape[axis] - start)
     }
 
     fn buffer(&self, matrix: Matrix) -> usize {

@@ -1,15 +1,17 @@
 //! The solver against the replay, and both against figures worked by hand.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
 use rstest::rstest;
 
 use super::{
     axes::{Axes, Axis},
-    block_sizes::block_sizes,
+    block_sizes::{block_sizes, square_sizes},
     model::Model,
     problem::{Problem, Scheme},
-    search::ORDERS,
+    search::{ORDERS, symmetric},
 };
 use crate::{
     base::{
@@ -40,20 +42,31 @@ pub fn plain([rows, inner, columns]: [u64; 3], memory: &str) -> Problem {
 /// `scale` over 1, that is the side of the output's chunks, in which its rows and columns are counted.
 fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
     let [rows, inner, columns] = [1..=longest * scale, 0..=longest, 1..=longest * scale].map(|sides| random.u64(sides));
-    let mut chunks = |scales: [u64; 2]| {
-        let sides = scales.map(|scale| random.u64(1..=longest.div_ceil(2) * scale));
-        if random.u8(..3) == 0 { format!("chunks: {sides:?}") } else { String::new() }
+    // A vector has `None` for its other axis.
+    let operand = |random: &mut Rng, other: Option<u64>, inner_first: bool| {
+        let mut axes = Vec::from_iter(other.map(|length| (length, scale)));
+        axes.insert(if inner_first { 0 } else { axes.len() }, (inner, 1));
+        let shape = axes.iter().map(|&(length, _)| length).collect_vec();
+        let sides = axes.iter().map(|(_, scale)| random.u64(1..=longest.div_ceil(2) * scale + 1)).collect_vec();
+        let chunks = if random.bool() { format!("chunks: {sides:?}") } else { String::new() };
+        let dtype = random.choice(["float32", "float64", "int8", "float16"]).unwrap();
+        format!("{{shape: {shape:?}, dtype: {dtype}, {chunks}}}")
     };
-    let [left, right] = [[scale, 1], [1, scale]].map(&mut chunks);
-    let output = if scale > 1 { format!("chunks: [{scale}, {scale}]") } else { chunks([1, 1]) };
+    let transposes = [("null", false, false), ("left", true, false), ("right", false, true), ("both", true, true)];
+    let (transpose, left_turns, right_turns) = random.choice(transposes).unwrap();
+    let is_symmetric = left_turns != right_turns && random.u8(..3) > 0;
+    let rows = (random.u8(..8) > 0).then_some(rows);
+    let columns = if is_symmetric { rows } else { (random.u8(..8) > 0).then_some(columns) };
+    let left = operand(random, rows, left_turns);
+    let right = if is_symmetric { "null".into() } else { operand(random, columns, !right_turns) };
+    let side = |_| if scale > 1 { scale } else { random.u64(1..=longest.div_ceil(2)) };
+    let sides = rows.into_iter().chain(columns).map(side).collect_vec();
+    let output = if scale > 1 || random.u8(..3) == 0 { format!("chunks: {sides:?}") } else { String::new() };
     let mut pick = |choices: &[&'static str]| *random.choice(choices).unwrap();
     let unlimited = problem(&format!(
-        "left: {{shape: [{rows}, {inner}], dtype: {}, {left}}}\nright: {{shape: [{inner}, {columns}], dtype: {}, {right}}}\n\
-         {output}\nmemory: 1 GiB\ncompression_ratio: {}\n\
+        "left: {left}\nright: {right}\ntranspose: {transpose}\n{output}\nmemory: 1 GiB\ncompression_ratio: {}\n\
          machine: {{cores: {}, core: {{matmul: {}}}, disk: {{read: {}, write: {}, request: {}, file: {}, \
          largest_request: {}}}, matmul: {}}}",
-        pick(&["float32", "float64"]),
-        pick(&["float32", "float64"]),
         pick(&["1", "2.3"]),
         pick(&["1", "3"]),
         pick(&["7e8", "3e10", "11e11"]),
@@ -87,12 +100,18 @@ fn time(metrics: &Metrics) -> Exact {
     metrics.get("time_seconds").unwrap().clone()
 }
 
-/// Every scheme with sides from these lists, but those that spill with an inner side outside the family.
-fn schemes(problem: &Problem, sides: Axes<Vec<u64>>, orders: Vec<[Axis; 3]>) -> Vec<Scheme> {
-    let model = Model::new(problem);
+/// Every scheme with sides from these lists. `squares` are the sides of the symmetric ones.
+fn schemes(sides: Axes<Vec<u64>>, squares: Vec<u64>, orders: Vec<[Axis; 3]>) -> Vec<Scheme> {
+    let halves =
+        iproduct!(squares, sides.inner.clone(), 1..=2).map(|(side, inner, buffers)| symmetric(side, inner, buffers));
     iproduct!(sides.rows, sides.inner, sides.columns, orders, 1..=2)
-        .map(|(rows, inner, columns, order, buffers)| Scheme { block: Axes { rows, inner, columns }, order, buffers })
-        .filter(|scheme| scheme.order[2] == Axis::Inner || model.can_spill(scheme.block.inner))
+        .map(|(rows, inner, columns, order, buffers)| Scheme {
+            block: Axes { rows, inner, columns },
+            order,
+            buffers,
+            symmetric: false,
+        })
+        .chain(halves)
         .collect()
 }
 
@@ -100,14 +119,15 @@ fn schemes(problem: &Problem, sides: Axes<Vec<u64>>, orders: Vec<[Axis; 3]>) -> 
 fn the_search_finds_the_best_of_all_schemes_scored_by_the_replay() {
     let mut random = Rng::with_seed(7);
     let orders = ORDERS[0].into_iter().permutations(3).map(|order| order.try_into().unwrap()).collect_vec();
-    let mut winners = Vec::new();
-    for scale in [1, 20, 300].repeat(25) {
+    let (mut innermost, mut buffers, mut halves) = (HashSet::new(), HashSet::new(), HashSet::new());
+    for (case, scale) in [1, 20, 300].repeat(400).into_iter().enumerate() {
         let problem = random_problem(&mut random, 4, scale);
-        let sides = Axes::from_fn(|axis| {
+        let sides: Axes<Vec<u64>> = Axes::from_fn(|axis| {
             let unit = if axis == Axis::Inner { 1 } else { scale };
             (1..=problem.shape[axis].div_ceil(unit).max(1)).map(|side| side * unit).collect()
         });
-        let times = schemes(&problem, sides, orders.clone()).into_iter().filter_map(|scheme| {
+        let squares = if problem.is_symmetric { sides.rows.clone() } else { Vec::new() };
+        let times = schemes(sides, squares, orders.clone()).into_iter().filter_map(|scheme| {
             let counted = replayed(&problem, &scheme)?;
             if ORDERS.contains(&scheme.order) {
                 assert_eq!(problem.claim(&scheme).metrics, counted, "{scheme:?} on {}", problem.resolved());
@@ -116,11 +136,14 @@ fn the_search_finds_the_best_of_all_schemes_scored_by_the_replay() {
         });
         let found = best(&problem);
         assert_eq!(replayed(&problem, &found).as_ref().map(time), times.min(), "{}", problem.resolved());
-        winners.push((found.order[2], found.buffers));
+        innermost.insert(found.order[2]);
+        buffers.insert(found.buffers);
+        halves.insert(found.symmetric);
+        if case >= 120 && [innermost.len(), buffers.len(), halves.len()] == [3, 2, 2] {
+            return;
+        }
     }
-    let (innermost, buffers): (Vec<_>, Vec<_>) = winners.into_iter().unzip();
-    let variety = (innermost.iter().unique().count(), buffers.iter().unique().count());
-    assert_eq!(variety, (3, 2), "each matrix should stay, and each number of buffers win, in some problem");
+    panic!("each matrix should stay, and each number of buffers and a symmetric scheme win, in some problem");
 }
 
 #[test]
@@ -129,7 +152,7 @@ fn the_bounds_rule_out_no_better_scheme() {
     for scale in [1, 10, 100].repeat(3) {
         let problem = random_problem(&mut random, 24, scale);
         let model = Model::new(&problem);
-        let all = schemes(&problem, Axes::from_fn(|axis| block_sizes(&problem, axis)), ORDERS.into());
+        let all = schemes(Axes::from_fn(|axis| block_sizes(&problem, axis)), square_sizes(&problem), ORDERS.into());
         let fitting = all.iter().filter(|scheme| model.buffer_bytes(scheme) <= problem.job.room().into());
         let found = best(&problem);
         assert_eq!(Some(model.totals(&found).time), fitting.map(|scheme| model.totals(scheme).time).min());
@@ -171,7 +194,7 @@ fn a_product_worked_by_hand(
     #[case] passes_and_scratch: [u64; 2],
 ) {
     let problem = plain([4, 6, 4], "1 GiB");
-    let scheme = Scheme { block: Axes::from_fn(|_| 2), order, buffers };
+    let scheme = Scheme { block: Axes::from_fn(|_| 2), order, buffers, symmetric: false };
     let ([read, written], [passes, scratch]) = (moved, passes_and_scratch);
     let nanoseconds = 12 * 8_000_800 + (read + written) * 4_000_512 + stalls * 2_032_000;
     let counted = replayed(&problem, &scheme).unwrap();
@@ -179,6 +202,57 @@ fn a_product_worked_by_hand(
     let names = ["bytes_read", "bytes_written", "requests", "passes", "scratch_bytes", "io_lower_bound_bytes"];
     let expected = [32 * read, 32 * written, 2 * (read + written), passes, scratch, 8 * (24 + 24 + 16)];
     assert_eq!(names.map(|name| counted.get(name).unwrap().clone()), expected.map(whole));
+}
+
+/// XᵀX of 6 × 4 in blocks of 2, at the same prices. Two blocks are on the diagonal and one is above it, so 9 products
+/// take 60 multiply-adds, 9 × 12 elements and 3 × 4 more to mirror. They read 3 + 6 + 3 blocks and write 4.
+#[rstest]
+#[case(1, 16)]
+#[case(2, 1 + 4)]
+fn a_symmetric_product_worked_by_hand(#[case] buffers: u64, #[case] stalls: u64) {
+    let problem = problem(
+        "left: {shape: [6, 4], dtype: float64}\ntranspose: left\nmemory: 1 GiB\n\
+         machine: {cores: 1, core: {matmul: 5e8}, disk: {read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}",
+    );
+    let nanoseconds = 9 * 8_000_000 + 2 * (2 * 60 + 32 * 120) + 16 * 4_000_512 + stalls * 2_032_000;
+    let counted = replayed(&problem, &symmetric(2, 2, buffers)).unwrap();
+    assert_eq!(time(&counted), ratio(nanoseconds, 1_000_000_000));
+    let names = ["bytes_read", "bytes_written", "io_lower_bound_bytes"];
+    assert_eq!(names.map(|name| counted.get(name).unwrap().clone()), [12 * 32, 4 * 32, 8 * (24 + 16)].map(whole));
+}
+
+#[test]
+fn a_tall_matrix_is_read_once_for_its_gram_matrix() {
+    let problem = problem("left: {shape: [2000000, 1000], dtype: int8}\ntranspose: left\nmemory: 256 MiB");
+    let scheme = best(&problem);
+    let counted = replayed(&problem, &scheme).unwrap();
+    assert!(scheme.symmetric);
+    let moved = ["bytes_read", "bytes_written", "scratch_bytes"].map(|name| counted.approx(name).unwrap());
+    assert_eq!(moved, [2e9, 4e6, 0.0]);
+}
+
+#[test]
+fn passes_that_touch_different_numbers_of_chunks_are_costed_exactly() {
+    let problem = problem(
+        "left: {shape: [4, 200], dtype: float32, chunks: [2, 6]}\nright: {shape: [200, 4], dtype: int8, chunks: [10, 4]}\n\
+         memory: 1 GiB\nmachine: {disk: {read: 1 kB/s}, core: {matmul: 1e6}, matmul: {request: 0}}",
+    );
+    for (inner, buffers) in iproduct!(1..=25, 1..=2) {
+        let scheme = Scheme { block: Axes { rows: 2, inner, columns: 4 }, order: ORDERS[2], buffers, symmetric: false };
+        assert_eq!(Some(problem.claim(&scheme).metrics), replayed(&problem, &scheme), "{scheme:?}");
+    }
+}
+
+#[test]
+fn scratch_is_open_to_inner_sides_that_cut_the_chunks() {
+    let problem = problem(
+        "left: {shape: [461, 8271], dtype: float32, chunks: [93, 73]}\n\
+         right: {shape: [8271, 6469], dtype: float64, chunks: [8271, 6469]}\n\
+         memory: 29688155\nmachine: {base: spinning-disk, cores: 3}",
+    );
+    let block = Axes { rows: 93, inner: 40, columns: 6469 };
+    let written = replayed(&problem, &Scheme { block, order: ORDERS[2], buffers: 1, symmetric: false }).unwrap();
+    assert!(time(&replayed(&problem, &best(&problem)).unwrap()) <= time(&written));
 }
 
 #[test]
@@ -190,7 +264,12 @@ fn the_lower_bound_holds_and_is_nearly_reached() {
     );
     let counted = replayed(
         &problem,
-        &Scheme { block: Axes { rows: 15424, inner: 512, columns: 15424 }, order: ORDERS[0], buffers: 1 },
+        &Scheme {
+            block: Axes { rows: 15424, inner: 512, columns: 15424 },
+            order: ORDERS[0],
+            buffers: 1,
+            symmetric: false,
+        },
     )
     .unwrap();
     let bound = counted.approx("io_lower_bound_bytes").unwrap();

@@ -2,7 +2,8 @@
 //!
 //! A sum is known by its depth: it holds the products of the inner axis from 0 to there, once each.
 //! Only the product that starts at that depth may be added to it, and the output takes only sums of
-//! full depth, each block once. So every block product reaches the output exactly once.
+//! full depth, each block once. So every block product reaches the output exactly once. In a
+//! symmetric scheme, the product that completes a sum off the diagonal also makes its mirror image.
 
 use std::ops::Range;
 
@@ -14,7 +15,10 @@ use super::{
     },
     depths::Depths,
 };
-use crate::arrays::steps::{Step, Store};
+use crate::arrays::{
+    Region,
+    steps::{Step, Store},
+};
 
 /// A broken rule, and what happened.
 pub type Fault = (&'static str, String);
@@ -24,8 +28,8 @@ type Block = [Range<u64>; 2];
 #[derive(Clone, PartialEq)]
 enum Held {
     Nothing,
-    /// An operand's block, attached read-only.
-    Operand(Matrix, Block),
+    /// An operand's block as it is stored, attached read-only.
+    Operand(Store, Region),
     /// An output's block that is attached and has yet to be released.
     Sum {
         block: Block,
@@ -33,7 +37,9 @@ enum Held {
     },
 }
 
-pub struct Blocks {
+pub struct Blocks<'a> {
+    problem: &'a Problem,
+    symmetric: bool,
     shape: Axes<u64>,
     sides: Axes<u64>,
     /// Whether the output's blocks are numbered column by column. Numbering them as the loops do keeps the runs few.
@@ -43,9 +49,11 @@ pub struct Blocks {
     output: Depths,
 }
 
-impl Blocks {
-    pub fn new(problem: &Problem, scheme: &Scheme, scratch_files: usize) -> Self {
+impl<'a> Blocks<'a> {
+    pub fn new(problem: &'a Problem, scheme: &Scheme, scratch_files: usize) -> Self {
         Self {
+            problem,
+            symmetric: scheme.symmetric,
             shape: problem.shape,
             sides: scheme.block,
             by_columns: scheme.order.iter().find(|&&axis| axis != Axis::Inner) == Some(&Axis::Columns),
@@ -80,8 +88,12 @@ impl Blocks {
 
     fn read(&mut self, from: Store, region: &[Range<u64>], buffer: usize) -> Result<(), Fault> {
         let held = if let Store::Input(input) = from {
-            let operand = Matrix::ALL[input];
-            Held::Operand(operand, self.block(operand, region)?)
+            // The one input of a symmetric product is both operands.
+            let is_right_block = self.problem.is_symmetric && self.block(Matrix::Right, region).is_ok();
+            if !is_right_block {
+                self.block(Matrix::OPERANDS[input], region)?;
+            }
+            Held::Operand(from, region.into())
         } else {
             let block = self.block(Matrix::Output, region)?;
             let depth =
@@ -92,14 +104,18 @@ impl Blocks {
         self.attach(buffer, held)
     }
 
-    fn multiply(&mut self, Product { spans, access }: &Product, buffers: &[usize]) -> Result<(), Fault> {
-        let &[left, right, output] = buffers else {
-            return Err(("attached", format!("a product takes 3 buffers, and one is given {}", buffers.len())));
-        };
+    fn multiply(&mut self, product: &Product, buffers: &[usize]) -> Result<(), Fault> {
+        let Product { spans, access } = product;
+        let wanted = if self.symmetric { 4 } else { 3 };
+        if buffers.len() != wanted {
+            return Err(("attached", format!("a product takes {wanted} buffers, and one is given {}", buffers.len())));
+        }
+        let is_half = self.symmetric && product.is_on_diagonal();
+        let (left, right, output) = (buffers[0], if is_half { buffers[0] } else { buffers[1] }, buffers[2]);
         for (operand, buffer) in [(Matrix::Left, left), (Matrix::Right, right)] {
-            let block = self.block(operand, &spans.of(operand))?;
+            self.check_grid(operand, &spans.of(operand))?;
             // An operand with no elements needs no memory.
-            if self.shape.inner > 0 && self.buffers[buffer] != Held::Operand(operand, block) {
+            if self.shape.inner > 0 && !self.holds(buffer, operand, spans) {
                 return Err(not_attached(&name(operand, &spans.of(operand)), buffer));
             }
         }
@@ -117,7 +133,17 @@ impl Blocks {
                 format!("the product over {inner:?} is added to {}, which is summed over 0..{depth}", sum(&block));
             return Err(("added-once", message));
         }
+        if self.symmetric && !is_half && inner.end == self.shape.inner {
+            let block = [spans.columns.clone(), spans.rows.clone()];
+            self.attach(buffers[3], Held::Sum { block, depth: inner.end })?;
+        }
         self.attach(output, Held::Sum { block, depth: inner.end })
+    }
+
+    fn holds(&self, buffer: usize, operand: Matrix, spans: &Axes<Range<u64>>) -> bool {
+        let Held::Operand(store, region) = &self.buffers[buffer] else { return false };
+        let needed = self.problem.stored_axes(operand).iter().map(|&axis| &spans[axis]);
+        *store == self.problem.store(operand) && needed.eq(region)
     }
 
     fn write(&mut self, buffer: usize, to: Store, region: &[Range<u64>]) -> Result<(), Fault> {
@@ -160,19 +186,26 @@ impl Blocks {
         }
     }
 
-    /// A region that is one of the scheme's blocks, and so overlaps no other.
+    /// The rows and columns of a region of a matrix's file, which must be one of the scheme's blocks.
     fn block(&self, matrix: Matrix, region: &[Range<u64>]) -> Result<Block, Fault> {
+        let stored = self.problem.stored_axes(matrix);
+        let span = |axis| stored.iter().position(|&own| own == axis).map_or(0..1, |position| region[position].clone());
+        let block = matrix.axes().map(span);
+        self.check_grid(matrix, &block).map(|()| block)
+    }
+
+    /// Blocks of the scheme overlap no other.
+    fn check_grid(&self, matrix: Matrix, block: &Block) -> Result<(), Fault> {
         let on_grid = |axis: Axis, span: &Range<u64>| {
             let (side, extent) = (self.sides[axis], self.shape[axis]);
             let starts =
                 span.start.is_multiple_of(side) && (span.start < extent || span.start == 0 && axis == Axis::Inner);
             starts && span.end == span.start.saturating_add(side).min(extent)
         };
-        match (region, matrix.axes()) {
-            ([down, across], [rows, columns]) if on_grid(rows, down) && on_grid(columns, across) => {
-                Ok([down.clone(), across.clone()])
-            }
-            _ => Err(("block", format!("{} is not a block of the scheme", name(matrix, region)))),
+        if matrix.axes().into_iter().zip(block).all(|(axis, span)| on_grid(axis, span)) {
+            Ok(())
+        } else {
+            Err(("block", format!("{} is not a block of the scheme", name(matrix, block))))
         }
     }
 
@@ -182,6 +215,12 @@ impl Blocks {
 
     fn number(&self, [rows, columns]: &Block) -> u64 {
         let (row, column) = (rows.start / self.sides.rows, columns.start / self.sides.columns);
+        if self.symmetric {
+            // Row by row, each block from the diagonal on is followed by its mirror image.
+            let (near, far, count) = (row.min(column), row.max(column), self.count(Axis::Rows));
+            let earlier_rows = count * count - (count - near) * (count - near);
+            return earlier_rows + 2 * (far - near) - u64::from(row < column);
+        }
         if self.by_columns { column * self.count(Axis::Rows) + row } else { row * self.count(Axis::Columns) + column }
     }
 }

@@ -8,6 +8,7 @@ use super::{
             Axes,
             Axis::{self, Columns, Inner, Rows},
         },
+        search::symmetric,
         steps::{Access, steps},
         tests::{plain, problem},
     },
@@ -21,7 +22,7 @@ const OUTPUT_STAYS: [Axis; 3] = [Rows, Columns, Inner];
 const LEFT_STAYS: [Axis; 3] = [Inner, Rows, Columns];
 
 fn scheme(order: [Axis; 3]) -> Scheme {
-    Scheme { block: Axes::from_fn(|_| 2), order, buffers: 2 }
+    Scheme { block: Axes::from_fn(|_| 2), order, buffers: 2, symmetric: false }
 }
 
 fn broken_rules(problem: &Problem, scheme: &Scheme, tamper: impl FnOnce(&mut Steps)) -> Vec<&'static str> {
@@ -101,6 +102,32 @@ fn no_step_can_be_left_out() {
         for at in 0..steps(&problem, &scheme).count() {
             assert_ne!(broken_rules(&problem, &scheme, |steps| drop(steps.remove(at))), [""; 0], "{at} of {scheme:?}");
         }
+    }
+}
+
+fn gram() -> Problem {
+    problem("left: {shape: [4, 5], dtype: int8}\ntranspose: left\nmemory: 1 GiB")
+}
+
+/// The first block is on the diagonal, and step 5 writes it. The second follows two reads for each of its products,
+/// and steps 12 and 13 write it and its mirror image.
+#[rstest]
+#[case::no_buffer_for_the_mirror_image("attached", |s: &mut Steps| task(s, 3).1.truncate(3))]
+#[case::one_block_as_both_operands("attached", |s: &mut Steps| drop(s.remove(7)))]
+#[case::a_mirror_image_before_the_sum_is_whole("attached", |s: &mut Steps| s.insert(9, s[13].clone()))]
+#[case::a_mirror_image_never_written("released", |s: &mut Steps| drop(s.remove(13)))]
+#[case::a_block_and_its_image_twice("added-once", |s: &mut Steps| s.extend_from_within(6..=13))]
+#[case::a_block_and_its_image_left_out("complete", |s: &mut Steps| drop(s.drain(6..=13)))]
+fn tampering_with_a_symmetric_scheme_breaks_a_rule(#[case] rule: &str, #[case] tamper: fn(&mut Steps)) {
+    assert_eq!(broken_rules(&gram(), &symmetric(2, 2, 2), |_| {}), [""; 0]);
+    assert_eq!(broken_rules(&gram(), &symmetric(2, 2, 2), tamper), [rule]);
+}
+
+#[test]
+fn no_step_of_a_symmetric_scheme_can_be_left_out() {
+    let (problem, scheme) = (gram(), symmetric(2, 2, 1));
+    for at in 0..steps(&problem, &scheme).count() {
+        assert_ne!(broken_rules(&problem, &scheme, |steps| drop(steps.remove(at))), [""; 0], "{at}");
     }
 }
 

@@ -93,7 +93,7 @@ impl<T: Real> Slabs<'_, T> {
         for piece @ &Piece { ref strides, itemsize, bytes, .. } in &self.pieces[source] {
             self.for_each_part(piece, extent, 0, &mut Part::default(), &mut |part| {
                 part.for_each_row(part.last_long_axis(), strides, &grid.strides, |row, from, to| {
-                    let bytes = &bytes[from * itemsize..][..((row.length - 1) * row.buffer_stride + 1) * itemsize];
+                    let bytes = &bytes[from * itemsize..][..((row.length - 1) * row.stored_stride + 1) * itemsize];
                     (self.loads[source])(row, bytes, &mut ring[to..]);
                     prefetch = Prefetch::after(bytes, strides[grid.stream] * itemsize, self.turns());
                 });
@@ -149,10 +149,10 @@ impl Part {
         ring: &Strides,
         mut visit: impl FnMut(Row, usize, usize),
     ) {
-        let row = along.map_or(Row { length: 1, buffer_stride: 1, ring_stride: 1 }, |axis| Row {
+        let row = along.map_or(Row { length: 1, stored_stride: 1, computed_stride: 1 }, |axis| Row {
             length: self.sides[axis],
-            buffer_stride: buffer[axis],
-            ring_stride: ring[axis],
+            stored_stride: buffer[axis],
+            computed_stride: ring[axis],
         });
         let outer = along.unwrap_or(MAX_AXES);
         let offset =
