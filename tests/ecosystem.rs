@@ -17,6 +17,7 @@ use rstest::rstest;
 #[case::datasets("OUTCORE_PYTHON", "datasets.py")]
 #[case::reduce("OUTCORE_PYTHON", "reduce.py")]
 #[case::reduce_datasets("OUTCORE_PYTHON", "reduce_datasets.py")]
+#[case::pyramids("OUTCORE_PYTHON", "pyramids.py")]
 #[case::outputs("OUTCORE_PYTHON", "outputs.py")]
 #[case::read_hdf5("OUTCORE_PYTHON", "read_hdf5.py")]
 #[case::read_netcdf("OUTCORE_PYTHON", "read_netcdf.py")]

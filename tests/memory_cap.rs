@@ -152,6 +152,10 @@ fn problem(case: usize, shrink: usize, folder: &Path) -> Value {
     } else if kind == "reduce" {
         problem["statistic"] = json!(random.choice(["mean", "std", "median", "mode"]));
         problem["window"] = json!(random.choice([[-1, 1], [24, 1], [2, 2], [1, -1]]));
+        if problem["window"] == json!([2, 2]) && problem["statistic"] != "std" {
+            problem["levels"] = 4.into();
+            return problem;
+        }
     } else if kind == "rechunk" && random.bool() {
         problem["axes"] = json!([1, 0]);
     }

@@ -144,6 +144,12 @@ impl Array {
         }
     }
 
+    /// For an output whose elements lie further apart than this array's.
+    pub fn drop_steps(&mut self) {
+        self.drop_attribute("physical_size");
+        self.drop_attribute("physical_unit");
+    }
+
     /// Reads all of a small array of whole numbers while a job is planned.
     pub fn load_integers(&self) -> Result<Vec<i64>, String> {
         self.stored.as_ref().ok_or("this needs a file, not a description")?.load_integers()

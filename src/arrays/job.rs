@@ -187,7 +187,10 @@ impl ArrayJob {
 
     /// The space that the output is expected to take on disk.
     pub(super) fn output_space(&self) -> u128 {
-        let layout = &self.output.layout;
+        self.output.arrays().iter().map(|layout| self.space_of(layout)).fold(0, u128::saturating_add)
+    }
+
+    fn space_of(&self, layout: &Layout) -> u128 {
         let padded = layout.shape.iter().zip(layout.grain()).map(|(length, grain)| length.next_multiple_of(grain));
         let bytes =
             padded.fold(u128::from(layout.disk_itemsize()), |bytes, length| bytes.saturating_mul(length.into()));

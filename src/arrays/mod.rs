@@ -21,6 +21,7 @@ mod machine;
 pub mod model;
 mod output_fields;
 mod preflight;
+mod pyramid;
 pub mod replay;
 mod stack;
 pub mod steps;
@@ -34,6 +35,7 @@ pub use input_field::{ArrayField, Input};
 pub use job::{ArrayJob, default_memory};
 pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};
+pub use pyramid::Pyramid;
 pub use target::{Target, Wanted};
 
 pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, copy_box, lengths, tiles};

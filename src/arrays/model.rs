@@ -224,8 +224,8 @@ impl<'a> Costs<'a> {
         let all = |layout: &Layout| layout.whole().into_iter().map(Cuts::one).collect::<Vec<_>>();
         let inputs = self.job.inputs.iter().enumerate();
         let reads = inputs.map(|(index, input)| self.read(Store::Input(index), &input.layout, &all(&input.layout)));
-        let output = &self.job.output.layout;
-        self.disk(&(reads.sum::<Traffic>() + self.write(Store::Output, output, &all(output))))
+        let writes = self.job.output.arrays().iter().map(|output| self.write(Store::Output, output, &all(output)));
+        self.disk(&reads.chain(writes).sum())
     }
 }
 

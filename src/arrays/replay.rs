@@ -234,12 +234,12 @@ impl<'a> Ledger<'a> {
         log: &mut Log,
     ) -> Result<Readings, Halt> {
         let what = || format!("a {} of {region:?} in {}", if writing { "write" } else { "read" }, name(store));
-        let layout = match store {
-            Store::Input(index) => self.job.inputs.get(index).map(|input| &input.layout).filter(|_| !writing),
-            Store::Output => Some(&self.job.output.layout).filter(|_| writing),
-            Store::Scratch(index) => self.scratch.get(index),
+        let found = match store {
+            Store::Input(index) => self.job.inputs.get(index).map(|input| (&input.layout, region)).filter(|_| !writing),
+            Store::Output => self.job.output.locate(region).filter(|_| writing),
+            Store::Scratch(index) => self.scratch.get(index).map(|layout| (layout, region)),
         };
-        let Some(layout) = layout else { return broken(log, "bounds", format!("{} is not possible", what())) };
+        let Some((layout, region)) = found else { return broken(log, "bounds", format!("{} is not possible", what())) };
         let inside = |(range, &length): (&Range<u64>, &u64)| range.start <= range.end && range.end <= length;
         if region.len() != layout.shape.len() || !region.iter().zip(&layout.shape).all(inside) {
             return broken(log, "bounds", format!("{} leaves its shape, {}", what(), format::shape(&layout.shape)));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side};
 use crate::{
@@ -51,7 +52,7 @@ fn after_ones(count: usize, sides: &Option<Vec<u64>>) -> Option<Vec<u64>> {
     sides.as_ref().map(|sides| [vec![1; count], sides.clone()].concat())
 }
 
-fn as_field(sides: Option<Vec<u64>>) -> Option<PerAxis<Side>> {
+pub(super) fn as_field(sides: Option<Vec<u64>>) -> Option<PerAxis<Side>> {
     sides.map(|sides| PerAxis(Shaped::List(sides.into_iter().map(Side::of).collect())))
 }
 
@@ -82,15 +83,7 @@ impl Target {
         names: &[&str],
         plan: impl Fn(&OutputFields, usize) -> Result<Self>,
     ) -> Result<Self> {
-        let written = fields.output.as_deref().unwrap_or("planned.zarr");
-        let path = document.path(written).components().collect::<std::path::PathBuf>();
-        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr"))
-            || path.parent().is_some_and(Zarr::is_group)
-        {
-            let why =
-                "several arrays make a Zarr group, whose name must end in .zarr and which cannot be inside another";
-            return Err(document.error("output", why));
-        }
+        let written = Self::group_name(document, fields)?;
         let (mut members, mut own) = (Vec::<Self>::new(), fields.clone());
         for (index, name) in names.iter().enumerate() {
             own.output = Some(format!("{written}/{name}"));
@@ -100,6 +93,32 @@ impl Target {
                 .map(|sides| as_field(sides.as_ref().map(|sides| sides[*added_axes..].into())));
             own.zarr_format = planned.zarr().map(|zarr| Count(zarr.format()));
         }
+        Self::group(document, fields, names, &members, Map::new())
+    }
+
+    /// The `output` of a group, as it was written.
+    pub(super) fn group_name<'a>(document: &Document, fields: &'a OutputFields) -> Result<&'a str> {
+        let written = fields.output.as_deref().unwrap_or("planned.zarr");
+        let path = document.path(written).components().collect::<std::path::PathBuf>();
+        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr"))
+            || path.parent().is_some_and(Zarr::is_group)
+        {
+            let why =
+                "several arrays make a Zarr group, whose name must end in .zarr and which cannot be inside another";
+            return Err(document.error("output", why));
+        }
+        Ok(written)
+    }
+
+    /// The group of these members, the first of which is the largest.
+    pub(super) fn group(
+        document: &Document,
+        fields: &OutputFields,
+        names: &[&str],
+        members: &[Self],
+        attributes: Map<String, Value>,
+    ) -> Result<Self> {
+        let path = document.path(Self::group_name(document, fields)?).components().collect();
         let stacked = |layout: &Layout| Layout {
             shape: [&[names.len() as u64], &layout.shape[..]].concat(),
             chunks: after_ones(1, &layout.chunks),
@@ -108,13 +127,15 @@ impl Target {
             ..layout.clone()
         };
         let layout = stacked(&members[0].layout).checked().map_err(|why| document.error("output", why))?;
-        let parts = names.iter().zip(&members).map(|(&name, member)| (name.into(), member.planned.clone())).collect();
+        let parts = names.iter().zip(members).map(|(&name, member)| (name.into(), member.planned.clone())).collect();
         Ok(Self {
             layout,
             fields: fields.clone(),
-            planned: Zarr::plan_stack(path, stacked(&members[0].planned.layout), parts),
+            planned: Zarr::plan_stack(path, stacked(&members[0].planned.layout), parts, attributes)
+                .map_err(|why| document.error("output", why))?,
             notes: members.iter().flat_map(|member| member.notes.clone()).unique().collect(),
             added_axes: members[0].added_axes + 1,
+            members: Vec::new(),
         })
     }
 }

@@ -1,6 +1,9 @@
 //! The output of a problem, as it is planned before anything is written. Every array kind chooses its encoding here.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Map, Value, json};
 
@@ -36,6 +39,8 @@ pub struct Target {
     pub notes: Vec<String>,
     /// The first axes, of a series or a group, which `chunks` and `shards` do not mention.
     pub(super) added_axes: usize,
+    /// The members of a group, if they differ in shape. `layout` is then only the box around them all.
+    pub(super) members: Vec<Layout>,
 }
 
 impl Target {
@@ -73,7 +78,23 @@ impl Target {
             planned,
             notes,
             added_axes: 0,
+            members: Vec::new(),
         })
+    }
+
+    /// All that is written.
+    pub fn arrays(&self) -> &[Layout] {
+        if self.members.is_empty() { std::slice::from_ref(&self.layout) } else { &self.members }
+    }
+
+    /// The one of [`Self::arrays`] that a region is in, and the region there.
+    pub(super) fn locate<'a>(&self, region: &'a [Range<u64>]) -> Option<(&Layout, &'a [Range<u64>])> {
+        if self.members.is_empty() {
+            return Some((&self.layout, region));
+        }
+        let (member, within) =
+            region.split_first().filter(|(member, _)| member.end.checked_sub(member.start) == Some(1))?;
+        Some((self.members.get(member.start as usize)?, within))
     }
 
     /// The fields, with chunks and shards as lists. One that the problem leaves out is null, except for `chunks`.

@@ -38,6 +38,16 @@ impl<S> Answer<S> {
         matches!(self, Self::Optimal(_) | Self::Infeasible(_))
     }
 
+    #[cfg(feature = "arrays")]
+    pub fn map<T>(self, convert: impl FnOnce(S) -> T) -> Answer<T> {
+        match self {
+            Self::Optimal(scheme) => Answer::Optimal(convert(scheme)),
+            Self::Feasible { scheme, bound } => Answer::Feasible { scheme: convert(scheme), bound },
+            Self::Infeasible(reasons) => Answer::Infeasible(reasons),
+            Self::Unknown => Answer::Unknown,
+        }
+    }
+
     pub fn scheme(&self) -> Option<&S> {
         match self {
             Self::Optimal(scheme) | Self::Feasible { scheme, .. } => Some(scheme),

@@ -59,7 +59,7 @@ pub use strided::{copy_box, dense_strides};
 pub use target::{ArrayTarget, ArrayWriter, Planned};
 pub use view::View;
 use zarr::Codecs;
-pub use zarr::{Compression, Encoding, Hierarchy, Packing, Zarr, ome};
+pub use zarr::{Compression, Encoding, Hierarchy, Multiscale, Packing, Zarr, ome};
 
 use crate::base::error::Error;
 

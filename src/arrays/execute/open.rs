@@ -112,7 +112,8 @@ impl<'a> OpenArrays<'a> {
 
     /// Checks that all of the output was written, then writes its metadata.
     pub fn finish(self) -> Result<Finished<'a>> {
-        let (written, elements) = (self.output_elements.into_inner(), self.job.output.layout.elements());
+        let written = self.output_elements.into_inner();
+        let elements: u64 = self.job.output.arrays().iter().map(Layout::elements).sum();
         if written != elements {
             return Err(Error::Bug(format!("the run wrote {written} of the output's {elements} elements")));
         }

@@ -1,5 +1,7 @@
 //! A scheme in words and pictures.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::problem::{Problem, Scheme};
@@ -22,9 +24,26 @@ pub fn summary(problem: &Problem, scheme: &Scheme, metrics: &Metrics) -> Vec<Lin
         }
         None => turn::describe::summary(&problem.turn(), &scheme.turn()),
     };
-    let output = &problem.job.output.layout;
+    let written = |levels: Range<usize>| match levels.len() {
+        1 => format!("level {}", levels.start),
+        _ => format!("levels {} to {}", levels.start, levels.end - 1),
+    };
+    lines.extend(scheme.levels.map(|count| Line::new("", format!("which writes {}", written(0..count)))));
+    for (index, (levels, pass)) in scheme.later_passes().enumerate() {
+        let text = format!("{}, from blocks of {} in scratch", written(levels), format::shape(&pass.block));
+        lines.push(Line::new(format!("pass {}", scheme.passes.len() + index + 1), text));
+    }
+    if !scheme.later.is_empty() {
+        lines[0].text = format!("{} passes", scheme.passes.len() + scheme.later.len());
+    }
+    let output = problem.job.output.arrays().last().expect("there is an output");
     let shape = if output.shape.is_empty() { "one value".into() } else { format::shape(&output.shape) };
-    lines.push(Line::new("result", format!("{}, {shape}", problem.statistic)));
+    let levels = if problem.is_pyramid() {
+        format!("{} down to ", format::plural(problem.levels() as u64, "level"))
+    } else {
+        String::new()
+    };
+    lines.push(Line::new("result", format!("{}, {levels}{shape}", problem.statistic)));
     lines.extend(problem.job.describe(metrics));
     lines
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     bins::{Axis, Binning, Groups},
     problem::Problem,
+    pyramid::{Levels, Request},
     statistic::{Statistic, Types},
 };
 use crate::{
@@ -43,6 +44,9 @@ pub struct Fields {
     /// For one axis, a label for each index: a list of whole numbers, or the path of an array of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<IndexMap<String, Labels>>,
+    /// For an OME-Zarr pyramid, how many arrays it has, with the input as the first. `auto` goes on until one is a chunk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub levels: Option<Levels>,
     /// Whether to leave out NaN and missing values. Default: false.
     #[serde(default)]
     pub skipna: bool,
@@ -84,24 +88,35 @@ pub fn read(document: &Document) -> Result<Problem> {
         return Err(document.error("statistic", why));
     }
     let window = fields.sides(document, &input)?;
-    let binning = fields.binning(document, &input, &window)?;
-    if fields.statistic.picks_a_value() && binning.elements_in_use() == 0 && binning.0.iter().all(|axis| axis.bins > 0)
-    {
-        return Err(document.error("window", format!("an empty axis has no {}", fields.statistic)));
-    }
-
     let packing = if fields.raw { None } else { input.packing(document)? };
-    let values = if packing.is_some() { Values::Decoded } else { Values::Computed };
-    let wanted = output.dtype.as_deref().and_then(|name| Dtype::parse(name).ok()?.number());
-    let types = Types::of(fields.statistic, stored, packing, binning.largest_window(), wanted);
     let kept: Vec<usize> = (0..window.len()).filter(|&axis| window[axis].is_some()).collect();
-    let output = fields.plan_output(document, &output, &input, &binning, &kept, (&types, values))?;
+    let (output, binnings, types) = if let Some(levels) = fields.levels {
+        let window: Vec<u64> = window.into_iter().flatten().collect();
+        if window.len() < input.layout.shape.len() || fields.groups.is_some() {
+            return Err(document.error("levels", "a pyramid keeps every axis, so it has no groups and no window of -1"));
+        } else if packing.as_ref().is_some_and(|packing| packing.scale < 0.0) {
+            return Err(document.error(
+                "levels",
+                "a negative `scale_factor` reverses the order of the stored values; `raw: true` takes them as they are",
+            ));
+        }
+        let request =
+            Request { levels, statistic: fields.statistic, window: &window, trims: fields.edge == Edge::Trim };
+        let (output, binnings) = request.plan(document, &output, &input)?;
+        (output, binnings, Types::as_stored(fields.statistic, stored, packing))
+    } else {
+        let binning = fields.binning(document, &input, &window)?;
+        let values = if packing.is_some() { Values::Decoded } else { Values::Computed };
+        let wanted = output.dtype.as_deref().and_then(|name| Dtype::parse(name).ok()?.number());
+        let types = Types::of(fields.statistic, stored, packing, binning.largest_window(), wanted);
+        (fields.plan_output(document, &output, &input, &binning, &kept, (&types, values))?, vec![binning], types)
+    };
 
     let mut with_labels = document.same_problem();
-    let grouped = binning.0.iter().filter(|axis| axis.groups.is_some());
+    let grouped = binnings.iter().flat_map(|binning| &binning.0).filter(|axis| axis.groups.is_some());
     with_labels.hold(grouped.map(|axis| axis.extent * BYTES_PER_LABEL).sum());
     let job = ArrayJob::read(&with_labels, vec![input], output, fields.memory, fields.compression_ratio.clone())?;
-    Ok(Problem { job, statistic: fields.statistic, types, binnings: vec![binning], kept, fields: Arc::new(fields) })
+    Ok(Problem { job, statistic: fields.statistic, types, binnings, kept, fields: Arc::new(fields) })
 }
 
 impl Fields {
@@ -138,6 +153,12 @@ impl Fields {
             }
             axes[axis] = Axis::grouped(read_groups(document, labels, name, input.layout.shape[axis])?.into());
         }
+        if self.statistic.picks_a_value()
+            && axes.iter().any(|axis| axis.extent == 0)
+            && axes.iter().all(|axis| axis.bins > 0)
+        {
+            return Err(document.error("window", format!("an empty axis has no {}", self.statistic)));
+        }
         Ok(Binning(axes))
     }
 
@@ -153,6 +174,7 @@ impl Fields {
         let dtype = Dtype::of(types.written);
         let mut like = input.clone();
         like.layout.chunks = input.layout.chunks.as_ref().map(|chunks| shrunk_chunks(chunks, binning, dtype.size()));
+        like.drop_steps();
         if matches!(self.statistic, Statistic::Count | Statistic::Var) {
             like.drop_attribute("units");
         }

@@ -2,7 +2,8 @@
 //!
 //! Most statistics *stream*: a tile of the output has accumulators, and its input is added to them slab by slab. A
 //! median needs each window whole, so it goes through the passes of a [corner turn](arrays::turn), the last of which
-//! reduces its blocks. `docs/reduce.md` has the model and the rules.
+//! reduces its blocks. A pyramid goes the same way, and makes as many levels from each block as fit.
+//! `docs/reduce.md` has the model and the rules.
 //!
 //! [`model`] and [`search`] calculate. [`steps`] and [`replay`] count the same quantities again on purpose, and
 //! [`execute`] does the steps on real files, with the arithmetic of [`kernel`].
@@ -15,6 +16,7 @@ mod fields;
 mod kernel;
 mod model;
 mod problem;
+mod pyramid;
 mod replay;
 mod search;
 mod statistic;
@@ -70,6 +72,9 @@ impl Kind for Problem {
         let turns = format!("to {MAX_PASSES} passes of a corner turn, the last of which reduces its blocks");
         let boxes = "Boxes grow step by step from the chunks and the window, and have one or two buffers.";
         match self.accumulator_bytes() {
+            _ if self.is_pyramid() => {
+                format!("Up {turns} to some levels, and then passes for the other levels. {boxes}")
+            }
             Some(_) => format!("One pass that adds slabs to a tile of accumulators, or up {turns}. {boxes}"),
             None => format!("Up {turns}. {boxes}"),
         }

@@ -1,11 +1,14 @@
 //! The solver's formulas: what a stream, or the last pass of a turn, moves, computes and holds.
 
+pub mod levels;
+
 use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap},
 };
 
 use itertools::{Itertools, izip};
+use levels::IntoLevels;
 
 use super::{
     bins::Axis,
@@ -20,10 +23,23 @@ use crate::arrays::{
 };
 
 pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
-    match &scheme.stream {
-        Some(stream) => Streaming::new(problem).totals(&problem.normal(stream)),
-        None => turn::model::Model::ending_in(&problem.turn(), &IntoTiles(problem)).totals(&scheme.turn()),
-    }
+    let turning = |ending: &dyn Ending| turn::model::Model::ending_in(&problem.turn(), ending).totals(&scheme.turn());
+    let first = match (&scheme.stream, scheme.levels) {
+        (Some(stream), _) => Streaming::new(problem).totals(&problem.normal(stream)),
+        (None, Some(count)) => turning(&IntoLevels { problem, levels: 0..count }),
+        (None, None) => turning(&IntoTiles(problem)),
+    };
+    let costs = Costs::new(&problem.job);
+    scheme.later_passes().fold(first, |so_far, (levels, pass)| {
+        let own = IntoLevels { problem, levels }.after_scratch(&costs, &pass.block, pass.buffers);
+        Totals {
+            time: so_far.time.saturating_add(own.time),
+            traffic: so_far.traffic + own.traffic,
+            passes: so_far.passes + own.passes,
+            buffer_bytes: so_far.buffer_bytes.max(own.buffer_bytes),
+            scratch_bytes: so_far.scratch_bytes + own.scratch_bytes,
+        }
+    })
 }
 
 /// The work of making a level from the one before, in bytes copied.

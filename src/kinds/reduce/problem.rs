@@ -1,25 +1,27 @@
 //! The facts that solver and replay share: the problem, and what a scheme means.
 //!
-//! The input is *level* 0 and the output level 1. Every box has a side for each axis of the input, dropped or not.
+//! The input is *level* 0 and the output level 1, unless it is a pyramid, which has level 0 and any number more.
+//! Every box has a side for each axis of the input, dropped or not.
 
-use std::sync::Arc;
+mod scheme;
+
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
 use itertools::{Itertools, izip};
 use num_integer::Integer;
-use serde::{Deserialize, Serialize};
+pub use scheme::{LaterPass, Scheme, Stream};
 
 use super::{
     bins::Binning,
     fields::Fields,
     statistic::{Statistic, Types},
 };
-use crate::{
-    arrays::{
-        ArrayJob, Layout, Region,
-        turn::{self, Side, Stage, Turn, smaller},
-    },
-    base::{error::Result, format::plural},
-    input::Document,
+use crate::arrays::{
+    ArrayJob, Layout, Region,
+    turn::{Side, Turn, smaller},
 };
 
 /// A lane holds this many windows side by side, so that it is filled from whole cache lines, within these sizes.
@@ -36,28 +38,6 @@ pub struct Problem {
     /// The axes that the output has.
     pub kept: Vec<usize>,
     pub fields: Arc<Fields>,
-}
-
-/// It has either `stream` or `passes`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct Scheme {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stream: Option<Stream>,
-    /// A corner turn, whose last pass reduces its blocks.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub passes: Vec<Stage>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct Stream {
-    /// The box of the output that has accumulators.
-    pub tile: Vec<u64>,
-    /// The box of the input that is read at a time.
-    pub slab: Vec<u64>,
-    /// 1, or 2 to overlap the disk with the processor.
-    pub buffers: u64,
 }
 
 impl Problem {
@@ -120,7 +100,7 @@ impl Problem {
 
     /// The bytes of one accumulator, if the statistic can stream.
     pub fn accumulator_bytes(&self) -> Option<u64> {
-        self.computed().words().map(|words| words * self.types.word())
+        self.computed().words().filter(|_| !self.is_pyramid()).map(|words| words * self.types.word())
     }
 
     /// The statistic that the kernel takes. With no values to put in order, one that streams gives the same.
@@ -152,6 +132,9 @@ impl Problem {
 
     /// The corner turn that brings whole windows into memory.
     pub fn turn(&self) -> Turn {
+        if self.is_pyramid() {
+            return self.turn_of(self.shape(0), &self.grain_of(&(0..1)));
+        }
         let binning = self.binning();
         let mut turn = self.turn_of(binning.each(|axis| axis.extent), &binning.each(|axis| axis.grain()));
         turn.coarse_grain = Some(self.input_tile(&turn.target.grain));
@@ -191,40 +174,50 @@ impl Problem {
     }
 }
 
+/// Pyramids. A pass writes a range of levels.
+impl Problem {
+    pub fn is_pyramid(&self) -> bool {
+        self.fields.levels.is_some()
+    }
+
+    pub fn levels(&self) -> usize {
+        self.binnings.len() + 1
+    }
+
+    /// The levels that a pass holds: its own, and the next if there is one.
+    pub fn in_memory(&self, levels: &Range<usize>) -> RangeInclusive<usize> {
+        levels.start..=levels.end.min(self.binnings.len())
+    }
+
+    /// Each of those levels, with what a block comes to there.
+    pub fn boxes(&self, levels: &Range<usize>, block: &[u64]) -> Vec<(usize, Vec<u64>)> {
+        let mut boxes = vec![(levels.start, smaller(block, &self.shape(levels.start)))];
+        for level in self.in_memory(levels).skip(1) {
+            boxes.push((level, self.binnings[level - 1].shrink(&boxes[boxes.len() - 1].1)));
+        }
+        boxes
+    }
+
+    /// The least block of a pass that comes to whole chunks on each of its levels, and cuts no window.
+    pub fn grain_of(&self, levels: &Range<usize>) -> Vec<u64> {
+        let mut grain = vec![1; self.rank()];
+        for level in levels.clone().rev() {
+            let window =
+                self.binnings.get(level).map_or(vec![1; self.rank()], |binning| binning.each(|axis| axis.widest));
+            grain = izip!(grain, window, self.job.output.arrays()[level].grain(), self.shape(level))
+                .map(|(above, window, chunk, length)| common_multiple(above * window, chunk, length))
+                .collect();
+        }
+        grain
+    }
+
+    /// The scratch file in which a level waits for its pass.
+    pub fn in_scratch(&self, level: usize) -> Layout {
+        Layout::flat(self.shape(level), self.itemsize(level))
+    }
+}
+
 /// The least common multiple of two sides, cut down to an axis.
 fn common_multiple(one: u64, other: u64, length: u64) -> u64 {
     (one / one.gcd(&other)).saturating_mul(other).min(length.max(1))
-}
-
-impl Scheme {
-    pub fn turn(&self) -> turn::Scheme {
-        turn::Scheme { passes: self.passes.clone() }
-    }
-
-    pub fn admit(&self, problem: &Problem, document: &Document) -> Result<()> {
-        match &self.stream {
-            Some(_) if !self.passes.is_empty() => Err(document.error("scheme", "give `stream` or `passes`, not both")),
-            Some(_) if problem.accumulator_bytes().is_none() => {
-                Err(document.error("scheme.stream", "this problem needs whole windows in memory: give `passes`"))
-            }
-            Some(Stream { tile, slab, buffers }) => {
-                admit_box(problem, document, "scheme.stream.tile", tile)?;
-                admit_box(problem, document, "scheme.stream.slab", slab)?;
-                admit_buffers(document, "scheme.stream.buffers", *buffers)
-            }
-            None if !problem.can_turn() => Err(document.error("scheme", "there are no values to turn: give `stream`")),
-            None => self.turn().admit(&problem.turn(), document),
-        }
-    }
-}
-
-fn admit_box(problem: &Problem, document: &Document, key: &str, sides: &[u64]) -> Result<()> {
-    if sides.len() == problem.rank() && !sides.contains(&0) {
-        return Ok(());
-    }
-    Err(document.error(key, format!("give {} of at least 1, like the input", plural(problem.rank() as u64, "side"))))
-}
-
-fn admit_buffers(document: &Document, key: &str, buffers: u64) -> Result<()> {
-    if (1..=2).contains(&buffers) { Ok(()) } else { Err(document.error(key, "must be 1 or 2")) }
 }

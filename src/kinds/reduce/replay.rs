@@ -7,7 +7,7 @@ mod members;
 #[cfg(test)]
 mod tests;
 
-use std::{mem, ops::Range};
+use std::{collections::HashMap, mem, ops::Range};
 
 use itertools::izip;
 use members::Members;
@@ -86,19 +86,25 @@ struct Tracker<'a> {
     sizes: Vec<u64>,
     held: Vec<Held>,
     members: Members<'a>,
-    output: Cover,
+    /// What has been written of each array of the output.
+    output: Vec<Cover>,
+    /// The scratch files that are not the turn's, each with its level and what has been written of it.
+    waiting: HashMap<usize, (usize, Cover)>,
 }
 
 impl<'a> Tracker<'a> {
     fn new(plan: &'a Plan) -> Self {
         let problem = plan.problem;
+        let waiting =
+            plan.levels_in_scratch().into_iter().map(|level| (level, Cover::new(problem.in_scratch(level).elements())));
         Self {
             problem,
             turn: turning::Tracker::new(plan.turn.problem, &plan.turn.scratch),
             sizes: Vec::new(),
             held: Vec::new(),
             members: Members::new(problem),
-            output: Cover::new(problem.job.output.layout.elements()),
+            output: problem.job.output.arrays().iter().map(|array| Cover::new(array.elements())).collect(),
+            waiting: (plan.turn.scratch.len()..).zip(waiting).collect(),
         }
     }
 
@@ -108,6 +114,12 @@ impl<'a> Tracker<'a> {
                 self.sizes = pass.buffers.clone();
                 self.held = self.sizes.iter().map(|_| Held::Nothing).collect();
                 self.turn.step(Step::Pass(pass))
+            }
+            Step::Read { from: Store::Scratch(file), region, buffer } if self.waiting.contains_key(&file) => {
+                self.fetch(file, region, buffer)
+            }
+            Step::Write { buffer, to: Store::Scratch(file), region } if self.waiting.contains_key(&file) => {
+                self.put_aside(buffer, file, region)
             }
             Step::Read { from, region, buffer } => self.turn_step(Step::Read { from, region, buffer }),
             Step::Write { buffer, to: Store::Output, region } => self.save(buffer, region),
@@ -199,14 +211,34 @@ impl<'a> Tracker<'a> {
         )
     }
 
-    fn save(&mut self, buffer: usize, stored: Region) -> Result<(), Broken> {
-        self.check_holds(buffer, 1, &self.problem.results_in(&stored))?;
+    fn save(&mut self, buffer: usize, mut stored: Region) -> Result<(), Broken> {
+        let (array, level) = match self.problem.is_pyramid() {
+            true => [stored.remove(0).start as usize; 2].into(),
+            false => (0, 1),
+        };
+        self.check_holds(buffer, level, &self.problem.results_in(&stored))?;
         self.turn.check_rotation(1, buffer)?;
-        self.output.add(stored.clone()).map_err(|flaw| flawed(flaw, &stored, "the output"))
+        self.output[array].add(stored.clone()).map_err(|flaw| flawed(flaw, &stored, "the output"))
+    }
+
+    fn put_aside(&mut self, buffer: usize, file: usize, region: Region) -> Result<(), Broken> {
+        self.check_holds(buffer, self.waiting[&file].0, &region)?;
+        self.turn.check_rotation(1, buffer)?;
+        let (_, written) = self.waiting.get_mut(&file).expect("the file is a level's");
+        written.add(region.clone()).map_err(|flaw| flawed(flaw, &region, "scratch"))
+    }
+
+    fn fetch(&mut self, file: usize, region: Region, buffer: usize) -> Result<(), Broken> {
+        let (level, Cover { missing, .. }) = self.waiting[&file];
+        if missing > 0 {
+            return Err(unwritten(missing, &format!("level {level} in scratch, which is now read,")));
+        }
+        self.turn.check_rotation(0, buffer)?;
+        self.set(buffer, self.bytes(level, &region), Held::Box(level, region))
     }
 
     fn finish(&self) -> Result<(), Broken> {
-        match self.output.missing {
+        match self.output.iter().map(|array| array.missing).sum() {
             0 => Ok(()),
             missing => Err(unwritten(missing, "the output")),
         }

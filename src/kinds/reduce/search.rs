@@ -1,5 +1,7 @@
 //! The exact search: every stream of the family is priced, and the turns are left to their own search.
 
+mod levels;
+
 use itertools::{Itertools, iproduct, izip};
 use num_integer::Integer;
 
@@ -26,19 +28,24 @@ use crate::{
 const SLABS_TO_A_BLOCK: u64 = 4;
 
 pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
-    let mut found =
-        Vec::from_iter(best_stream(problem).map(|stream| Scheme { stream: Some(stream), ..Scheme::default() }));
-    let mut is_proved = true;
-    if problem.can_turn() {
-        let answer = turn::search::search(&Model::ending_in(&problem.turn(), &IntoTiles(problem)), budget);
-        is_proved = answer.is_proved();
-        found.extend(answer.scheme().map(|turn| Scheme { passes: turn.passes.clone(), ..Scheme::default() }));
-    }
-    match found.into_iter().min_by_key(|scheme| model::totals(problem, scheme).time) {
+    let answers = if problem.is_pyramid() { levels::candidates(problem, budget) } else { candidates(problem, budget) };
+    let is_proved = answers.iter().all(Answer::is_proved);
+    match answers.iter().filter_map(Answer::scheme).min_by_key(|scheme| model::totals(problem, scheme).time).cloned() {
         Some(scheme) if is_proved => Answer::Optimal(scheme),
         Some(scheme) => Answer::Feasible { scheme, bound: seconds(least_time(problem)) },
         None => Answer::Infeasible(vec![shortage(problem)]),
     }
+}
+
+/// The best stream, and the best turn.
+fn candidates(problem: &Problem, budget: &Budget) -> Vec<Answer<Scheme>> {
+    let stream =
+        best_stream(problem).map(|stream| Answer::Optimal(Scheme { stream: Some(stream), ..Scheme::default() }));
+    let turn = problem.can_turn().then(|| {
+        let answer = turn::search::search(&Model::ending_in(&problem.turn(), &IntoTiles(problem)), budget);
+        answer.map(|turn| Scheme { passes: turn.passes, ..Scheme::default() })
+    });
+    stream.into_iter().chain(turn).collect()
 }
 
 /// No scheme is quicker than its arithmetic alone.
@@ -95,6 +102,9 @@ fn input_order(problem: &Problem) -> Vec<usize> {
 
 /// The least that the buffers of any scheme take.
 fn least_buffer_bytes(problem: &Problem) -> u128 {
+    if problem.is_pyramid() {
+        return levels::least_buffer_bytes(problem);
+    }
     let model = Streaming::new(problem);
     let streaming = streams(problem).map(|stream| model.buffer_bytes(&stream));
     let turning = || turn::search::least_buffer_bytes(&Model::ending_in(&problem.turn(), &IntoTiles(problem)));
@@ -103,8 +113,9 @@ fn least_buffer_bytes(problem: &Problem) -> u128 {
 
 /// Why no scheme fits, and what would.
 pub fn shortage(problem: &Problem) -> Reason {
-    let chunk = format::bytes((problem.volume(1, &problem.output_grain()) * problem.itemsize(1)) as f64);
+    let chunk = format::bytes(problem.job.output.layout.grain_bytes() as f64);
     let what = match problem.accumulator_bytes() {
+        _ if problem.is_pyramid() => format!("a chunk of the pyramid ({chunk}) and what is made of it"),
         Some(_) => format!("the least of the output that is written alone ({chunk}) and what goes into it"),
         None => {
             let window = problem.binning().each(|axis| axis.grain());

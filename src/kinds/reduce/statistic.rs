@@ -110,6 +110,14 @@ impl Types {
         Self { read, packing, is_wide, written, missing: None }
     }
 
+    /// For results that are stored just as the values are, and so are not unpacked.
+    pub fn as_stored(statistic: Statistic, stored: Number, packing: Option<Packing>) -> Self {
+        let packing = packing.map(|packing| Packing { scale: 1.0, offset: 0.0, ..packing });
+        let types = Self::of(statistic, stored, packing, 1, None);
+        let missing = types.packing.as_ref().and_then(|packing| packing.missing.first().copied());
+        Self { written: types.read, missing, ..types }
+    }
+
     /// The bytes of a value while it is worked on.
     pub fn word(&self) -> u64 {
         if self.is_wide { 16 } else { 8 }

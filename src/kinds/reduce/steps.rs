@@ -1,5 +1,7 @@
 //! A scheme as a lazy sequence of reads, computations and writes.
 
+mod levels;
+
 use std::{iter, ops::Range, sync::Arc};
 
 use itertools::{Itertools, izip};
@@ -38,20 +40,27 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(problem: &'a Problem, scheme: &'a Scheme, turn: &'a Turn) -> Self {
         let mut turn = turning::Plan::new(turn, &scheme.turn());
-        if let Some(last) = turn.stages.last() {
+        if let Some(last) = turn.stages.last().filter(|_| !problem.is_pyramid()) {
             turn.tile = problem.input_tile(&last.block);
         }
         Self { problem, scheme, turn }
     }
 
     pub fn layouts(&self) -> Vec<Layout> {
-        self.turn.layouts()
+        let levels = self.levels_in_scratch().into_iter().map(|level| self.problem.in_scratch(level));
+        self.turn.layouts().into_iter().chain(levels).collect()
+    }
+
+    /// The level in each scratch file after the turn's.
+    pub fn levels_in_scratch(&self) -> Vec<usize> {
+        self.scheme.later_passes().map(|(levels, _)| levels.start).collect()
     }
 
     pub fn steps(&self) -> Steps<'_> {
-        match &self.scheme.stream {
-            Some(stream) => self.stream(self.problem.normal(stream)),
-            None => self.turn_into_tiles(),
+        match (&self.scheme.stream, self.scheme.levels) {
+            (Some(stream), _) => self.stream(self.problem.normal(stream)),
+            (None, Some(count)) => self.pyramid(count),
+            (None, None) => self.turn_into_tiles(),
         }
     }
 

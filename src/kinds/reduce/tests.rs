@@ -4,7 +4,10 @@ use fastrand::Rng;
 use itertools::{Itertools, izip};
 use rstest::rstest;
 
-use super::{problem::Stream, *};
+use super::{
+    problem::{LaterPass, Stream},
+    *,
+};
 use crate::{
     arrays::turn::Stage,
     base::exact::{Exact, ratio, whole},
@@ -101,6 +104,49 @@ fn claims_equal_counts_for_any_scheme() {
     }
 }
 
+fn random_pyramid(random: &mut Rng, sides: std::ops::Range<u64>) -> Problem {
+    let shape = (0..random.usize(2..=3)).map(|_| random.u64(sides.clone())).collect_vec();
+    let mut each = |sides: std::ops::Range<u64>| shape.iter().map(|_| random.u64(sides.clone())).collect_vec();
+    let (source, target, window) = (each(2..9), each(3..7), each(1..4));
+    let mut pick = |choices: [&'static str; 2]| random.choice(choices).unwrap();
+    let (statistic, edge, shards) = (pick(["mean", "mode"]), pick(["partial", "trim"]), pick(["null", "-1"]));
+    problem(&format!(
+        "input: {{shape: {shape:?}, dtype: uint16, chunks: {source:?}}}, chunks: {target:?}, shards: {shards}, \
+         window: {window:?}, statistic: {statistic}, edge: {edge}, levels: auto, memory: 1 TiB"
+    ))
+}
+
+#[test]
+fn claims_equal_counts_for_any_pyramid() {
+    let mut random = Rng::with_seed(4);
+    for _ in 0..100 {
+        let problem = random_pyramid(&mut random, 1..40);
+        let (mut passes, mut first) = (Vec::new(), 0);
+        while first < problem.levels() {
+            let end = random.usize(first + 1..=problem.levels());
+            let block = random_box(&mut random, &problem.shape(first), &problem.grain_of(&(first..end)));
+            passes.push(LaterPass { block, buffers: random.u64(1..=2), levels: end - first });
+            first = end;
+        }
+        let LaterPass { block, levels, .. } = passes.remove(0);
+        assert!(counted(&problem, &Scheme { levels: Some(levels), later: passes, ..turn(&[&block]) }).is_some());
+    }
+}
+
+#[test]
+fn a_pyramid_reads_its_input_once() {
+    let problem =
+        fields::read(&Document::from_text("test", include_str!("../../../problems/reduce/pyramid.yaml")).unwrap())
+            .unwrap();
+    let scheme = best(&problem).unwrap();
+    let metrics = counted(&problem, &scheme).unwrap();
+    assert_eq!(scheme.passes.len(), 1);
+    assert_eq!(
+        metrics.get("bytes_read").unwrap() - metrics.get("scratch_bytes").unwrap(),
+        whole(problem.input().bytes())
+    );
+}
+
 #[test]
 fn no_stream_of_the_family_is_counted_quicker_than_the_answer() {
     let mut random = Rng::with_seed(2);
@@ -119,8 +165,11 @@ fn no_stream_of_the_family_is_counted_quicker_than_the_answer() {
 #[test]
 fn the_least_cap_is_enough_and_more_never_hurts() {
     let mut random = Rng::with_seed(3);
-    for _ in 0..25 {
-        let problem = random_problem(&mut random, 1..90, &["max", "std", "mode"]);
+    for case in 0..30 {
+        let problem = match case % 5 {
+            0 => random_pyramid(&mut random, 1..90),
+            _ => random_problem(&mut random, 1..90, &["max", "std", "mode"]),
+        };
         let least = search::shortage(&problem.under(1)).need.unwrap().as_u64().unwrap();
         assert_eq!(optimum(&problem.under(least - 1)), None, "{}", problem.resolved());
         let times = [least, least + 50_000, u64::MAX].map(|cap| optimum(&problem.under(cap)).unwrap());

@@ -47,9 +47,10 @@ impl Hierarchy {
         Ok(Self { version, groups: groups.into_iter().collect(), strings })
     }
 
-    /// A group with nothing of its own.
-    pub(super) fn one_group(version: Version) -> Self {
-        Self { version, groups: vec![(String::new(), Map::new())], strings: Vec::new() }
+    /// A group with nothing of its own but attributes.
+    pub(super) fn one_group(version: Version, mut attributes: Map<String, Value>) -> Result<Self, String> {
+        ome::convert(&mut attributes, version)?;
+        Ok(Self { version, groups: vec![(String::new(), attributes)], strings: Vec::new() })
     }
 
     /// An upper estimate of the memory that it holds, with the dataset that it came from.

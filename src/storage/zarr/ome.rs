@@ -12,7 +12,7 @@ const KEYS: [&str; 8] =
 /// In 0.4 each of these states the version itself.
 const VERSIONED: [&str; 5] = ["multiscales", "omero", "image-label", "plate", "well"];
 
-fn multiscales(attributes: &Map<String, Value>) -> &[Value] {
+pub(super) fn multiscales(attributes: &Map<String, Value>) -> &[Value] {
     let found = attributes.get("ome").map_or(attributes.get("multiscales"), |ome| ome.get("multiscales"));
     found.and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }

@@ -1,9 +1,11 @@
-//! A group of arrays of one shape, written as if they were one array whose first axis runs over them.
+//! A group of arrays, written as if they were one array whose first axis runs over them.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
+
+use serde_json::{Map, Value};
 
 use super::{Hierarchy, Zarr};
 use crate::{
@@ -19,10 +21,15 @@ struct Stack {
 
 impl Zarr {
     /// The members must be Zarr arrays of one version.
-    pub fn plan_stack(path: PathBuf, layout: Layout, members: Vec<(String, Planned)>) -> Planned {
+    pub fn plan_stack(
+        path: PathBuf,
+        layout: Layout,
+        members: Vec<(String, Planned)>,
+        attributes: Map<String, Value>,
+    ) -> Result<Planned, String> {
         let first = members[0].1.clone();
-        let group = Hierarchy::one_group(first.zarr().expect("the members are Zarr arrays").version);
-        Planned { path, layout, metadata: Arc::default(), target: Arc::new(Stack { group, members }), ..first }
+        let group = Hierarchy::one_group(first.zarr().expect("the members are Zarr arrays").version, attributes)?;
+        Ok(Planned { path, layout, metadata: Arc::default(), target: Arc::new(Stack { group, members }), ..first })
     }
 }
 

@@ -4,7 +4,10 @@ use itertools::Itertools;
 use rstest::rstest;
 
 use super::*;
-use crate::kinds::reduce::tests::{problem, stream, turn};
+use crate::kinds::reduce::{
+    problem::LaterPass,
+    tests::{problem, stream, turn},
+};
 
 type Steps = Vec<Step<Task>>;
 
@@ -66,6 +69,24 @@ fn shrink_the_last_buffer(steps: &mut Steps) {
 fn tampered_turns(#[case] tamper: fn(&mut Steps), #[case] rule: Option<&str>) {
     let fields = "window: [4, 1], statistic: median, chunks: [2, 4]";
     assert_eq!(broken_rules(fields, &turn(&[&[4, 4]]), tamper), Vec::from_iter(rule));
+}
+
+/// Two blocks of a read, a reduction and two writes, in steps 1 to 8, and then a pass that reads and writes level 1.
+#[rstest]
+#[case::untouched(|_: &mut Steps| {}, None)]
+#[case::not_reduced(|steps: &mut Steps| drop(steps.remove(2)), Some("wrong-source"))]
+#[case::not_put_in_scratch(|steps: &mut Steps| drop(steps.remove(4)), Some("unwritten"))]
+#[case::not_written(|steps: &mut Steps| drop(steps.remove(3)), Some("unwritten"))]
+#[case::in_the_wrong_level(write_level_1_as_level_0, Some("wrong-source"))]
+fn tampered_pyramids(#[case] tamper: fn(&mut Steps), #[case] rule: Option<&str>) {
+    let later = vec![LaterPass { block: vec![4, 2], buffers: 1, levels: 1 }];
+    let scheme = Scheme { levels: Some(1), later, ..turn(&[&[4, 4]]) };
+    assert_eq!(broken_rules("window: 2, statistic: mean, chunks: 2, levels: 2", &scheme, tamper), Vec::from_iter(rule));
+}
+
+fn write_level_1_as_level_0(steps: &mut Steps) {
+    let Some(Step::Write { region, .. }) = steps.last_mut() else { panic!("a write") };
+    region[0] = 0..1;
 }
 
 #[rstest]
