@@ -113,7 +113,7 @@ def pyramid_case(bench: Bench) -> list[str]:
     problem = {"window": [2, 2, 2], "statistic": "mean", "levels": LEVELS, "chunks": CHUNK}
     cells = in_turns(bench, problem, source, output, lambda: bench.peer("tensorstore", [source], [source], theirs, 600))
     last = [np.asarray(zarr.open_array(top / str(LEVELS - 1))[...]) for top in (output, theirs)]
-    np.testing.assert_array_equal(*last)
+    np.testing.assert_array_equal(last[0], last[1])
     remove(theirs)
     return cells
 
