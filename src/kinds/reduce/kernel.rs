@@ -44,7 +44,8 @@ impl Kernel {
         let conversions = Conversions::of_floats(types);
         match problem.computed() {
             Statistic::Count => Folding::kernel(Count, conversions),
-            Statistic::Mean => Folding::kernel(Mean { skipna }, conversions),
+            Statistic::Mean if skipna => Folding::kernel(Mean::<true>, conversions),
+            Statistic::Mean => Folding::kernel(Mean::<false>, conversions),
             Statistic::Var => Folding::kernel(Variance { skipna, root: false }, conversions),
             Statistic::Std => Folding::kernel(Variance { skipna, root: true }, conversions),
             Statistic::Median => Ordering::kernel(problem, conversions, order::median),

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use half::f16;
 use multiversion::multiversion;
 
@@ -50,6 +50,16 @@ impl Value for i128 {
         count.into()
     }
 }
+
+/// An element at any address, since a buffer starts where its file's elements do within a page.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned<S>(S);
+
+// SAFETY: it has the bytes of its one field, and no padding.
+unsafe impl<S: Pod> Zeroable for Unaligned<S> {}
+// SAFETY: likewise.
+unsafe impl<S: Pod> Pod for Unaligned<S> {}
 
 type Decode<V> = Box<dyn Fn(&[u8], &mut [V]) + Send + Sync>;
 /// Returns whether all the results fit the type.
@@ -175,14 +185,16 @@ fn unpack(packing: &Packing, values: &mut [f64]) {
 
 #[multiversion(targets("x86_64+avx2"))]
 fn load<S: Pod, V>(from: &[u8], to: &mut [V], widen: impl Fn(S) -> V) {
-    for (value, element) in to.iter_mut().zip(from.chunks_exact(size_of::<S>())) {
-        *value = widen(pod_read_unaligned(element));
+    let elements: &[Unaligned<S>] = cast_slice(&from[..to.len() * size_of::<S>()]);
+    for (value, element) in to.iter_mut().zip(elements) {
+        *value = widen(element.0);
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
 fn store<V: Copy, S: Pod>(from: &[V], to: &mut [u8], narrow: impl Fn(V) -> S) {
-    for (&value, element) in from.iter().zip(to.chunks_exact_mut(size_of::<S>())) {
-        element.copy_from_slice(bytes_of(&narrow(value)));
+    let elements: &mut [Unaligned<S>] = cast_slice_mut(&mut to[..from.len() * size_of::<S>()]);
+    for (&value, element) in from.iter().zip(elements) {
+        *element = Unaligned(narrow(value));
     }
 }

@@ -153,11 +153,10 @@ impl Fold<f64> for Count {
     }
 }
 
-pub struct Mean {
-    pub skipna: bool,
-}
+/// It has a form for each `skipna`, since without the test the loop over pairs becomes vector code.
+pub struct Mean<const SKIPNA: bool>;
 
-impl Fold<f64> for Mean {
+impl<const SKIPNA: bool> Fold<f64> for Mean<SKIPNA> {
     /// The sum and the count.
     type State = [f64; 2];
 
@@ -166,7 +165,7 @@ impl Fold<f64> for Mean {
     }
 
     fn add(&self, [sum, count]: [f64; 2], value: f64, _position: u64) -> [f64; 2] {
-        let is_skipped = self.skipna & value.is_nan();
+        let is_skipped = SKIPNA & value.is_nan();
         [sum + if is_skipped { 0.0 } else { value }, count + if is_skipped { 0.0 } else { 1.0 }]
     }
 

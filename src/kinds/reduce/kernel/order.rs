@@ -44,11 +44,14 @@ impl<V: Value, P: Fn(&mut [V]) -> V + Send + Sync> Reduce for Ordering<V, P> {
             let lane = &lanes[rayon::current_thread_index().unwrap_or(0) % lanes.len()];
             (lane.lock().expect("no thread has failed"), [V::zeroed(); PIECE], [Gathered::default(); PIECE])
         };
-        let longest = PIECE.min(lane_bytes / size_of::<V>() / self.window);
+        // An odd stride keeps windows whose size is a power of two out of one set of the cache.
+        let words = lane_bytes / size_of::<V>();
+        let stride = words.min(if self.window > PIECE { (self.window + 8) | 1 } else { self.window | 1 });
+        let longest = PIECE.min(words / stride);
         walk.for_each_segment((results, size), longest, start, |(lane, values, windows), segment, results| {
             let (lane, windows): (&mut [V], _) = (lane, &mut windows[..results.len() / size]);
             for (index, window) in windows.iter_mut().enumerate() {
-                *window = Gathered { end: index * self.window, has_nan: false };
+                *window = Gathered { end: index * stride, has_nan: false };
             }
             walk.for_each_piece(segment, &self.conversions, values, |piece| {
                 piece.spread(windows, |window, values, _| {
@@ -60,7 +63,7 @@ impl<V: Value, P: Fn(&mut [V]) -> V + Send + Sync> Reduce for Ordering<V, P> {
                 });
             });
             for (index, (window, result)) in windows.iter().zip(values.iter_mut()).enumerate() {
-                let all = &mut lane[index * self.window..window.end];
+                let all = &mut lane[index * stride..window.end];
                 let has_result = !all.is_empty() && (self.skipna || !window.has_nan);
                 *result = V::MISSING.filter(|_| !has_result).unwrap_or_else(|| (self.pick)(all));
             }

@@ -18,6 +18,9 @@ use crate::arrays::Region;
 const LEAST_SHARE: u64 = 1 << 15;
 /// So that a thread which the disk's threads hold up does not keep the rest waiting.
 const SHARES_PER_THREAD: u64 = 4;
+/// How far ahead the rows of a segment are asked of the memory.
+const PREFETCH_BYTES: usize = 2048;
+const CACHE_LINE: usize = 64;
 
 pub struct Walk<'a> {
     axes: &'a [Axis],
@@ -138,7 +141,15 @@ impl<'a> Walk<'a> {
         let (axis, held) = (&self.axes[self.last()], &self.region[self.last()]);
         let span = axis.span(&segment.bins);
         let columns = span.start.max(held.start)..span.end.min(held.end);
+        let row_bytes = PIECE.min(columns.end.saturating_sub(columns.start) as usize) * self.itemsize;
+        let (rows_ahead, mut previous) = (PREFETCH_BYTES.div_ceil(row_bytes.max(CACHE_LINE)) as u64, None);
         self.for_each_row(&segment.outer, 0, [0, 0], &mut |[in_buffer, in_array]| {
+            // Rows lie far apart, mostly at even steps, which the processor does not foresee.
+            if let Some(previous) = previous.replace(in_buffer) {
+                let row = in_buffer + (in_buffer - previous) * rows_ahead;
+                let start = (row * length(held) + columns.start - held.start) as usize * self.itemsize;
+                prefetch(self.bytes.get(start..start + row_bytes).unwrap_or_default());
+            }
             for column in columns.clone().step_by(PIECE) {
                 let values = &mut values[..PIECE.min((columns.end - column) as usize)];
                 let element = in_buffer * length(held) + column - held.start;
@@ -236,6 +247,17 @@ fn spread_windows<S, V>(
     if !rest.is_empty() {
         add(&mut states[whole], rest, position + (whole * side) as u64);
     }
+}
+
+fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(CACHE_LINE) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = bytes;
 }
 
 fn length(range: &Range<u64>) -> u64 {
