@@ -248,6 +248,12 @@ def test_xarray_opens_a_group_of_snapshots():
     assert_refused("must end in .zarr", "stencil", fields=fields, kernel=kernel, output="out.npy")
 
 
+def test_the_members_of_a_group_share_axes_that_had_no_names():
+    np.save("in.npy", np.ones((3, 4)))
+    run("stencil", fields={"u": "in.npy", "v": "in.npy"}, kernel={"formula": "u += 1; v += 2"}, output="out.zarr")
+    assert dict(xr.open_zarr("out.zarr").sizes) == {"dim_0": 3, "dim_1": 4}
+
+
 def run_problem_file(name, inputs, output, *settings, dims=None):
     """Runs a problem file as it is shipped, with small arrays in place of its descriptions."""
     settings = [f"output={os.path.abspath(output)}", *settings]

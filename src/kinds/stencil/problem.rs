@@ -211,10 +211,11 @@ impl Problem {
         let program = step.program(&domains).map_err(|why| document.error("kernel", why))?;
 
         let main_field = fields.iter().position(Field::is_whole).unwrap_or(0);
+        let output_dims = if kept.len() > 1 { dims.all_named() } else { dims.clone() };
         let wanted = |name: &String| {
             let like = field_of(name).filter(|&field| fields[field].is_whole()).unwrap_or(main_field);
             let values = if fields[like].packing.is_some() { Values::Decoded } else { Values::Computed };
-            (inputs[like].array.broadcast_to(&shape, &dims), values)
+            (inputs[like].array.broadcast_to(&shape, &output_dims), values)
         };
         let members = kept.iter().map(|name| (name.as_str(), wanted(name))).collect_vec();
         let output = plan_output(document, &output, &members, types.output, snapshots.map(|period| steps / period))?;
