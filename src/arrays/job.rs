@@ -1,5 +1,7 @@
 //! The facts that every array problem has: its arrays, its machine, its cap, and what is set aside from that cap.
 
+use std::{collections::HashSet, path::PathBuf};
+
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -38,6 +40,8 @@ pub struct ArrayJob {
     pub memory: u64,
     pub inputs: Vec<Array>,
     pub output: Target,
+    /// What else the problem reads, such as an array of labels, which the output must not replace either.
+    pub(super) other_files: Vec<PathBuf>,
     compression_ratio: Decimal,
     /// The part of the reserve that does not depend on the cap.
     base: u64,
@@ -79,7 +83,10 @@ impl ArrayJob {
         }
         let workspace = (2 * footprint(workspace_buffer.into()) + u128::from(library)).min(1 << 63) as u64;
         let memory = memory.map_or_else(default_memory, |bytes| bytes.0);
-        Ok(Self { machine, memory, inputs, output, compression_ratio, base, workspace_buffer, workspace })
+        let arrays = inputs.iter().filter_map(|input| input.stored.as_ref());
+        let array_files: HashSet<_> = arrays.flat_map(|stored| stored.source.paths(&stored.path)).collect();
+        let other_files = document.named_files().into_iter().filter(|path| !array_files.contains(path)).collect();
+        Ok(Self { other_files, machine, memory, inputs, output, compression_ratio, base, workspace_buffer, workspace })
     }
 
     /// What is worth knowing of the inputs and the output.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use system::resident_bytes;
+pub use system::{release_code_pages, resident_bytes};
 
 /// The most that the process has held since this was made, over what was the caller's.
 pub struct PeakMemory {
@@ -41,6 +41,37 @@ mod system {
         status("VmHWM:")
     }
 
+    /// Takes our own code out of the resident size. Planning maps megabytes of it that a run never uses again, and
+    /// what the run does use comes back from the page cache.
+    pub fn release_code_pages() {
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap_or_default();
+        let mappings = unchanged_read_only_mappings(&maps);
+        let here = release_code_pages as fn() as usize;
+        let Some((_, own_file)) = mappings.iter().find(|(addresses, _)| addresses.contains(&here)) else { return };
+        for (addresses, _) in mappings.iter().filter(|(_, file)| file == own_file) {
+            // SAFETY: the pages cannot be written and are the file's own, so they come back with the same bytes.
+            unsafe { libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_DONTNEED) };
+        }
+    }
+
+    /// Each with the device and the inode of its file. Pages that the loader has patched count as anonymous.
+    fn unchanged_read_only_mappings(smaps: &str) -> Vec<(std::ops::Range<usize>, [&str; 2])> {
+        let (mut found, mut current) = (Vec::new(), None);
+        for line in smaps.lines() {
+            match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["Anonymous:", size, ..] if size != "0" => current = None,
+                ["Swap:", size, ..] => found.extend(current.take().filter(|_| size == "0")),
+                [addresses, "r-xp" | "r--p", _, device, inode, ..] if inode != "0" => {
+                    let parse = |address| usize::from_str_radix(address, 16).ok();
+                    let range = addresses.split_once('-').and_then(|(start, end)| Some(parse(start)?..parse(end)?));
+                    current = range.map(|range| (range, [device, inode]));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
     fn status(label: &str) -> Option<u64> {
         let status = std::fs::read_to_string("/proc/self/status").ok()?;
         let kibibytes: u64 = status.split_once(label)?.1.split_whitespace().next()?.parse().ok()?;
@@ -50,6 +81,8 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
+    pub fn release_code_pages() {}
+
     /// Unknown, so a run's peak is the whole process's.
     pub fn resident_bytes() -> Option<u64> {
         None

@@ -2,7 +2,7 @@
 
 use super::kinds::Commands;
 use crate::{
-    base::{budget::Progress, error::Result, metrics::Metrics},
+    base::{budget::Progress, error::Result, memory, metrics::Metrics},
     engine::{Answer, program::Program},
     input::{Document, FORMAT_VERSION},
     kind::{Kind, Options, RunOptions, Verified, verify},
@@ -113,6 +113,7 @@ impl<K: Kind> Loaded<K> {
         if let Some((verified, run)) = verified.zip(run) {
             let budget = options.budget(&self.problem);
             budget.report(Progress::Run { done: 0.0 });
+            memory::release_code_pages();
             let execution = (self.commands.execute)(verified, run, &budget)?;
             outcome.measured = Some(execution.measured);
             outcome.notes.extend(execution.notes);
