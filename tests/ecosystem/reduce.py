@@ -196,5 +196,12 @@ def test_a_window_past_the_cap_names_the_cap_that_would_do():
     assert np.load("out.npy") == 1_500_000
 
 
+def test_the_output_never_replaces_the_labels():
+    np.save("in.npy", np.ones(4))
+    np.save("labels.npy", np.array([0, 0, 1, 1]))
+    fields = {"input": "in.npy", "groups": {"0": "labels.npy"}, "statistic": "sum"}
+    assert_refused("this is an input", "reduce", output="labels.npy", **fields)
+
+
 if __name__ == "__main__":
     main(globals())

@@ -128,7 +128,7 @@ fn least_of_all(problem: &Problem, choices: &[Vec<Vec<[u64; 2]>>], scheme: &mut 
 #[test]
 fn both_engines_equal_the_best_of_all_schemes() {
     let (mut infeasible, mut preempted) = (0, 0);
-    for seed in seeds(40) {
+    for seed in seeds(80) {
         let problem = random_problem(seed, 3, 3, 2);
         let horizon = 2 + problem.jobs.values().map(|job| job.time).sum::<u64>() + 3 * problem.swap;
         let choices = problem.jobs.values().map(|job| {
