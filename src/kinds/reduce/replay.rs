@@ -190,7 +190,8 @@ impl<'a> Tracker<'a> {
         let binning = &self.problem.binnings[level];
         for (axis, range) in izip!(&binning.0, block) {
             let is_edge = |index: u64| index.is_multiple_of(axis.grain()) || index >= axis.extent;
-            if !is_edge(range.start) || !is_edge(range.end) {
+            let skips_groups = axis.groups.is_some() && range.is_empty() && axis.extent > 0;
+            if !is_edge(range.start) || !is_edge(range.end) || skips_groups {
                 return Err(Broken("whole-windows", format!("{block:?} is reduced, and cuts a window or a group")));
             }
         }

@@ -80,6 +80,7 @@ impl State<'_> {
             tile.len() == shape.len()
                 && tile.iter().enumerate().all(fits)
                 && (steps.start + 1..=steps.start + phase.fused).contains(&steps.end)
+                && steps.end <= self.problem.steps
                 && route.sinks.iter().all(|(stage, _)| phase.stages.contains(stage))
         };
         let Some(phase) = self.plan.phases.get(index).map(|own| &own.phase).filter(is_tile) else {
