@@ -168,10 +168,12 @@ impl<'a> Plan<'a> {
 
 /// The stretches of the last tile on each axis. Those of groups take a sort to find, and the next tile often has them too.
 #[derive(Default)]
-struct Stretches(Vec<(Range<u64>, Arc<[Range<u64>]>)>);
+struct Stretches(Vec<(Range<u64>, Ranges)>);
+
+type Ranges = Arc<[Range<u64>]>;
 
 impl Stretches {
-    fn of(&mut self, problem: &Problem, tile: &Region) -> Vec<Arc<[Range<u64>]>> {
+    fn of(&mut self, problem: &Problem, tile: &Region) -> Vec<Ranges> {
         self.0.resize(tile.len(), (0..0, Arc::default()));
         for (known, axis, bins) in izip!(&mut self.0, &problem.binning().0, tile) {
             if known.0 != *bins {
