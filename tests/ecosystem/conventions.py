@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import xarray as xr
 import zarr
-from harness import CASES, assert_refused, copy, correlate, main, notes, run
+from harness import CASES, assert_refused, copy, correlate, main, notes
 from numpy.testing import assert_allclose, assert_array_equal
 
 
