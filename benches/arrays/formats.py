@@ -146,7 +146,8 @@ def plan_case(bench: Bench) -> list[str]:
             file["t2m"].scale_factor = 1 + day / NETCDF_FILES
     source = {"files": f"{folder}/*.nc", "along": "time"}
     problem = Path(bench.folder, "problem.json")
-    problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": SERIES, "memory": "256 MiB"}))
+    years = {**SERIES, "time": 8760}
+    problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": years, "memory": "256 MiB"}))
     timings = [bench.time([bench.binary, "solve", problem], [folder], bench.folder / "no") for _ in range(bench.rounds)]
     return [str(median([timing for timing in timings if timing])), "none"]
 
