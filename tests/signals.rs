@@ -35,6 +35,7 @@ fn assert_interrupted(child: Child) {
 
 /// Starts `verify` on a problem that never ends, and returns once the command has begun to read it.
 fn reading_forever(mut command: Command) -> (Child, impl Write) {
+    common::heed_hang_up(&mut command);
     let command = command.args(["verify", "-", "scheme.yaml"]).stdin(Stdio::piped());
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut input = child.stdin.take().unwrap();

@@ -223,6 +223,7 @@ fn snapshot(folder: &TempDir) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
 
 /// Sends a signal once the run has begun its draft.
 fn signal_mid_run(folder: &TempDir, command: &mut Command, signal: i32) -> Child {
+    common::heed_hang_up(command);
     let entries = || fs::read_dir(folder).unwrap().count();
     let (before, mut child) = (entries(), command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     while entries() == before {

@@ -16,6 +16,19 @@ pub fn outcore() -> Command {
     command
 }
 
+/// Undoes a `nohup` that the tests themselves may be running under.
+#[cfg(unix)]
+pub fn heed_hang_up(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+}
+
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
