@@ -33,6 +33,9 @@ mod arrays;
 mod base;
 mod cli;
 mod commands;
+#[cfg(feature = "arrays")]
+#[doc(hidden)]
+pub mod embed;
 mod engine;
 mod input;
 mod kind;

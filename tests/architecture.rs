@@ -17,6 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["kinds"],
     &["commands"],
     &["cli"],
+    &["embed"],
 ];
 
 /// All that any replay, or the steps that it reads, may import. `KIND` is its own kind, and `arrays::*` the

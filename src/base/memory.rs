@@ -4,6 +4,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use system::{release_code_pages, resident_bytes};
 
+/// Gives back to the system what `malloc` has kept of freed memory.
+pub fn release_freed() {
+    // SAFETY: it changes no setting and touches no memory that is in use, under the allocator's own locks.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// The most that the process has held since this was made, over what was the caller's.
 pub struct PeakMemory {
     in_use: u64,

@@ -59,6 +59,7 @@ pub struct Replay {
 impl Source {
     pub fn open(&self) -> Result<Document> {
         let mut document = Document::open(&self.problem)?;
+        document.hold(super::HOST_BYTES.get().copied().unwrap_or(0));
         self.overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
         Ok(document)
     }

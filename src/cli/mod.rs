@@ -14,16 +14,33 @@ mod progress;
 mod signals;
 mod terminal;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode, sync::OnceLock};
 
 use args::{Cli, Command};
 use clap::Parser;
 
-use crate::base::error::Result;
+use crate::base::{error::Result, memory};
+
+/// A host's size is rounded up to this, so that the same problem gives the same scheme.
+const HOST_STEP: u64 = 8 << 20;
+/// Where the system does not tell, a host is taken to be this large.
+const USUAL_HOST_BYTES: u64 = 24 << 20;
+
+/// The memory of the program that the command runs inside, if there is one. A cap covers that too.
+static HOST_BYTES: OnceLock<u64> = OnceLock::new();
 
 /// The whole of the `outcore` binary. It is not part of the library's interface.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::parse();
+    ExitCode::from(exit_code_of(Cli::parse()))
+}
+
+/// The same inside another program, such as an interpreter, which does nothing else from then on.
+pub fn command_line_in_host(arguments: Vec<OsString>) -> u8 {
+    HOST_BYTES.get_or_init(|| memory::resident_bytes().unwrap_or(USUAL_HOST_BYTES).next_multiple_of(HOST_STEP));
+    exit_code_of(Cli::parse_from(arguments))
+}
+
+fn exit_code_of(cli: Cli) -> u8 {
     #[cfg(feature = "arrays")]
     process::prepare();
     // The panic's own message is already on standard error.
@@ -34,7 +51,7 @@ pub fn command_line() -> ExitCode {
             error.exit_code()
         })
     });
-    ExitCode::from(code.unwrap_or(70))
+    code.unwrap_or(70)
 }
 
 fn dispatch(command: Command) -> Result<u8> {

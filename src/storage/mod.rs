@@ -3,7 +3,7 @@
 //! | Seam | Its traits | Implemented by |
 //! |---|---|---|
 //! | [`bytes`] | `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`] |
-//! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`], [`formats`], [`join`] |
+//! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`], [`formats`], [`join`], [`foreign`] |
 //! | [`target`] | `ArrayTarget`, `ArrayWriter` | [`npy`], [`zarr`] |
 //!
 //! Chunks go to the compression libraries directly, into buffers of a known size. That is what
@@ -20,6 +20,7 @@ mod dense;
 mod dtype;
 mod file;
 mod flat;
+mod foreign;
 mod formats;
 mod inherit;
 mod inline;
@@ -46,6 +47,7 @@ pub use conversion::{Conversion, Losses};
 pub use dataset::{Contents, Dataset, Variable};
 pub use dtype::{Dtype, Number};
 pub use flat::ScratchFile;
+pub use foreign::Owner;
 pub use formats::{Raw, container};
 pub use inherit::{Inheritance, Values};
 pub use io_pool::{IoPool, Workspaces};

@@ -1,0 +1,70 @@
+"""Python's values as the fields of a problem."""
+
+import math
+import os
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError
+from ._inputs import Arrays, Supplied, is_array, is_dataset, is_instance, path_of
+
+# The keys that hold an array, and those that hold several.
+_ONE_ARRAY = ("input", "left", "right")
+_NAMED_ARRAYS = ("fields",)
+
+
+def take_arrays(problem: Any) -> tuple[Any, list[Supplied]]:
+    """Puts a path or a name in place of each array, and returns those that the engine must ask Python for."""
+    if not isinstance(problem, Mapping):
+        return problem, []
+    fields, supplied = dict(problem), []
+    # Only a Zarr group has room for coordinates.
+    output = plain(fields.get("output"), "output")
+    keeps_coordinates = isinstance(output, str) and output.rstrip("/").lower().endswith(".zarr")
+
+    def take(key: str, value: Any, may_be_dataset: bool = False) -> Any:
+        if not is_array(value) and not is_dataset(value):
+            return value
+        if path := path_of(value):
+            return path
+        if is_dataset(value) and not may_be_dataset:
+            raise InputError(f"{key}: this takes one array, not a dataset")
+        supplied.append(Arrays(value, with_coordinates=may_be_dataset and keeps_coordinates).supplied_at(key))
+        return f"<{type(value).__name__}>"
+
+    for key, value in problem.items():
+        if key in _ONE_ARRAY:
+            fields[key] = take(key, value, may_be_dataset=key == "input")
+        elif key in _NAMED_ARRAYS and isinstance(value, Mapping):
+            fields[key] = {name: take(f"{key}.{name}", array) for name, array in value.items()}
+        elif key == "groups" and isinstance(value, Mapping):
+            # As an array, a label takes less of the cap than as a field.
+            fields[key] = {name: take(key, labels) for name, labels in value.items()}
+    return fields, supplied
+
+
+def plain(value: Any, key: str = "") -> Any:
+    """The same in the types of JSON. `key` is where it stands, for a message."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Fraction | Decimal):
+        return str(value)
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic | int | float)):
+        dtype = np.dtype(value)
+        return dtype.name if dtype.isnative and dtype.kind in "biufc" else dtype.str
+    if isinstance(value, np.number | np.bool_ | np.ndarray) or is_instance(value, "xarray", "DataArray"):
+        array = np.asarray(value)
+        return plain((array.astype(float) if array.dtype.kind == "f" else array).tolist(), key)
+    if isinstance(value, Mapping):
+        return {str(plain(name, key)): plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item, key) for item in value]
+    raise InputError(f"{key or 'problem'}: a value of the type `{type(value).__name__}` cannot stand here")

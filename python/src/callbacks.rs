@@ -1,0 +1,71 @@
+//! The engine's calls back into Python, which come from its own threads.
+
+use std::{
+    slice,
+    sync::{Arc, Mutex},
+};
+
+use outcore::{
+    Error,
+    embed::{Owner, Region},
+};
+use pyo3::{buffer::PyBuffer, exceptions::PyBufferError, prelude::*};
+
+use crate::allocator;
+
+/// The first exception of a call. It is raised as itself once the engine has stopped and cleaned up.
+#[derive(Clone, Default)]
+pub struct Raised(Arc<Mutex<Option<PyErr>>>);
+
+impl Raised {
+    pub fn keep(&self, error: PyErr) {
+        let mut first = self.0.lock().expect("no holder panics");
+        if first.is_none() {
+            *first = Some(error);
+        }
+    }
+
+    pub fn take(&self) -> Option<PyErr> {
+        self.0.lock().expect("no holder panics").take()
+    }
+}
+
+pub struct Callback {
+    object: Py<PyAny>,
+    raised: Raised,
+}
+
+impl Callback {
+    pub fn new(object: Py<PyAny>, raised: &Raised) -> Self {
+        Self { object, raised: raised.clone() }
+    }
+
+    fn attached<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, Error> {
+        Python::attach(|py| allocator::in_use(py, || work(self.object.bind(py)))).map_err(|error| {
+            self.raised.keep(error);
+            Error::Stopped("Python raised an exception".into())
+        })
+    }
+}
+
+impl Owner for Callback {
+    fn read(&self, variable: &str, region: &Region, receive: &mut (dyn FnMut(&[u8]) + Send)) -> Result<(), Error> {
+        self.attached(|read| lend(&read.call1((variable, ends(region)))?, receive))
+    }
+}
+
+fn ends(region: &Region) -> Vec<(u64, u64)> {
+    region.iter().map(|range| (range.start, range.end)).collect()
+}
+
+/// Lends out the bytes of an array of `uint8`, with the interpreter's lock released meanwhile.
+fn lend(array: &Bound<PyAny>, receive: &mut (dyn FnMut(&[u8]) + Send)) -> PyResult<()> {
+    let buffer = PyBuffer::<u8>::get(array)?;
+    if !buffer.is_c_contiguous() || buffer.len_bytes() == 0 {
+        return Err(PyBufferError::new_err("the elements are missing or scattered"));
+    }
+    // SAFETY: the bytes lie together, and while `buffer` lives Python neither frees nor moves them.
+    let bytes = unsafe { slice::from_raw_parts(buffer.buf_ptr().cast::<u8>(), buffer.len_bytes()) };
+    array.py().detach(|| receive(bytes));
+    Ok(())
+}
