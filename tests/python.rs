@@ -19,7 +19,9 @@ fn the_wheel_passes_its_tests() {
         let [stdout, stderr] = [&ended.stdout, &ended.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         assert!(ended.status.success(), "{stdout}{stderr}");
     };
-    python(&[&"maturin", &"build", &"--profile=dev", &"--interpreter", &interpreter, &"--out", &wheels]);
+    // These tests are small, and optimising the engine a second time would take longer than all of them.
+    let quick = "--config=profile.dev.package.outcore.opt-level=0";
+    python(&[&"maturin", &"build", &"--profile=dev", &quick, &"--interpreter", &interpreter, &"--out", &wheels]);
     let wheel = fs::read_dir(&wheels).unwrap().next().unwrap().unwrap().path();
     assert!(wheel.to_string_lossy().contains("-abi3-"), "{}", wheel.display());
     python(&[&"zipfile", &"--extract", &wheel, &installed]);

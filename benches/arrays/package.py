@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import zarr
 from harness import Bench, Timing, main
+from scipy import ndimage
 
 import outcore
 
@@ -32,6 +34,27 @@ def volume(bench: Bench) -> Path:
 
 def stencil(output: str, source: str, machine: str) -> None:
     outcore.stencil(source, output, kernel=GAUSSIAN, memory=CAP, machine=machine)
+
+
+def smooth(block: Any) -> Any:
+    return ndimage.gaussian_filter(block, 2)
+
+
+def gaussian(output: str, source: str, machine: str) -> None:
+    outcore.map_overlap(smooth, source, output, depth=8, memory=CAP, machine=machine)
+
+
+def nothing(output: str, source: str, machine: str) -> None:
+    outcore.map_overlap(lambda block: block, source, output, depth=8, memory=CAP, machine=machine)
+
+
+def rechunk(output: str, source: str, machine: str) -> None:
+    outcore.rechunk(source, output, memory=CAP, machine=machine)
+
+
+def dask(output: str, source: str, side: int) -> None:
+    array = da.from_zarr(source, chunks=(side,) * 3)
+    da.store(array.map_overlap(smooth, depth=8, boundary="reflect", dtype="float32"), create(output), lock=False)
 
 
 def ours(bench: Bench, name: str, source: Path) -> Timing:
@@ -57,6 +80,27 @@ def kernel_case(bench: Bench) -> list[str]:
     )
 
 
+def gaussian_case(bench: Bench) -> list[str]:
+    source, output = volume(bench), bench.folder / "dask.zarr"
+
+    def theirs(side: int) -> Timing:
+        timing = bench.peer("dask", [source, side], [source], output, 3600)
+        assert timing
+        return timing
+
+    best = min([64, 128, 256], key=lambda side: theirs(side).seconds)
+    print(f"Dask is best at {best}", file=sys.stderr)
+    cells = row([(ours(bench, "gaussian", source), theirs(best)) for _ in range(bench.rounds)])
+    planes = [np.asarray(zarr.open_array(path)[CHUNK]) for path in (bench.folder / "out.zarr", output)]
+    assert np.array_equal(planes[0], planes[1])
+    return cells
+
+
+def nothing_case(bench: Bench) -> list[str]:
+    source = volume(bench)
+    return row([(ours(bench, "nothing", source), ours(bench, "rechunk", source)) for _ in range(bench.rounds)])
+
+
 def import_case(bench: Bench) -> list[str]:
     """With the module that the first call imports."""
     script = "import numpy, time; t = time.perf_counter(); import outcore._fields; print(time.perf_counter() - t)"
@@ -65,5 +109,9 @@ def import_case(bench: Bench) -> list[str]:
 
 
 if __name__ == "__main__":
-    cases = {"kernel": kernel_case, "import": import_case}
-    main(cases, {"stencil": stencil}, ["Case", "outcore", "Against", "Ratio"])
+    cases = {"kernel": kernel_case, "gaussian": gaussian_case, "nothing": nothing_case, "import": import_case}
+    main(
+        cases,
+        {peer.__name__: peer for peer in (stencil, gaussian, nothing, rechunk, dask)},
+        ["Case", "outcore", "Against", "Ratio"],
+    )

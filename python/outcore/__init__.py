@@ -9,6 +9,7 @@ Keywords are the fields of a problem file, which `outcore schema KIND` lists.
 
 from ._commands import frontier, run, solve, verify
 from ._errors import Error, InfeasibleError, InputError, StoppedError
+from ._functions import apply_along, map_overlap
 from ._jobs import matmul, rechunk, reduce, stencil
 from ._outcore import __version__
 from ._result import Result
@@ -20,7 +21,9 @@ __all__ = [
     "Result",
     "StoppedError",
     "__version__",
+    "apply_along",
     "frontier",
+    "map_overlap",
     "matmul",
     "rechunk",
     "reduce",

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from . import _outcore
@@ -96,9 +97,13 @@ def _call(
     command: str, problem: Problem, scheme: Scheme | None, settings: dict[str, Any], progress: Progress
 ) -> Result:
     # NumPy comes in with this, and the command does without it.
+    from ._blocks import prepare
     from ._fields import plain, take_arrays
 
     fields, arrays = take_arrays(problem)
+    # `map_overlap` and `apply_along` pose the kind `apply`, whose schemes are only ever the solver's.
+    has_function = scheme is None and isinstance(fields, dict) and fields.get("kind") == "apply" and "func" in fields
+    function = partial(prepare, fields.pop("func")) if has_function else None
     if isinstance(scheme, Result):
         scheme = {"kind": scheme.kind, "scheme": scheme.scheme}
     elif isinstance(scheme, Mapping) and "scheme" not in scheme:
@@ -112,7 +117,7 @@ def _call(
     }
     display = Display(progress)
     try:
-        result = Result(*_outcore.call(json.dumps(request), arrays, display.show))
+        result = Result(*_outcore.call(json.dumps(request), arrays, function, display.show))
     finally:
         display.clear()
     if result.output is not None:

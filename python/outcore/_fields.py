@@ -12,9 +12,7 @@ import numpy as np
 from ._errors import InputError
 from ._inputs import Arrays, Supplied, is_array, is_dataset, is_instance, path_of
 
-# The keys that hold an array, and those that hold several.
 _ONE_ARRAY = ("input", "left", "right")
-_NAMED_ARRAYS = ("fields",)
 
 
 def take_arrays(problem: Any) -> tuple[Any, list[Supplied]]:
@@ -39,7 +37,9 @@ def take_arrays(problem: Any) -> tuple[Any, list[Supplied]]:
     for key, value in problem.items():
         if key in _ONE_ARRAY:
             fields[key] = take(key, value, may_be_dataset=key == "input")
-        elif key in _NAMED_ARRAYS and isinstance(value, Mapping):
+        elif key == "inputs" and isinstance(value, list | tuple):
+            fields[key] = [take(f"{key}.{index}", array) for index, array in enumerate(value)]
+        elif key == "fields" and isinstance(value, Mapping):
             fields[key] = {name: take(f"{key}.{name}", array) for name, array in value.items()}
         elif key == "groups" and isinstance(value, Mapping):
             # As an array, a label takes less of the cap than as a field.

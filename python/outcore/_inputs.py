@@ -36,9 +36,9 @@ def path_of(value: Any) -> str | None:
     if not is_instance(value, "zarr", "Array") and not is_instance(value, "zarr", "Group"):
         return None
     if is_instance(value.store, "zarr.storage", "LocalStore"):
-        return os.path.join(value.store.root, value.path)
+        return f"{value.store.root}/{value.path}".rstrip("/")
     if is_instance(value.store, "zarr.storage", "DirectoryStore"):
-        return os.path.join(value.store.path, value.path)
+        return f"{value.store.path}/{value.path}".rstrip("/")
     return None
 
 
@@ -123,7 +123,7 @@ class Arrays:
     def _add_dataset(self, dataset: Any) -> None:
         from xarray.conventions import encode_dataset_coordinates
 
-        variables, self._groups[""] = encode_dataset_coordinates(dataset)  # type: ignore[no-untyped-call]
+        variables, self._groups[""] = encode_dataset_coordinates(dataset)
         self._note_file(dataset.encoding.get("source"))
         for name, variable in variables.items():
             if not isinstance(name, str) or not name or "/" in name or name.startswith("."):

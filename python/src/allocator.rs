@@ -23,6 +23,9 @@ static SPARES: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+    /// What this thread has allocated less what it has freed since [`take_peak`], and the most that this has been.
+    static GROWTH: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
 }
 
 /// `PyDataMem_Handler`, version 1.
@@ -65,6 +68,18 @@ pub fn in_use<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> 
     swap(&previous).and(done)
 }
 
+/// The most that this thread's arrays have grown by since the last call.
+#[pyfunction]
+pub fn take_peak() -> isize {
+    GROWTH.set(0);
+    PEAK.take()
+}
+
+fn count(bytes: isize) {
+    GROWTH.set(GROWTH.get().wrapping_add(bytes));
+    PEAK.set(PEAK.get().max(GROWTH.get()));
+}
+
 pub fn release_spares() {
     spares().drain(..).for_each(unmap);
 }
@@ -82,6 +97,7 @@ fn allocate(bytes: usize, is_zeroed: bool) -> *mut u8 {
             return start;
         }
         start.cast::<usize>().write(size);
+        count(size.cast_signed());
         start.add(HEADER)
     }
 }
@@ -118,8 +134,8 @@ extern "C" fn malloc(_context: usize, bytes: usize) -> *mut u8 {
     allocate(bytes, false)
 }
 
-extern "C" fn calloc(_context: usize, count: usize, each: usize) -> *mut u8 {
-    allocate(count.saturating_mul(each), true)
+extern "C" fn calloc(_context: usize, elements: usize, each: usize) -> *mut u8 {
+    allocate(elements.saturating_mul(each), true)
 }
 
 /// # Safety
@@ -144,7 +160,9 @@ unsafe extern "C" fn free(_context: usize, elements: *mut u8, _bytes: usize) {
     }
     let start = elements.wrapping_sub(HEADER);
     // SAFETY: `allocate` wrote the header, which also tells where the memory came from.
-    match unsafe { start.cast::<usize>().read() } {
+    let size = unsafe { start.cast::<usize>().read() };
+    count(-size.cast_signed());
+    match size {
         ..LEAST_MAPPED => unsafe { libc::free(start.cast()) },
         size if IS_IN_CALLBACK.get() => spares().push((start as usize, size)),
         size => unmap((start as usize, size)),

@@ -7,9 +7,9 @@ use std::{
 
 use outcore::{
     Error,
-    embed::{Owner, Region},
+    embed::{Function, Kernel, Owner, Region},
 };
-use pyo3::{buffer::PyBuffer, exceptions::PyBufferError, prelude::*};
+use pyo3::{buffer::PyBuffer, exceptions::PyBufferError, prelude::*, types::PyBytes};
 
 use crate::allocator;
 
@@ -54,18 +54,53 @@ impl Owner for Callback {
     }
 }
 
+impl Function for Callback {
+    fn prepare(&self, setup: &str, samples: &[Vec<u8>]) -> Result<(String, Arc<dyn Kernel>), Error> {
+        let (trial, kernel) = self.attached(|prepare| {
+            let samples: Vec<_> = samples.iter().map(|sample| PyBytes::new(prepare.py(), sample)).collect();
+            prepare.call1((setup, samples))?.extract::<(String, Py<PyAny>)>()
+        })?;
+        Ok((trial, Arc::new(Self::new(kernel, &self.raised))))
+    }
+}
+
+impl Kernel for Callback {
+    fn apply(
+        &self,
+        region: &Region,
+        fill: &(dyn Fn(usize, &mut [u8]) + Sync),
+        receive: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<(), Error> {
+        self.attached(|kernel| {
+            let blocks = kernel.call_method1("allocate", (ends(region),))?;
+            for (input, block) in blocks.try_iter()?.enumerate() {
+                let buffer = dense(&block?)?;
+                // SAFETY: the block is new and writable, and nothing else reaches it before it is handed on below.
+                let bytes = unsafe { slice::from_raw_parts_mut(buffer.buf_ptr().cast::<u8>(), buffer.len_bytes()) };
+                kernel.py().detach(|| fill(input, bytes));
+            }
+            lend(&kernel.call_method1("apply", (blocks, ends(region)))?, receive)
+        })
+    }
+}
+
 fn ends(region: &Region) -> Vec<(u64, u64)> {
     region.iter().map(|range| (range.start, range.end)).collect()
 }
 
 /// Lends out the bytes of an array of `uint8`, with the interpreter's lock released meanwhile.
 fn lend(array: &Bound<PyAny>, receive: &mut (dyn FnMut(&[u8]) + Send)) -> PyResult<()> {
-    let buffer = PyBuffer::<u8>::get(array)?;
-    if !buffer.is_c_contiguous() || buffer.len_bytes() == 0 {
-        return Err(PyBufferError::new_err("the elements are missing or scattered"));
-    }
+    let buffer = dense(array)?;
     // SAFETY: the bytes lie together, and while `buffer` lives Python neither frees nor moves them.
     let bytes = unsafe { slice::from_raw_parts(buffer.buf_ptr().cast::<u8>(), buffer.len_bytes()) };
     array.py().detach(|| receive(bytes));
     Ok(())
+}
+
+fn dense(array: &Bound<PyAny>) -> PyResult<PyBuffer<u8>> {
+    let buffer = PyBuffer::<u8>::get(array)?;
+    if !buffer.is_c_contiguous() || buffer.len_bytes() == 0 {
+        return Err(PyBufferError::new_err("the elements are missing or scattered"));
+    }
+    Ok(buffer)
 }

@@ -16,7 +16,7 @@ use std::{
 use callbacks::{Callback, Raised};
 use outcore::{
     Error, Options, Progress,
-    embed::{self, Call, Reply, Supplied},
+    embed::{self, Call, Function, Reply, Supplied},
 };
 use pyo3::prelude::*;
 
@@ -32,6 +32,7 @@ fn call(
     py: Python,
     request: &str,
     arrays: Vec<Arrays>,
+    prepare: Option<Py<PyAny>>,
     show: &Bound<PyAny>,
 ) -> PyResult<(String, String, String, Option<PathBuf>)> {
     let (cancel, raised) = (Arc::new(AtomicBool::new(false)), Raised::default());
@@ -41,7 +42,8 @@ fn call(
         files,
         owner: Arc::new(Callback::new(read, &raised)),
     });
-    let call = Call::new(request, supplied.collect()).map_err(|error| exception(py, &error))?;
+    let function = prepare.map(|prepare| Arc::new(Callback::new(prepare, &raised)) as Arc<dyn Function>);
+    let call = Call::new(request, supplied.collect(), function).map_err(|error| exception(py, &error))?;
 
     let latest = Arc::new(Mutex::new(None));
     let mut options = Options::default();
@@ -103,6 +105,7 @@ fn command_line(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _outcore(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(allocator::take_peak, module)?)?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)
 }

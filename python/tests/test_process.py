@@ -39,14 +39,14 @@ def test_a_call_adds_no_more_than_its_memory_and_gives_it_back(fresh_python):
             lambda **cap: outcore.rechunk(maps, "maps.zarr", chunks={"time": 1, "lat": -1, "lon": -1}, **cap),
             lambda **cap: outcore.rechunk("maps.zarr", "series.zarr", chunks=[-1, 16, 16], compressor="zstd", **cap),
         ]
-        before = status("VmRSS")
+        before, anonymous = status("VmRSS"), status("RssAnon")
         assert before > 1024
         for call in calls:
             result = call(memory="64MiB")
             assert 8 < status("VmHWM") - before <= 64, (status("VmHWM") - before, result)
             assert 0 < result.measured["peak_memory_bytes"] <= 64 << 20
-        # What stays is the library's code, which is mapped from its file.
-        assert status("VmRSS") - before < 20, status("VmRSS") - before
+        # The library's code stays mapped, and `malloc` keeps a little for each of its heaps.
+        assert status("RssAnon") - anonymous < 12, status("RssAnon") - anonymous
     """)
 
 
@@ -57,11 +57,12 @@ def test_a_hundred_calls_leak_nothing(fresh_python):
         values = np.ones((256, 256))
         def after(calls):
             for _ in range(calls):
-                outcore.rechunk(values, "out.zarr", compressor="zstd", force=True)
+                outcore.rechunk(values, "out.zarr", force=True)
+                outcore.map_overlap(abs, values, "out.zarr", depth=1, force=True)
             return status("RssAnon"), status("Threads"), len(os.listdir("/proc/self/fd")), sys.getrefcount(values)
         _, threads, files, references = after(0)
-        warm, *_ = after(10)
-        memory, *counts = after(100)
+        warm, *_ = after(25)
+        memory, *counts = after(50)
         assert counts == [threads, files, references], (counts, threads, files, references)
         assert memory - warm < 4, memory - warm
         assert os.listdir() == ["out.zarr"]

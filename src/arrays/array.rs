@@ -11,7 +11,7 @@ use super::{
 use crate::{
     base::{budget::Budget, error::Result},
     input::{Document, Shaped},
-    storage::{Compression, Dtype, Layout, MemoryNeeds, Packing, Stamp, Stored, changed},
+    storage::{Compression, Dtype, Layout, MemoryNeeds, Metadata, Packing, Stamp, Stored, changed},
 };
 
 #[derive(Clone, Debug)]
@@ -148,6 +148,23 @@ impl Array {
     pub fn drop_steps(&mut self) {
         self.drop_attribute("physical_size");
         self.drop_attribute("physical_unit");
+    }
+
+    /// The same elements, axes and coordinates, with nothing said of their values.
+    pub fn without_attributes(mut self) -> Self {
+        if let Some(stored) = &mut self.stored {
+            let Metadata { dimension_names, mut attributes, .. } = Metadata::clone(&stored.metadata);
+            attributes.retain(|key, _| ["coordinates", "grid_mapping"].contains(&key.as_str()));
+            stored.metadata = Arc::new(Metadata { dimension_names, attributes, ..Metadata::default() });
+        }
+        self
+    }
+
+    /// Reads a small box at the array's start while a job is planned, in the stored byte order.
+    pub fn corner(&self, document: &Document, sides: &[u64]) -> Result<Vec<u8>> {
+        let stored =
+            self.stored.as_ref().ok_or_else(|| document.error(&self.key, "this needs values, not a description"))?;
+        stored.load_sample(&sides.iter().map(|&side| 0..side).collect()).map_err(|why| document.error(&self.key, why))
     }
 
     /// Reads all of a small array of whole numbers while a job is planned.

@@ -10,6 +10,7 @@
 
 mod array;
 mod axes;
+mod boundary;
 mod chunking;
 mod datasets;
 pub mod decode;
@@ -30,10 +31,11 @@ pub mod turn;
 
 pub use array::{Array, OpenedArray};
 pub use axes::{AxisName, Dims, PerAxis};
+pub use boundary::Boundary;
 pub use datasets::{DatasetKind, Treatment, VariableFacts};
 pub use input_field::{ArrayField, Input};
 pub use job::{ArrayJob, default_memory};
-pub use machine::{Core, Disk, Machine, StencilFigures, per_second};
+pub use machine::{Core, DEFAULT_MACHINE, Disk, Machine, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};
 pub use pyramid::Pyramid;
 pub use target::{Target, Wanted};

@@ -44,6 +44,14 @@ pub fn load(document: &Document) -> Result<Box<dyn AnyProblem>> {
     document.choice("kind", KINDS, |kind| kind.name())?.load(document)
 }
 
+/// Reads a problem that is supplied with a function. It has no name in the list, since no file can hold one.
+#[cfg(feature = "arrays")]
+pub fn load_function(document: &Document, takes_datasets: bool) -> Result<Box<dyn AnyProblem>> {
+    const ON_ARRAYS: Commands<kinds::apply::Problem> = Commands::BASIC.with_run();
+    let commands = if takes_datasets { const { &ON_ARRAYS.with_datasets() } } else { &ON_ARRAYS };
+    commands.load(document)
+}
+
 /// A kind, as found by its name.
 pub trait Entry {
     fn name(&self) -> &'static str;

@@ -9,24 +9,26 @@ use std::{
 
 use anstream::adapter::strip_str;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
-    arrays::OpenedArray,
+    arrays::{DEFAULT_MACHINE, OpenedArray},
     base::{
         error::{Error, Result},
         exact::approx,
         memory, threads,
     },
-    commands::kinds,
+    commands::{AnyProblem, kinds},
     engine::Engine,
     input::{Count, Document, Seconds},
     kind::{Options, RunOptions},
+    kinds::apply::FUNCTION,
     report::{html, text},
     storage::Dataset,
 };
 pub use crate::{
     cli::command_line_in_host,
+    kinds::apply::{Function, Kernel},
     storage::{Owner, Region},
 };
 
@@ -38,6 +40,7 @@ const ENGINES: [(&str, Engine); 3] = [("search", Engine::Search), ("milp", Engin
 pub struct Call {
     request: Request,
     arrays: Vec<Supplied>,
+    function: Option<Arc<dyn Function>>,
 }
 
 /// Arrays of the caller's, in place of the field at `key`.
@@ -117,10 +120,10 @@ impl Given {
 }
 
 impl Call {
-    /// Reads a request in JSON.
-    pub fn new(request: &str, arrays: Vec<Supplied>) -> Result<Self> {
+    /// Reads a request in JSON. With a function, its problem is of the kind `apply`.
+    pub fn new(request: &str, arrays: Vec<Supplied>, function: Option<Arc<dyn Function>>) -> Result<Self> {
         let request = serde_json::from_str(request).map_err(|cause| Error::Input(format!("problem: {cause}")))?;
-        Ok(Self { request, arrays })
+        Ok(Self { request, arrays, function })
     }
 
     /// Does the work on a thread of its own, while `wait` runs on this one.
@@ -158,7 +161,7 @@ impl Call {
             ..options
         };
         let document = self.problem()?;
-        let (problem, scheme) = (kinds::load(&document)?, self.scheme(&document)?);
+        let (problem, scheme) = (self.load(&document)?, self.scheme(&document)?);
         // Found now, since another thread may change the current folder.
         let output = document.raw("output").and_then(Value::as_str).map(|path| path::absolute(document.path(path)));
         let outcome = match command {
@@ -195,6 +198,17 @@ impl Call {
             }
         }
         Ok(document)
+    }
+
+    fn load(&self, document: &Document) -> Result<Box<dyn AnyProblem>> {
+        let Some(function) = &self.function else { return kinds::load(document) };
+        let mut document = document.same_problem();
+        document.supply(FUNCTION, function.clone());
+        let host = json!({"base": DEFAULT_MACHINE, "cores": threads::host_cores().to_string()});
+        document.fields_mut().entry("machine").or_insert(host);
+        // Whole axes may change their lengths, so the caller must have dropped their coordinates.
+        let takes_datasets = document.raw("axes").is_none() || document.supplied::<Dataset>("input").is_some();
+        kinds::load_function(&document, takes_datasets)
     }
 
     /// A scheme that is given by its fields need not repeat the problem's kind.

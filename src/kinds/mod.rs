@@ -3,6 +3,8 @@
 //! To add one: make a folder whose problem type implements `Kind`, list it in `commands/kinds.rs`, and put an
 //! example under `problems/`.
 
+#[cfg(feature = "arrays")]
+pub mod apply;
 pub mod disk_sweep;
 pub mod gang;
 pub mod halo;

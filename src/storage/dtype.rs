@@ -126,7 +126,7 @@ impl Dtype {
     }
 
     /// Reads the `descr` of a `.npy` header, which is also the `dtype` of Zarr 2.
-    pub(super) fn from_descr(descr: &Value) -> Result<Self, String> {
+    pub fn from_descr(descr: &Value) -> Result<Self, String> {
         let fields = match descr {
             Value::String(text) => return Self::parse(text),
             Value::Array(fields) => fields,
@@ -152,7 +152,7 @@ impl Dtype {
         }
     }
 
-    pub(super) fn descr(&self) -> Value {
+    pub fn descr(&self) -> Value {
         if let Some(fields) = &self.fields {
             return fields.clone().into();
         }

@@ -131,7 +131,12 @@ impl Stored {
         if size.max(self.layout.grain_bytes()) > MAX_LOADED {
             return Err(format!("{}: a coordinate or its chunk is past the limit of 32 MiB", self.path.display()));
         }
-        let mut bytes = vec![0; size as usize];
+        self.load_sample(region)
+    }
+
+    /// The same from chunks of any size.
+    pub fn load_sample(&self, region: &Region) -> Result<Vec<u8>, String> {
+        let mut bytes = vec![0; (volume(region) * self.layout.itemsize) as usize];
         let pool = IoPool::on_this_thread(self.source.memory_needs(&self.layout).workspace_buffer);
         let read = pool.and_then(|pool| self.open()?.read(View::new(&mut bytes, region, self.layout.itemsize), &pool));
         read.map(|_| bytes).map_err(|cause| cause.to_string())

@@ -45,7 +45,7 @@ impl BlockSizes {
     }
 
     /// Lengthens all axes to `goal` together, so that each spans about as many of `unit` as the others.
-    fn grow_evenly(self, goal: &[u64], grain: &[u64], unit: &[u64]) -> Self {
+    pub fn grow_evenly(self, goal: &[u64], grain: &[u64], unit: &[u64]) -> Self {
         let growths =
             (0..goal.len()).rev().flat_map(|axis| sides(goal[axis], grain[axis]).map(move |side| (axis, side)));
         self.take(growths.sorted_by_key(|&(axis, side)| side / unit[axis]))

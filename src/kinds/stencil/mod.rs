@@ -8,7 +8,6 @@
 //! [`model`] holds the solver's formulas, and [`search`] minimises them over the [`family`]. [`steps`]
 //! and [`replay`] count the same quantities again on purpose, and [`execute`] runs those very steps.
 
-mod boundary;
 mod describe;
 mod execute;
 mod family;

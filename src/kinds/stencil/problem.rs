@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 
 use super::{
-    boundary::Boundary,
     fields::{Field, Named, Needs, Types, broadcast},
     formula::{Expression, Graph, Id, Names, Nested, Step, is_name},
     kernel::Kernel,
@@ -16,8 +15,8 @@ use super::{
 };
 use crate::{
     arrays::{
-        Array, ArrayField, ArrayJob, Dims, Dtype, Goal, Layout, Number, OutputFields, PerAxis, Region, StencilFigures,
-        Target, Values, Wanted, WithOutput, steps::Store,
+        Array, ArrayField, ArrayJob, Boundary, Dims, Dtype, Goal, Layout, Number, OutputFields, PerAxis, Region,
+        StencilFigures, Target, Values, Wanted, WithOutput, steps::Store,
     },
     base::error::Result,
     input::{Bytes, Count, Decimal, Document, Never, Shaped},

@@ -8,13 +8,13 @@
 use itertools::Itertools;
 
 use super::{
-    boundary::Boundary,
     problem::Problem,
     program::Value,
     scheme::Tiling,
     segment::Segment,
     stage::{LINE, MAX_AXES, Sides},
 };
+use crate::arrays::Boundary;
 
 /// A plane of fewer points is not worth a call of a stage, and goes in a batch with others.
 const THIN_PLANE: u128 = 1024;

@@ -5,7 +5,6 @@ use std::{collections::HashMap, ops::Range};
 use itertools::Itertools;
 
 use super::super::{
-    boundary::Boundary,
     problem::Problem,
     program::Value,
     segment::{Member, Signed, Span},
@@ -13,6 +12,7 @@ use super::super::{
     steps::{PhasePlan, Route},
     window::{fill_of, fills},
 };
+use crate::arrays::Boundary;
 
 pub struct Pipeline<'a, T> {
     pub grid: Grid,

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use super::{
     super::{
-        boundary::Boundary,
         segment::Signed,
         stage::{Call, MAX_AXES, Place, Real, State},
     },
@@ -14,7 +13,7 @@ use super::{
     prefetch::Prefetch,
     slabs::Slabs,
 };
-use crate::base::error::Result;
+use crate::{arrays::Boundary, base::error::Result};
 
 /// A box whose sides may run past the array's ends.
 pub type Extent = [Range<i64>; MAX_AXES];
