@@ -273,11 +273,11 @@ def test_the_cap_covers_what_the_function_allocates(fresh_python):
             return sum([block + shift for shift in range(12)])
         outcore.map_overlap(abs, values[:9], "warm.npy", depth=16)
         before, own = status("VmRSS"), status("RssAnon")
-        outcore.map_overlap(greedy, values, "out.npy", depth=16, memory="80MiB")
+        outcore.map_overlap(greedy, values, "out.npy", depth=16, rate=10**7, memory="80MiB")
         assert 20 < status("VmHWM") - before <= 80, status("VmHWM") - before
         assert status("RssAnon") - own < 4, status("RssAnon") - own
 
         with warnings.catch_warnings(record=True) as caught:
-            result = outcore.map_overlap(greedy, values, "over.npy", depth=16, memory="80MiB", workspace=0)
+            result = outcore.map_overlap(greedy, values, "o.npy", depth=16, rate=10**7, memory="80MiB", workspace=0)
         assert "passed its cap" in str(caught[0].message) and "passed its cap" in result.notes[0]
     """)

@@ -99,18 +99,18 @@ def test_ctrl_c_stops_a_search_during_which_other_threads_run(rng):
 
 def test_progress_shows_only_where_it_is_wanted(capsys):
     shares = []
-    outcore.rechunk(Slow(60), "called.zarr", progress=shares.append, memory="64MiB")
+    outcore.rechunk(Slow(80), "called.zarr", progress=shares.append, memory="64MiB")
     assert shares == sorted(shares) and any(0 < share < 1 for share in shares) and shares[-1] == 1
-    outcore.rechunk(Slow(60), "quiet.zarr")
+    outcore.rechunk(Slow(80), "quiet.zarr")
     assert capsys.readouterr() == ("", "")
-    outcore.rechunk(Slow(60), "shown.zarr", progress=True)
+    outcore.rechunk(Slow(80), "shown.zarr", progress=True)
     shown = capsys.readouterr().err
     assert "\rrunning: " in shown and shown.endswith(" \r")
 
 
 def test_progress_shows_in_a_notebook(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "ipykernel", sys)
-    outcore.rechunk(Slow(60), "out.zarr")
+    outcore.rechunk(Slow(80), "out.zarr")
     assert "running: " in capsys.readouterr().err
 
 

@@ -13,7 +13,7 @@ pub const FUNCTION: &str = "func";
 /// A function from blocks to a block, of which nothing is known yet.
 pub trait Function: Send + Sync {
     /// Tries it on a block that is made by repeating `samples`, one of each input. `setup` is JSON that says what the
-    /// blocks are like. Returns what was found, as the JSON of a [`Trial`], and the function bound to that setup.
+    /// blocks are like. Returns what was found, as the JSON of a `Trial`, and the function bound to that setup.
     fn prepare(&self, setup: &str, samples: &[Vec<u8>]) -> Result<(String, Arc<dyn Kernel>)>;
 }
 
