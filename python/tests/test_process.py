@@ -92,9 +92,11 @@ def test_ctrl_c_stops_a_run_and_leaves_nothing():
 
 def test_ctrl_c_stops_a_search_during_which_other_threads_run(rng):
     jobs = {f"job{n}": {"processors": rng.integers(1, 9), "time": f"{rng.integers(1, 99)} s"} for n in range(60)}
+    started = time.monotonic()
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        outcore.solve({"kind": "gang", "processors": 13, "slice": "1 s", "jobs": jobs}, time_limit="1000 h")
+        outcore.solve({"kind": "gang", "processors": 13, "slice": "1 s", "jobs": jobs}, time_limit=120)
+    assert time.monotonic() - started < 100
 
 
 def test_progress_shows_only_where_it_is_wanted(capsys):
