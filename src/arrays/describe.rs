@@ -22,6 +22,7 @@ impl ArrayJob {
                 Line::new("disk", format!("{read} read and {written} written in {requests}{scratch}")),
             ])
         };
-        lines().unwrap_or_default()
+        let chosen = self.output.chosen_compressor.iter().map(|chosen| Line::new("compressor", chosen.to_string()));
+        chosen.chain(lines().unwrap_or_default()).collect()
     }
 }

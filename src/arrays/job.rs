@@ -75,18 +75,34 @@ impl ArrayJob {
         let mut base = PROGRAM_BYTES + 2 * IoPool::footprint(in_flight) + threads * STACK_BYTES;
         base += document.peak_bytes().next_multiple_of(DOCUMENT_BYTES) - DOCUMENT_BYTES;
         let read = inputs.iter().map(|input| input.needs);
-        let (mut workspace_buffer, mut library) = (0, 0);
-        for needs in read.chain([output.planned.memory_needs()]) {
-            base += needs.resident;
-            workspace_buffer = needs.workspace_buffer.max(workspace_buffer);
-            library = needs.library.max(library);
-        }
-        let workspace = (2 * footprint(workspace_buffer.into()) + u128::from(library)).min(1 << 63) as u64;
+        base += read.chain([output.planned.memory_needs()]).map(|needs| needs.resident).sum::<u64>();
         let memory = memory.map_or_else(default_memory, |bytes| bytes.0);
         let arrays = inputs.iter().filter_map(|input| input.stored.as_ref());
         let array_files: HashSet<_> = arrays.flat_map(|stored| stored.source.paths(&stored.path)).collect();
         let other_files = document.named_files().into_iter().filter(|path| !array_files.contains(path)).collect();
-        Ok(Self { other_files, machine, memory, inputs, output, compression_ratio, base, workspace_buffer, workspace })
+        let mut job = Self {
+            other_files,
+            machine,
+            memory,
+            inputs,
+            output,
+            compression_ratio,
+            base,
+            workspace_buffer: 0,
+            workspace: 0,
+        };
+        job.choose_compressor(document)?;
+        job.size_workspaces();
+        Ok(job)
+    }
+
+    fn size_workspaces(&mut self) {
+        let mut library = 0;
+        for needs in self.inputs.iter().map(|input| input.needs).chain([self.output.planned.memory_needs()]) {
+            self.workspace_buffer = needs.workspace_buffer.max(self.workspace_buffer);
+            library = needs.library.max(library);
+        }
+        self.workspace = (2 * footprint(self.workspace_buffer.into()) + u128::from(library)).min(1 << 63) as u64;
     }
 
     /// What is worth knowing of the inputs and the output.

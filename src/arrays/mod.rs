@@ -9,6 +9,7 @@
 //! [`model`] states this in closed form and [`replay`] step by step. The repetition is deliberate.
 
 mod array;
+mod auto_compressor;
 mod axes;
 mod boundary;
 mod chunking;
@@ -24,6 +25,7 @@ mod output_fields;
 mod preflight;
 mod pyramid;
 pub mod replay;
+pub mod sample;
 mod stack;
 pub mod steps;
 mod target;

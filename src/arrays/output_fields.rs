@@ -18,7 +18,8 @@ pub struct OutputFields {
     pub chunks: Option<PerAxis<Side>>,
     /// The shards of a Zarr 3 output, spelled as `chunks` and made of whole chunks. Default: none.
     pub shards: Option<PerAxis<Side>>,
-    /// none, zstd, gzip or blosc, or one with its options, such as {zstd: {level: 1}}. Default: the input's.
+    /// none, zstd, gzip or blosc, or one with its options, such as {zstd: {level: 1}}, or auto, which
+    /// chooses on a sample. Default: the input's.
     pub compressor: Option<Compression>,
     /// Default: the input's, or the group's, or 3.
     pub zarr_format: Option<Count<2, 3>>,

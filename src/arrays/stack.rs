@@ -72,7 +72,7 @@ impl Target {
         let like = like.broadcast_to(&shape, &Dims([vec![Some(name.into())], like.dims.all_named().0].concat()));
         let fields = OutputFields { chunks, shards, ..fields.clone() };
         let series = Self::plan(document, Wanted { fields: &fields, shape, dtype, like: &like, axes: None, values })?;
-        Ok(Self { added_axes: 1, ..series })
+        Ok(Self { added_axes: 1, axes: one.axes, ..series })
     }
 
     /// A Zarr group, which a job sees as one array whose first axis runs over the members. `plan` gets a member's
@@ -136,6 +136,7 @@ impl Target {
             notes: members.iter().flat_map(|member| member.notes.clone()).unique().collect(),
             added_axes: members[0].added_axes + 1,
             members: Vec::new(),
+            ..members[0].clone()
         })
     }
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     base::{error::Result, format},
     input::Document,
-    storage::{Dtype, Encoding, Inheritance, Layout, Losses, Metadata, Planned, Values, Zarr, permuted},
+    storage::{Compression, Dtype, Encoding, Inheritance, Layout, Losses, Metadata, Planned, Values, Zarr, permuted},
 };
 
 pub struct Wanted<'a> {
@@ -41,6 +41,11 @@ pub struct Target {
     pub(super) added_axes: usize,
     /// The members of a group, if they differ in shape. `layout` is then only the box around them all.
     pub(super) members: Vec<Layout>,
+    /// How its elements come from the input's: the axis behind each of its own, and the values.
+    pub(super) axes: Vec<usize>,
+    pub(super) values: Values,
+    /// What `compressor: auto` came to.
+    pub(super) chosen_compressor: Option<Compression>,
 }
 
 impl Target {
@@ -79,6 +84,9 @@ impl Target {
             notes,
             added_axes: 0,
             members: Vec::new(),
+            axes: wanted.axes(),
+            values: *values,
+            chosen_compressor: None,
         })
     }
 

@@ -24,7 +24,7 @@ use crate::{
         metrics::{Claim, Metrics},
     },
     engine::{Answer, Reason},
-    input::Document,
+    input::{Choice, Document},
     kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
     kinds::rechunk,
     report::{Figure, Line, Plot},
@@ -173,6 +173,16 @@ impl<K: DatasetKind> Kind for WholeDataset<K> {
         let each = own.chain(self.copies.iter().map(|(name, problem)| (name, problem.notes())));
         let each = each.flat_map(|(name, notes)| notes.into_iter().map(|note| (name.as_str(), note)));
         [self.notes.clone(), merge_notes(each)].concat()
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        let own = self.arrays.iter().map(|(name, problem)| ("arrays", name, problem.choices()));
+        let each = own.chain(self.copies.iter().map(|(name, problem)| ("copies", name, problem.choices())));
+        let mut all = Vec::new();
+        for (list, name, choices) in each {
+            all.extend(choices.into_iter().map(|choice| Choice { part: vec![list.into(), name.clone()], ..choice }));
+        }
+        all
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Self::Scheme>> {

@@ -4,7 +4,7 @@ use super::kinds::Commands;
 use crate::{
     base::{budget::Progress, error::Result, memory, metrics::Metrics},
     engine::{Answer, program::Program},
-    input::{Document, FORMAT_VERSION},
+    input::{Document, FORMAT_VERSION, WrittenChoices},
     kind::{Kind, Options, RunOptions, Verified, verify},
     report::{Frontier, Outcome, RESULT_KEYS, Status, Subject, Verdict},
 };
@@ -24,11 +24,26 @@ pub struct Loaded<K: Kind> {
     name: Option<String>,
     problem: K,
     commands: &'static Commands<K>,
+    /// Kept if loading made choices, which a written scheme may make otherwise.
+    document: Option<Document>,
 }
 
 impl<K: Kind> Loaded<K> {
     pub fn read(document: &Document, commands: &'static Commands<K>) -> Result<Self> {
-        Ok(Self { name: document.field("name")?, problem: K::load(document)?, commands })
+        let (name, problem) = (document.field("name")?, K::load(document)?);
+        let document = (!problem.choices().is_empty()).then(|| document.same_problem());
+        Ok(Self { name, problem, commands, document })
+    }
+
+    /// Splits a scheme file into the decisions, and the problem under the file's choices if they are not its own.
+    fn split_choices(&self, file: &Document) -> Result<(Document, Option<Self>)> {
+        let mut decisions = file.same_problem();
+        let differing = self.problem.choices().iter().filter(|choice| choice.take_from(&mut decisions)).count();
+        let Some(mut problem) = self.document.as_ref().filter(|_| differing > 0).map(Document::same_problem) else {
+            return Ok((decisions, None));
+        };
+        WrittenChoices::supply(file, &mut problem);
+        Ok((decisions, Some(Self::read(&problem, self.commands)?)))
     }
 
     fn blank_outcome(&self) -> Outcome {
@@ -41,6 +56,7 @@ impl<K: Kind> Loaded<K> {
         outcome.status = status;
         outcome.objective.value = metrics.get(self.problem.objective().metric).cloned();
         outcome.scheme = serde_json::json!(scheme);
+        self.problem.choices().iter().for_each(|choice| choice.add_to(&mut outcome.scheme));
         outcome.summary = self.problem.describe(scheme, metrics);
         outcome.figures = self.problem.figures(scheme, metrics);
         if status != Status::Rejected {
@@ -81,7 +97,12 @@ impl<K: Kind> Loaded<K> {
         self.executed(outcome, verified, options, run)
     }
 
-    fn replayed(&self, document: &Document, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
+    fn replayed(&self, file: &Document, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
+        let (decisions, reloaded) = self.split_choices(file)?;
+        reloaded.as_ref().unwrap_or(self).replay_decisions(&decisions, options, run)
+    }
+
+    fn replay_decisions(&self, document: &Document, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
         let problem = &self.problem;
         document.allow_only(RESULT_KEYS)?;
         document.choice("kind", &[K::NAME], |name| name)?;

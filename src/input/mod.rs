@@ -4,6 +4,7 @@
 //! into the tree, and only then does each field's type say what its text means ([`typed`]). So
 //! `"8"`, `8` and `8e0` are one count, and a task named `1.10` keeps its name.
 
+mod choices;
 pub mod cluster;
 mod document;
 mod machine;
@@ -14,6 +15,7 @@ mod typed;
 mod units;
 mod yaml;
 
+pub use choices::{Choice, WrittenChoices};
 pub use document::{Document, FORMAT_VERSION};
 pub use machine::MACHINES;
 pub use shaped::{Count, Never, OneOrMany, Shaped};

@@ -23,7 +23,7 @@ use crate::{
         metrics::{Claim, Metrics},
     },
     engine::{Answer, Engine, Reason, program::Program},
-    input::Document,
+    input::{Choice, Document},
     report::{Code, Figure, Line, Table},
     sim::{Halt, Log},
 };
@@ -57,6 +57,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
 
     /// What is worth knowing about the problem and is no error, such as a part of a file that was ignored.
     fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What loading chose for fields that the problem left open. It is written into the scheme.
+    fn choices(&self) -> Vec<Choice> {
         Vec::new()
     }
 

@@ -196,7 +196,7 @@ impl Dtype {
         self.in_order(NATIVE_IS_BIG)
     }
 
-    pub(super) fn is_native(&self) -> bool {
+    pub fn is_native(&self) -> bool {
         self.word() == 1 || self.big_endian == NATIVE_IS_BIG
     }
 

@@ -31,6 +31,7 @@ pub mod limits;
 mod npy;
 mod outgoing;
 mod place;
+mod sample;
 mod source;
 mod staged;
 mod stamp;
@@ -54,14 +55,14 @@ pub use io_pool::{IoPool, Workspaces};
 pub use join::{Files, JoinAxis, expand};
 pub use layout::{Layout, Region, lengths, permuted, tiles, volume};
 pub use place::Place;
+pub use sample::CodecWork;
 pub use source::{ArrayReader, ArraySource, MemoryNeeds, Metadata, Stored};
 pub use staged::StagedOutput;
 pub use stamp::{Stamp, changed};
 pub use strided::{copy_box, dense_strides};
 pub use target::{ArrayTarget, ArrayWriter, Planned};
 pub use view::View;
-use zarr::Codecs;
-pub use zarr::{Compression, Encoding, Hierarchy, Multiscale, Packing, Zarr, ome};
+pub use zarr::{Codecs, Compression, Encoding, Hierarchy, Multiscale, Packing, Zarr, ome};
 
 use crate::base::error::Error;
 

@@ -1,11 +1,19 @@
 //! The calls that differ between Linux and other Unix systems.
 
-use std::{fs::File, io, path::Path};
+use std::{fs::File, io, path::Path, time::Duration};
 
 pub use this::*;
 
 fn sync_each(folder: &Path) -> io::Result<()> {
     walkdir::WalkDir::new(folder).into_iter().try_for_each(|entry| File::open(entry?.path())?.sync_all())
+}
+
+/// The processor time that this thread has taken.
+pub fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only fills in `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Call this just before a library takes and frees large aligned blocks, as Blosc and `gemm` do in every call.

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Conversion, Dtype, IoPool, Layout, Losses, MemoryNeeds, Metadata, View, Zarr};
+use super::{Codecs, Compression, Conversion, Dtype, IoPool, Layout, Losses, MemoryNeeds, Metadata, View, Zarr};
 use crate::base::error::Result;
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,16 @@ pub trait ArrayTarget: Any + Debug + Send + Sync {
 
     fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
         MemoryNeeds::default()
+    }
+
+    /// Those of its chunks, if it has any.
+    fn codecs(&self) -> Option<&Codecs> {
+        None
+    }
+
+    /// The same with another compressor.
+    fn recompressed(&self, _array: &Planned, _compression: &Compression) -> Result<Arc<dyn ArrayTarget>, String> {
+        Err("only Zarr has a compressor".into())
     }
 }
 
@@ -59,6 +69,11 @@ impl Planned {
 
     pub fn memory_needs(&self) -> MemoryNeeds {
         self.target.memory_needs(&self.layout).with(&self.metadata)
+    }
+
+    /// An array that is compressed, with another compressor.
+    pub fn recompressed(&self, compression: &Compression) -> Result<Self, String> {
+        Ok(Self { target: self.target.recompressed(self, compression)?, ..self.clone() })
     }
 
     pub fn zarr(&self) -> Option<&Zarr> {

@@ -48,7 +48,7 @@ use super::{Dtype, Layout, Metadata, Stored};
 pub(super) const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
 const MAX_LISTED: usize = 20;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Zarr {
     version: Version,
     /// Whether chunk keys start with `c`.

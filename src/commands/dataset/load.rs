@@ -16,7 +16,7 @@ use crate::{
         execute::group::GroupOutput,
     },
     base::error::{Error, Result},
-    input::{Bytes, Document, OneOrMany, Shaped, alternatives},
+    input::{Bytes, Document, OneOrMany, Shaped, WrittenChoices, alternatives},
     kind::{self, Kind},
     storage::{Contents, Dataset, Hierarchy, Variable, ome},
 };
@@ -172,9 +172,13 @@ impl<K: DatasetKind> WholeDataset<K> {
             fields.shift_remove("dtype");
         }
         match K::treat(&facts, fields) {
-            Treatment::Work => drop(self.arrays.insert(name.into(), K::load(&own)?)),
+            Treatment::Work => {
+                WrittenChoices::narrow(&mut own, &["arrays", name]);
+                self.arrays.insert(name.into(), K::load(&own)?);
+            }
             Treatment::Copy => {
                 fields::for_a_copy(fields);
+                WrittenChoices::narrow(&mut own, &["copies", name]);
                 self.copies.insert(name.into(), Copy::load(&own)?);
             }
         }

@@ -32,7 +32,7 @@ use crate::{
         metrics::{Claim, Metrics},
     },
     engine::Answer,
-    input::Document,
+    input::{Choice, Document},
     kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
     report::Line,
     sim::{Halt, Log},
@@ -56,6 +56,10 @@ impl Kind for Problem {
 
     fn notes(&self) -> Vec<String> {
         self.job.notes()
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        self.job.choices()
     }
 
     fn objective(&self) -> Objective {

@@ -1,5 +1,7 @@
 //! A problem's `compressor`: a name, or a name with the options that numcodecs gives it.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,6 +25,7 @@ enum Name {
     Zstd,
     Gzip,
     Blosc,
+    Auto,
 }
 
 /// Exactly one of these.
@@ -67,6 +70,7 @@ struct BloscOptions {
     #[schemars(extend("type" = ["string", "integer", "null"]))]
     shuffle: Option<String>,
     /// In bytes. Default: 0, which leaves it to Blosc.
+    #[serde(skip_serializing_if = "Option::is_none")]
     blocksize: Option<Count<0, { 1 << 30 }>>,
 }
 
@@ -84,11 +88,16 @@ enum BloscLibrary {
 impl Compression {
     pub const ZSTD: Self = Self(Shaped::Scalar(Name::Zstd));
 
+    pub fn is_auto(&self) -> bool {
+        self.0 == Shaped::Scalar(Name::Auto)
+    }
+
     /// The compressor for elements of this type, unless it is `none`.
     fn compressor(&self, dtype: &Dtype) -> Result<Option<Compressor>, String> {
         let (name, options) = match &self.0 {
             Shaped::Scalar(Name::None) => return Ok(None),
-            Shaped::Scalar(Name::Zstd) => ("zstd", Value::Null),
+            // Until the choice is made, `auto` is planned as the one that takes a chunk of any size.
+            Shaped::Scalar(Name::Zstd | Name::Auto) => ("zstd", Value::Null),
             Shaped::Scalar(Name::Gzip) => ("gzip", Value::Null),
             Shaped::Scalar(Name::Blosc) => ("blosc", json!({"shuffle": 1})),
             Shaped::Mapping(WithOptions { zstd: Some(zstd), gzip: None, blosc: None }) => ("zstd", zstd.checked()?),
@@ -110,6 +119,9 @@ impl Compression {
 
     /// What it takes to read such an array, unless it is not compressed.
     pub fn decoding_needs(&self, layout: &Layout, dtype: &Dtype) -> Result<Option<MemoryNeeds>, String> {
+        if self.is_auto() {
+            return Err("`auto` is for an output: name the compressor that this array has".into());
+        }
         let codecs = self.codecs(dtype, Version::Three)?;
         Ok((!codecs.is_empty()).then(|| codecs.memory_needs(layout.grain_bytes(), false)))
     }
@@ -131,5 +143,12 @@ impl BloscOptions {
             return Err(format!("Blosc's shuffle must be noshuffle, shuffle or bitshuffle, not `{shuffle}`"));
         }
         Ok(json!(Self { shuffle: Some(shuffle), ..self.clone() }))
+    }
+}
+
+/// As a problem would spell it.
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&json!(self).to_string().replace('"', "").replace(':', ": ").replace(',', ", "))
     }
 }

@@ -20,7 +20,7 @@ const MAX_CHUNKS_WRITTEN: u64 = 1 << 24;
 pub const INDEX_PIECE: usize = 16 << 10;
 const MAX_REMEMBERED: usize = 1024;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sharding {
     /// The chunks of a shard along each axis.
     grid: Vec<u64>,

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Hierarchy, Zarr};
+use super::{Codecs, Compression, Hierarchy, Zarr};
 use crate::{
     base::error::Result,
     storage::{ArrayTarget, ArrayWriter, IoPool, Layout, Losses, MemoryNeeds, Planned, View},
@@ -48,6 +48,18 @@ impl ArrayTarget for Stack {
                 library: all.library.max(own.library),
             }
         })
+    }
+
+    fn codecs(&self) -> Option<&Codecs> {
+        self.members[0].1.target.codecs()
+    }
+
+    fn recompressed(&self, _array: &Planned, compression: &Compression) -> Result<Arc<dyn ArrayTarget>, String> {
+        let mut members = self.members.clone();
+        for (_, member) in &mut members {
+            *member = member.recompressed(compression)?;
+        }
+        Ok(Arc::new(Self { group: self.group.clone(), members }))
     }
 }
 

@@ -3,10 +3,13 @@
 use std::{
     io,
     path::Path,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
-use super::{Version, Zarr, json, shard_writer::ShardWriter, v2, v3};
+use super::{Codecs, Compression, Version, Zarr, json, shard_writer::ShardWriter, v2, v3};
 use crate::{
     base::error::{Error, Result},
     storage::{
@@ -33,6 +36,19 @@ impl ArrayTarget for Zarr {
 
     fn memory_needs(&self, layout: &Layout) -> MemoryNeeds {
         self.codecs.memory_needs(layout.grain_bytes(), true)
+    }
+
+    fn codecs(&self) -> Option<&Codecs> {
+        Some(&self.codecs)
+    }
+
+    fn recompressed(&self, array: &Planned, compression: &Compression) -> Result<Arc<dyn ArrayTarget>, String> {
+        let codecs = compression.codecs(&array.dtype, self.version)?;
+        if codecs.is_empty() || compression.is_auto() {
+            return Err("name zstd, gzip or blosc here".into());
+        }
+        codecs.check_size(array.layout.grain_bytes())?;
+        Ok(Arc::new(Self { codecs, ..self.clone() }))
     }
 }
 
