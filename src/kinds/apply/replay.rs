@@ -44,6 +44,10 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
         output: Cover::new(job.output.layout.elements()),
     };
     for step in steps {
+        if let Step::Compute { task: Task::Calls { block, parts }, .. } = &step {
+            let mut boxes = parts.iter().chain([block]);
+            boxes.try_for_each(|region| check_bounds(&plan.problem.axes, region)).map_err(|it| it.reject(log))?;
+        }
         let work = match &step {
             Step::Compute { task: Task::Copy(copy), .. } => (copy.elements() * job.inputs[0].layout.itemsize).into(),
             Step::Compute { task: Task::Calls { block, .. }, .. } => {
@@ -62,8 +66,17 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
 
 /// The points of each call of a block, with its halo.
 fn call_points(plan: &Plan, block: &Region) -> impl Iterator<Item = u128> {
-    let points = |call: Region| plan.problem.padded(&lengths(&call)).into_iter().map(u128::from).product();
-    tiles(block.clone(), plan.scheme.call.clone()).map(points)
+    let side = |(axis, range): (&Axis, Range<u64>)| u128::from(axis.depth + (range.end - range.start) + axis.depth);
+    tiles(block.clone(), plan.scheme.call.clone()).map(move |call| izip!(&plan.problem.axes, call).map(side).product())
+}
+
+fn check_bounds(axes: &[Axis], region: &Region) -> Result<(), Broken> {
+    let is_inside = |(axis, range): (&Axis, &Range<u64>)| !range.is_empty() && range.end <= axis.length;
+    if region.len() == axes.len() && izip!(axes, region).all(is_inside) {
+        Ok(())
+    } else {
+        Err(Broken("bounds", format!("calls take {region:?}, which is no box of the input")))
+    }
 }
 
 struct Tracker<'a> {
@@ -83,6 +96,7 @@ impl Tracker<'_> {
         match step {
             Step::Pass(pass) => {
                 (self.held, self.pass) = (vec![None; pass.buffers.len()], pass.clone());
+                self.last_used.clear();
                 self.turn.step(Step::Pass(pass))
             }
             Step::Read { from, region, buffer } if is_turn => self.turn_step(Step::Read { from, region, buffer }),
@@ -139,7 +153,12 @@ impl Tracker<'_> {
         if at_once * u128::from(problem.point_bytes) > self.pass.private.into() {
             return Err(Broken("memory", format!("the calls of {block:?} take more than their pass sets aside")));
         }
-        self.fill(results, Store::Output, problem.results_of(block))?;
+        let region = problem.results_of(block);
+        let bytes = lengths(&region).iter().product::<u64>() * job.output.layout.itemsize;
+        if bytes > self.pass.buffers[results] {
+            return Err(Broken("buffer", format!("the results of {block:?} overflow buffer {results}")));
+        }
+        self.fill(results, Store::Output, region)?;
         self.last_used = buffers;
         Ok(())
     }

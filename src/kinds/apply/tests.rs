@@ -1,17 +1,14 @@
-//! The solver against the replay, and the replay against tampered steps. The Python tests check the values.
+//! The solver against the replay. The Python tests check the values.
+
+mod tampered;
 
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rstest::rstest;
 
-use super::{
-    problem::Axis,
-    steps::{Plan, Task},
-    *,
-};
+use super::{problem::Axis, *};
 use crate::{
-    arrays::{Array, Boundary, Region, Target, Values, Wanted, steps::Step, turn::Stage},
+    arrays::{Array, Boundary, Region, Target, Values, Wanted},
     kind::{Options, verify},
 };
 
@@ -80,52 +77,4 @@ fn maps_are_turned_where_series_would_read_them_again_and_again() {
     let answer = problem.search(&Budget::default()).unwrap();
     assert_eq!(answer.scheme().unwrap().passes.len(), 2);
     confirm(&problem, answer.scheme().unwrap());
-}
-
-type Steps = Vec<Step<Task>>;
-
-/// The steps are the pass, 2 × (read, read, calls, write) around two of (read, calls, write), with the far end second.
-#[rstest]
-#[case::untouched(|_: &mut Steps| {}, None)]
-#[case::not_read(|steps: &mut Steps| drop(steps.remove(2)), Some("wrong-source"))]
-#[case::not_called(|steps: &mut Steps| drop(steps.remove(3)), Some("wrong-source"))]
-#[case::no_far_end(leave_out_the_far_end, Some("halo"))]
-#[case::refilled_in_use(|steps: &mut Steps| steps.insert(4, steps[1].clone()), Some("buffer"))]
-#[case::written_twice(|steps: &mut Steps| steps.insert(4, steps[4].clone()), Some("written-twice"))]
-#[case::not_written(|steps: &mut Steps| drop(steps.pop()), Some("unwritten"))]
-#[case::little_workspace(set_less_aside, Some("memory"))]
-fn tampered_steps(#[case] tamper: fn(&mut Steps), #[case] rule: Option<&str>) {
-    let problem = problem(vec![padded(16, 1, Boundary::Wrap)], &[4], &[4]);
-    let scheme =
-        Scheme { passes: vec![Stage { block: vec![4], buffers: 2, piece_bytes: 16 }], call: vec![2], rolling: None };
-    assert_eq!(broken_rules(&problem, &scheme, tamper), Vec::from_iter(rule));
-}
-
-#[rstest]
-#[case::neighbours_thinner_than_the_halo(padded(16, 5, Boundary::Nearest), Some(0), "halo")]
-#[case::rolling_around_the_end(padded(16, 1, Boundary::Wrap), Some(0), "halo")]
-#[case::a_whole_axis_cut(Axis { is_whole: true, ..padded(16, 0, Boundary::Reflect) }, None, "whole-axes")]
-fn broken_schemes(#[case] axis: Axis, #[case] rolling: Option<usize>, #[case] rule: &str) {
-    let scheme = Scheme { passes: vec![Stage { block: vec![4], buffers: 1, piece_bytes: 16 }], call: vec![4], rolling };
-    assert_eq!(broken_rules(&problem(vec![axis], &[4], &[4]), &scheme, |_| {}), [rule]);
-}
-
-fn broken_rules(problem: &Problem, scheme: &Scheme, tamper: fn(&mut Steps)) -> Vec<&'static str> {
-    let turn = problem.turn();
-    let plan = Plan::new(problem, scheme, &turn);
-    let (mut steps, mut log) = (plan.steps().collect(), Log::new(u64::MAX, None));
-    tamper(&mut steps);
-    replay::follow(&plan, steps.into_iter(), &mut log).ok();
-    log.violations.iter().map(|broken| broken.rule).collect()
-}
-
-fn leave_out_the_far_end(steps: &mut Steps) {
-    let Step::Compute { task: Task::Calls { parts, .. }, buffers } = &mut steps[3] else { panic!("the first calls") };
-    parts.remove(1);
-    buffers.remove(1);
-}
-
-fn set_less_aside(steps: &mut Steps) {
-    let Step::Pass(pass) = &mut steps[0] else { panic!("a pass") };
-    pass.private -= 1;
 }
