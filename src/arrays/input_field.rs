@@ -148,7 +148,13 @@ impl Description {
             Shaped::Mapping(never) => match *never {},
         };
         let paths = paths.map_err(|why| document.error(&format!("{key}.files"), why))?.into();
-        let files = Files { paths, axis, listed: matches!(files, Shaped::List(_)), raw: is_raw.then(raw).transpose()? };
+        let files = Files {
+            paths,
+            axis,
+            listed: matches!(files, Shaped::List(_)),
+            raw: is_raw.then(raw).transpose()?,
+            interrupt: document.interrupt.clone(),
+        };
         Ok(Input::Files(files, self.variable.as_ref()))
     }
 

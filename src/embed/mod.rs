@@ -160,7 +160,8 @@ impl Call {
             timeline_marks: timeline.then_some(html::TIMELINE_MARKS),
             ..options
         };
-        let document = self.problem()?;
+        let mut document = self.problem()?;
+        document.interrupt = options.interrupt.clone();
         let (problem, scheme) = (self.load(&document)?, self.scheme(&document)?);
         // Found now, since another thread may change the current folder.
         let output = document.raw("output").and_then(Value::as_str).map(|path| path::absolute(document.path(path)));

@@ -6,7 +6,7 @@ use std::{
     fmt::Display,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicBool},
 };
 
 use serde::{
@@ -42,6 +42,8 @@ pub struct Document {
     supplied: HashMap<String, Arc<dyn Any + Send + Sync>>,
     /// Memory that is held along with the document for as long as its problem lives.
     held_bytes: u64,
+    /// The caller's cancel flag, for a problem that takes long to load.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Document {
@@ -73,6 +75,7 @@ impl Document {
             named_files: Arc::default(),
             supplied: HashMap::new(),
             held_bytes: 0,
+            interrupt: Arc::default(),
         };
         match document.field::<Option<u64>>("version")? {
             None | Some(FORMAT_VERSION) => Ok(document),
@@ -151,6 +154,7 @@ impl Document {
             named_files: Arc::default(),
             supplied: self.supplied.clone(),
             held_bytes: self.held_bytes,
+            interrupt: self.interrupt.clone(),
         }
     }
 

@@ -13,7 +13,10 @@ mod variable;
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use coordinates::{Ends, Fixed};
@@ -27,7 +30,7 @@ use super::{
     dataset::{PHONY, split},
     formats::Wanted,
 };
-use crate::base::threads;
+use crate::base::{error::Error, threads};
 
 /// Files that are opened at once. Most of the time for each goes to waiting on the disk.
 const THREADS: usize = 8;
@@ -43,6 +46,8 @@ pub struct Files {
     pub listed: bool,
     /// What each holds, if they are raw binary.
     pub raw: Option<Raw>,
+    /// Once it is set, no further file is opened.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Debug)]
@@ -121,6 +126,9 @@ impl Files {
     }
 
     fn open_file(&self, path: &Path, wanted: Wanted) -> Result<Dataset, String> {
+        if self.interrupt.load(Ordering::Relaxed) {
+            return Err(Error::Cancelled.to_string());
+        }
         self.raw.as_ref().map_or_else(|| Dataset::open_some(path, wanted), |raw| raw.open(path))
     }
 
