@@ -10,15 +10,17 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._errors import InputError
 from ._inputs import Box, Bytes, as_bytes
-from ._outcore import take_peak
 
 Block = NDArray[Any]
 
 
-def prepare(func: Callable[..., Any], setup: str, samples: Sequence[bytes]) -> tuple[str, "Kernel"]:
+def prepare(
+    func: Callable[..., Any], setup: str, samples: Sequence[bytes], take_peak: Callable[[], int]
+) -> tuple[str, "Kernel"]:
+    """`take_peak` gives the most that NumPy's arrays have grown by since it was last called."""
     kernel = Kernel(func, json.loads(setup))
     # The first call may import or compile, so it says nothing of the speed.
-    reports = [kernel.try_on(samples) for _ in range(2)]
+    reports = [kernel.try_on(samples, take_peak) for _ in range(2)]
     return json.dumps(reports[1] | {"peak": max(report["peak"] for report in reports)}), kernel
 
 
@@ -35,13 +37,15 @@ class Kernel:
 
     def allocate(self, box: Box) -> list[Bytes]:
         """Memory for the padded blocks. It is Python's own, so the function may keep it."""
-        return [as_bytes(np.zeros(self._padded(box), dtype)) for dtype in self._stored]
+        # The engine writes every point but those past a constant boundary.
+        new = np.zeros if any(axis["boundary"] == "constant" for axis in self._axes) else np.empty
+        return [as_bytes(new(self._padded(box), dtype)) for dtype in self._stored]
 
     def apply(self, filled: list[Bytes], box: Box) -> Bytes:
         where = "the block [" + ", ".join(f"{start}:{stop}" for start, stop in box) + "]"
         return self._checked(self._call(self._blocks(filled, box), where), box, where)
 
-    def try_on(self, samples: Sequence[bytes]) -> dict[str, Any]:
+    def try_on(self, samples: Sequence[bytes], take_peak: Callable[[], int]) -> dict[str, Any]:
         box, where = [(0, side) for side in self._setup["trial"]], "a trial block"
         filled = []
         for sample, dtype in zip(samples, self._stored, strict=True):

@@ -2,14 +2,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-__all__ = ["__version__", "call", "command_line", "take_peak"]
+__all__ = ["__version__", "call", "command_line"]
 __version__: str
 
 def call(
     request: str,
     arrays: Sequence[tuple[str, str, Sequence[str], Callable[[str, list[tuple[int, int]]], Any]]],
-    prepare: Callable[[str, list[bytes]], tuple[str, Any]] | None,
+    prepare: Callable[[str, list[bytes], Callable[[], int]], tuple[str, Any]] | None,
     show: Callable[[str, float | None], None],
 ) -> tuple[str, str, str, Path | None]: ...
 def command_line(arguments: Sequence[str]) -> int: ...
-def take_peak() -> int: ...

@@ -9,41 +9,56 @@ use outcore::{
     Error,
     embed::{Function, Kernel, Owner, Region},
 };
-use pyo3::{buffer::PyBuffer, exceptions::PyBufferError, prelude::*, types::PyBytes};
+use pyo3::{
+    buffer::PyBuffer,
+    exceptions::PyBufferError,
+    prelude::*,
+    types::{PyBytes, PyCFunction},
+};
 
-use crate::allocator;
+use crate::allocator::Allocator;
 
-/// The first exception of a call. It is raised as itself once the engine has stopped and cleaned up.
-#[derive(Clone, Default)]
-pub struct Raised(Arc<Mutex<Option<PyErr>>>);
+/// What the callbacks of one call share.
+pub struct Session {
+    allocator: Allocator,
+    /// The first exception. It is raised as itself once the engine has stopped and cleaned up.
+    raised: Mutex<Option<PyErr>>,
+}
 
-impl Raised {
+impl Session {
+    pub fn new(py: Python) -> PyResult<Arc<Self>> {
+        Ok(Arc::new(Self { allocator: Allocator::new(py)?, raised: Mutex::default() }))
+    }
+
     pub fn keep(&self, error: PyErr) {
-        let mut first = self.0.lock().expect("no holder panics");
+        let mut first = self.raised.lock().expect("no holder panics");
         if first.is_none() {
             *first = Some(error);
         }
     }
 
-    pub fn take(&self) -> Option<PyErr> {
-        self.0.lock().expect("no holder panics").take()
+    pub fn end(&self) -> PyResult<()> {
+        self.allocator.close();
+        self.raised.lock().expect("no holder panics").take().map_or(Ok(()), Err)
     }
 }
 
 pub struct Callback {
     object: Py<PyAny>,
-    raised: Raised,
+    session: Arc<Session>,
 }
 
 impl Callback {
-    pub fn new(object: Py<PyAny>, raised: &Raised) -> Self {
-        Self { object, raised: raised.clone() }
+    pub fn new(object: Py<PyAny>, session: &Arc<Session>) -> Self {
+        Self { object, session: session.clone() }
     }
 
     fn attached<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, Error> {
-        Python::attach(|py| allocator::in_use(py, || work(self.object.bind(py)))).map_err(|error| {
-            self.raised.keep(error);
-            Error::Stopped("Python raised an exception".into())
+        Python::attach(|py| {
+            self.session.allocator.in_use(py, || work(self.object.bind(py))).map_err(|error| {
+                self.session.keep(error);
+                Error::Stopped("Python raised an exception".into())
+            })
         })
     }
 }
@@ -58,9 +73,12 @@ impl Function for Callback {
     fn prepare(&self, setup: &str, samples: &[Vec<u8>]) -> Result<(String, Arc<dyn Kernel>), Error> {
         let (trial, kernel) = self.attached(|prepare| {
             let samples: Vec<_> = samples.iter().map(|sample| PyBytes::new(prepare.py(), sample)).collect();
-            prepare.call1((setup, samples))?.extract::<(String, Py<PyAny>)>()
+            let session = self.session.clone();
+            let take_peak =
+                PyCFunction::new_closure(prepare.py(), None, None, move |_, _| session.allocator.take_peak())?;
+            prepare.call1((setup, samples, take_peak))?.extract::<(String, Py<PyAny>)>()
         })?;
-        Ok((trial, Arc::new(Self::new(kernel, &self.raised))))
+        Ok((trial, Arc::new(Self::new(kernel, &self.session))))
     }
 }
 

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use callbacks::{Callback, Raised};
+use callbacks::{Callback, Session};
 use outcore::{
     Error, Options, Progress,
     embed::{self, Call, Function, Reply, Supplied},
@@ -35,14 +35,14 @@ fn call(
     prepare: Option<Py<PyAny>>,
     show: &Bound<PyAny>,
 ) -> PyResult<(String, String, String, Option<PathBuf>)> {
-    let (cancel, raised) = (Arc::new(AtomicBool::new(false)), Raised::default());
+    let (cancel, session) = (Arc::new(AtomicBool::new(false)), Session::new(py)?);
     let supplied = arrays.into_iter().map(|(key, listing, files, read)| Supplied {
         key,
         listing,
         files,
-        owner: Arc::new(Callback::new(read, &raised)),
+        owner: Arc::new(Callback::new(read, &session)),
     });
-    let function = prepare.map(|prepare| Arc::new(Callback::new(prepare, &raised)) as Arc<dyn Function>);
+    let function = prepare.map(|prepare| Arc::new(Callback::new(prepare, &session)) as Arc<dyn Function>);
     let call = Call::new(request, supplied.collect(), function).map_err(|error| exception(py, &error))?;
 
     let latest = Arc::new(Mutex::new(None));
@@ -61,16 +61,13 @@ fn call(
         call.make(options, |has_ended| {
             while !has_ended(POLL) {
                 if let Err(error) = Python::attach(tick) {
-                    raised.keep(error);
+                    session.keep(error);
                     return cancel.store(true, Ordering::Relaxed);
                 }
             }
         })
     });
-    allocator::release_spares();
-    if let Some(error) = raised.take() {
-        return Err(error);
-    }
+    session.end()?;
     let Reply { json, text, html, output } = reply.map_err(|error| exception(py, &error))?;
     Ok((json, text, html, output))
 }
@@ -105,7 +102,6 @@ fn command_line(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _outcore(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_function(wrap_pyfunction!(allocator::take_peak, module)?)?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)
 }

@@ -19,7 +19,8 @@ pub trait Function: Send + Sync {
 
 /// A function that is ready for one problem's blocks. Several threads call it at once.
 pub trait Kernel: Send + Sync {
-    /// Computes a region. `fill` writes an input's padded block over zeros, and `receive` gets the padded result.
+    /// Computes a region. `fill` writes an input's padded block, but for points past a constant boundary. `receive`
+    /// gets the padded result.
     fn apply(
         &self,
         region: &Region,
