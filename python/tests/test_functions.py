@@ -151,6 +151,12 @@ def test_a_data_array_keeps_its_other_coordinates(weather):
     np.testing.assert_allclose(t2m, np.fft.rfft(weather.t2m.astype(float), axis=0), rtol=1e-6)
 
 
+def test_attributes_are_kept_unless_the_shape_changes(weather):
+    anomaly = outcore.apply_along(lambda block: block - block.mean(0), weather.t2m, "anomaly.zarr", "time").open()
+    power = outcore.apply_along(lambda block: abs(np.fft.rfft(block, axis=0)), weather.t2m, "power.zarr", "time").open()
+    assert (anomaly.t2m.attrs, power.t2m.attrs) == ({"units": "K"}, {})
+
+
 def on_real_blocks(misbehave):
     """Passes the two trial calls."""
     calls = []

@@ -205,12 +205,12 @@ fn plan_output(
     dtype: Dtype,
 ) -> Result<Target> {
     let (mut like, mut values) = (input.clone(), if is_packed { Values::Decoded } else { Values::Computed });
-    let has_whole_axes = axes.iter().any(|axis| axis.is_whole);
-    if has_whole_axes {
+    if axes.iter().any(|axis| axis.is_whole) {
         // The input's chunks may lie the other way, and then no block could hold both.
         like.layout.chunks = Some(halved_to(axes, shape.clone(), CHUNK_BYTES / dtype.size()));
     }
-    if has_whole_axes || dtype.number().is_none() || input.dtype.number().is_none() {
+    // Values of another length or sort, such as a spectrum, are another quantity, of which the units would be false.
+    if shape != input.layout.shape || dtype.number().is_none() || input.dtype.number().is_none() {
         (like, values) = (like.without_attributes(), Values::Computed);
     }
     Target::plan(document, Wanted { fields, shape, dtype, like: &like, axes: None, values })
