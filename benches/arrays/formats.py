@@ -1,8 +1,7 @@
-"""NetCDF against xarray, TIFF against tifffile with tensorstore, and many files. Usage: formats.py FOLDER CASE..."""
+"""NetCDF against xarray, TIFF against tifffile with tensorstore, and many files."""
 
 import json
 import shutil
-import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,17 @@ import numpy as np
 import tensorstore as ts
 import tifffile
 import xarray as xr
-import zarr
-from harness import Bench, Timing, main
+from data import read_zarr
+from harness import Bench, Table, Timing, median, ratio
+from limit import COLUMNS, against_limit
+from rechunk import zstd
 from zarr.codecs import ZstdCodec
 
-PLANES, SIDE = 640, 1280
+PLANES, SIDE = 512, 1024
 CUBE, SHARD = 64, 256
 LEVEL = 1
 NETCDF_FILES = 10_000
-WEEKS, HOURS, LATITUDES, LONGITUDES = 12, 168, 360, 720
+WEEKS, HOURS, LATITUDES, LONGITUDES = 8, 168, 360, 720
 SERIES = {"time": -1, "lat": 10, "lon": 10}
 SMALL_ARRAYS = 2000
 
@@ -32,14 +33,13 @@ def plane(number: int) -> np.ndarray:
     return noise + (500 + 400 * np.outer(wave, wave)).astype("u2")
 
 
-def tensorstore_cubes(output: str, folder: str, depth: int) -> None:
+def tensorstore_cubes(output: str, folder: str, planes: int, depth: int) -> None:
     """Decodes `depth` planes on all cores while the ones before are written. Shards are written once at 256."""
-    codecs = [{"name": "bytes"}, {"name": "zstd", "configuration": {"level": LEVEL}}]
     metadata = {
-        "shape": [PLANES, SIDE, SIDE],
+        "shape": [planes, SIDE, SIDE],
         "data_type": "uint16",
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [SHARD] * 3}},
-        "codecs": [{"name": "sharding_indexed", "configuration": {"chunk_shape": [CUBE] * 3, "codecs": codecs}}],
+        "codecs": [{"name": "sharding_indexed", "configuration": {"chunk_shape": [CUBE] * 3, "codecs": zstd(LEVEL)}}],
     }
     spec = {"driver": "zarr3", "kvstore": f"file://{output}", "metadata": metadata, "context": {"file_io_sync": False}}
     array = ts.open(spec, create=True).result()
@@ -49,9 +49,9 @@ def tensorstore_cubes(output: str, folder: str, depth: int) -> None:
 
     writing = None
     with ThreadPoolExecutor() as pool:
-        for start in range(0, PLANES, depth):
-            slab = np.empty((min(depth, PLANES - start), SIDE, SIDE), "u2")
-            list(pool.map(decode, range(start, PLANES), slab))
+        for start in range(0, planes, depth):
+            slab = np.empty((min(depth, planes - start), SIDE, SIDE), "u2")
+            list(pool.map(decode, range(start, planes), slab))
             if writing:
                 writing.result()
             writing = array[start : start + len(slab)].write(slab, can_reference_source_data_indefinitely=True)
@@ -59,26 +59,22 @@ def tensorstore_cubes(output: str, folder: str, depth: int) -> None:
         writing.result()
 
 
-def median(timings: list[Timing]) -> Timing:
-    return Timing(statistics.median(t.seconds for t in timings), max(t.peak_bytes for t in timings), "")
-
-
 def tiff_case(bench: Bench) -> list[str]:
-    folder, output = bench.folder / "planes", bench.folder / "out.zarr"
+    folder, output, planes = bench.folder / "planes", bench.folder / "out.zarr", bench.scaled(PLANES)
     folder.mkdir()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda z: tifffile.imwrite(folder / f"z{z}.tif", plane(z), compression="lzw"), range(PLANES)))
+        list(pool.map(lambda z: tifffile.imwrite(folder / f"z{z}.tif", plane(z), compression="lzw"), range(planes)))
     problem = {
         "kind": "rechunk",
         "input": {"files": folder / "*.tif", "stack": "z"},
         "chunks": [CUBE] * 3,
         "shards": [SHARD] * 3,
         "compressor": {"zstd": {"level": LEVEL}},
-        "memory": "256 MiB",
     }
-    ours = median([bench.outcore(problem, [folder], output) for _ in range(bench.rounds)])
-    assert np.array_equal(np.asarray(zarr.open_array(output)[300]), plane(300))
-    return [str(ours), bench.best_peer("cubes", [[folder, SHARD], [folder, CUBE]], [folder], output)]
+    measured = against_limit(bench, problem, [folder], output)
+    assert np.array_equal(read_zarr(output, planes // 2), plane(planes // 2))
+    peer = bench.best(tensorstore_cubes, [[folder, planes, SHARD], [folder, planes, CUBE]], [folder], output)
+    return measured.cells() + measured.beside("tensorstore", peer, at_least=2)
 
 
 def xarray_series(output: str, folder: str, side: int) -> None:
@@ -93,7 +89,7 @@ def netcdf_case(bench: Bench) -> list[str]:
     """A week in each file and an hour in each chunk: a smooth field with noise, kept to 1/64 K."""
     folder, output, week = bench.folder / "weeks", bench.folder / "out.zarr", bench.folder / "week.nc"
     folder.mkdir()
-    shape = (HOURS, LATITUDES, LONGITUDES)
+    shape = (bench.scaled(HOURS), LATITUDES, LONGITUDES)
     smooth = 280 + 20 * np.outer(np.sin(np.arange(LATITUDES) / 50), np.cos(np.arange(LONGITUDES) / 70))
     values = smooth.round(0).astype("f4") + np.random.default_rng(1).integers(0, 64, shape, "u1") / np.float32(64)
     with netCDF4.Dataset(week, "w") as file:
@@ -109,25 +105,29 @@ def netcdf_case(bench: Bench) -> list[str]:
         "input": {"files": folder / "*.nc", "along": "time"},
         "chunks": SERIES,
         "compressor": {"zstd": {"level": LEVEL}},
-        "memory": "256 MiB",
     }
-    ours = median([bench.outcore(problem, [folder], output) for _ in range(bench.rounds)])
-    assert np.array_equal(np.asarray(zarr.open_array(output / "t2m")[:, 7, 9]), np.tile(values[:, 7, 9], WEEKS))
-    return [str(ours), bench.best_peer("series", [[folder, 120], [folder, 40]], [folder], output)]
+    measured = against_limit(bench, problem, [folder], output)
+    assert np.array_equal(read_zarr(output / "t2m", np.s_[:, 7, 9]), np.tile(values[:, 7, 9], WEEKS))
+    peer = bench.best(xarray_series, [[folder, 120], [folder, 40]], [folder], output)
+    return measured.cells(1.3) + measured.beside("xarray", peer, at_least=3)
+
+
+def within_ten_seconds(timings: list[Timing]) -> list[str]:
+    return [str(median(timings)), ratio(median(timings).seconds / 10, at_most=1)]
 
 
 def small_case(bench: Bench) -> list[str]:
     source, output = bench.folder / "small.nc", bench.folder / "out.zarr"
+    count = bench.scaled(SMALL_ARRAYS)
     with netCDF4.Dataset(source, "w") as file:
         file.createDimension("y", 30)
         file.createDimension("x", 40)
-        variables = [file.createVariable(f"v{number}", "f4", ("y", "x"), zlib=True) for number in range(SMALL_ARRAYS)]
+        variables = [file.createVariable(f"v{number}", "f4", ("y", "x"), zlib=True) for number in range(count)]
         for number, variable in enumerate(variables):
             variable[:] = number + 1
-    problem = {"kind": "rechunk", "input": source, "memory": "256 MiB"}
-    ours = median([bench.outcore(problem, [source], output) for _ in range(bench.rounds)])
-    assert np.all(np.asarray(zarr.open_array(output / f"v{SMALL_ARRAYS - 1}")[...]) == SMALL_ARRAYS)
-    return [str(ours), "none"]
+    timings = [bench.outcore({"kind": "rechunk", "input": source}, [source], output) for _ in range(bench.rounds)]
+    assert np.all(read_zarr(output / f"v{count - 1}", ...) == count)
+    return within_ten_seconds(timings)
 
 
 def plan_case(bench: Bench) -> list[str]:
@@ -140,7 +140,7 @@ def plan_case(bench: Bench) -> list[str]:
             file.createVariable(name, "f8", (name,))[:] = range(length)
         for name in "t2m", "tp":
             file.createVariable(name, "i2", ("time", "lat", "lon"), zlib=True)[:] = 1
-    for day in range(NETCDF_FILES):
+    for day in range(bench.scaled(NETCDF_FILES)):
         with netCDF4.Dataset(shutil.copy(bench.folder / "day.nc", folder / f"{day}.nc"), "a") as file:
             file["time"].units = f"hours since {np.datetime64('1990-01-01') + np.timedelta64(day, 'D')}"
             file["t2m"].scale_factor = 1 + day / NETCDF_FILES
@@ -149,12 +149,10 @@ def plan_case(bench: Bench) -> list[str]:
     years = {**SERIES, "time": 8760}
     problem.write_text(json.dumps({"kind": "rechunk", "input": source, "chunks": years, "memory": "256 MiB"}))
     timings = [bench.time([bench.binary, "solve", problem], [folder], bench.folder / "no") for _ in range(bench.rounds)]
-    return [str(median([timing for timing in timings if timing])), "none"]
+    return within_ten_seconds(timings)
 
 
-if __name__ == "__main__":
-    main(
-        {"netcdf": netcdf_case, "tiff": tiff_case, "plan": plan_case, "small": small_case},
-        {"series": xarray_series, "cubes": tensorstore_cubes},
-        ["Case", "outcore", "Peer"],
-    )
+TABLES = [
+    Table("formats", COLUMNS, {"NetCDF": netcdf_case, "TIFF": tiff_case}),
+    Table("many-files", ["Case", "outcore", "Share of 10 s"], {"10,000 files": plan_case, "2,000 arrays": small_case}),
+]

@@ -1,51 +1,87 @@
-"""Times a direct-I/O copy, a peer and outcore in turn, each in a process of its own and from a cold page cache.
+"""Times outcore, its peers and the limit: each run in a process of its own, from a cold page cache until it is synced.
 
-A benchmark lists its cases and calls `main`. It prints Markdown rows. This needs Linux, and a release build.
+As a program, this is the process of one peer.
 """
 
-import argparse
+import importlib
 import json
+import math
 import os
 import shutil
 import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-ROOT = Path(__file__).resolve().parents[2]
 MIB = 1 << 20
+CORES = len(os.sched_getaffinity(0))
+CAP = "256 MiB"
+# No run is waited for longer than this.
+MOST_SECONDS = 60
+# What a peer's process may take to start, on top of the time that it is given.
+START_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Timing:
-    """One process, from its start until its output is on the disk."""
-
     seconds: float
-    peak_bytes: int
-    stdout: str
+    peak_bytes: int = 0
+    stdout: str = ""
+    # A few words on how it came about, such as a peer's setting.
+    remark: str = ""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.peak_bytes / MIB:.0f} MiB"
+        peak = f", {self.peak_bytes / MIB:.0f} MiB" if self.peak_bytes else ""
+        return f"{self.seconds:.2f} s{peak}" + (f" ({self.remark})" if self.remark else "")
+
+    @property
+    def result(self) -> Any:
+        """What outcore printed."""
+        return json.loads(self.stdout)
+
+    @property
+    def predicted(self) -> str:
+        seconds = self.result["objective"]["value"]
+        return f"{seconds:.2f} s ({seconds / self.seconds - 1:+.0%})"
+
+
+def median(timings: Sequence[Timing]) -> Timing:
+    """The median time, with the highest peak."""
+    seconds, peak = statistics.median(each.seconds for each in timings), max(each.peak_bytes for each in timings)
+    return replace(timings[0], seconds=seconds, peak_bytes=peak)
+
+
+def ratio(value: float, at_most: float | None = None, at_least: float | None = None) -> str:
+    """A cell with a ratio, and whether it meets its target."""
+    text, target = f"{value:.2f}" if value < 10 else f"{value:.0f}", at_most or at_least
+    if target is None:
+        return text
+    is_met = value <= target if at_most else value >= target
+    return f"{text} (target {target:g}: {'met' if is_met else '**missed**'})"
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
 def files(path: Path) -> Iterator[Path]:
     return (file for file in [path, *path.rglob("*")] if file.is_file())
 
 
+def stored_bytes(*paths: Path) -> int:
+    return sum(file.stat().st_size for path in paths for file in files(path))
+
+
 def evict(path: Path) -> None:
-    """Writes out a file or a folder, and drops it from the page cache."""
+    """Drops a file or a folder from the page cache, once it is synced."""
     for file in files(path):
         with file.open("rb") as handle:
-            os.fsync(handle.fileno())
             os.posix_fadvise(handle.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
@@ -55,22 +91,12 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
-def random_npy(path: Path, shape: Sequence[int], dtype: str) -> None:
-    """Writes uniform noise, in little memory."""
-    random, left = np.random.default_rng(1), int(np.prod(shape))
-    block = random.random(min(left, 8 * MIB + 1)).astype(dtype)
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": block.dtype.str, "fortran_order": False, "shape": tuple(shape)}
-        )
-        while left:
-            block[:left].tofile(file)
-            left -= min(left, block.size)
-
-
 def sync(path: Path) -> None:
-    """Puts a peer's output on the disk, as outcore does with its own."""
     subprocess.run(["sync", "--file-system", path] if path.is_dir() else ["sync", path], check=True)
+
+
+class OutOfTime(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -79,18 +105,30 @@ class Bench:
 
     folder: Path
     binary: Path
-    machine: Path
+    machine: str
     rounds: int
     peer_seconds: float
+    scale: float
+
+    def scaled(self, length: int, multiple: int = 1) -> int:
+        """The length of an array's one axis that shrinks in a trial."""
+        return length if self.scale == 1 else math.ceil(length * self.scale / multiple) * multiple
+
+    def measure_host(self) -> None:
+        """Has `machine: host` measure the disk now, and not in the first run that is timed."""
+        problem = {"kind": "rechunk", "input": {"shape": [1], "dtype": "uint8"}, "machine": self.machine}
+        command: list[str | Path] = [self.binary, "solve", "-"]
+        text = json.dumps({**problem, "output": str(self.folder / "none.npy")})
+        subprocess.run(command, input=text, text=True, check=True, stdout=subprocess.DEVNULL, cwd=self.folder)
 
     def time(
-        self, command: Sequence[str | Path], inputs: Sequence[Path], output: Path, limit: float = 3600
-    ) -> Timing | None:
-        """Runs a command, unless it takes longer than `limit` seconds. The output stays until the next run."""
+        self, command: Sequence[str | Path], inputs: Sequence[Path], output: Path, limit: float = MOST_SECONDS
+    ) -> Timing:
+        """Runs a command for up to `limit` seconds. Its output stays until the next run."""
         remove(output)
+        sync(self.folder)
         for path in inputs:
             evict(path)
-        sync(self.folder)
         # A child's peak counts its parent's at the fork, so it is started by a small program in between.
         peak, start = self.folder / "peak", time.perf_counter()
         measured = ["/usr/bin/time", "--format=%M", f"--output={peak}", *command]
@@ -101,103 +139,93 @@ class Bench:
             timer.cancel()
         seconds = time.perf_counter() - start
         if seconds >= limit:
-            return None
+            raise OutOfTime(f"{command} took over {limit:.0f} s")
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command, stdout)
         return Timing(seconds, 1024 * int(peak.read_text()), stdout)
 
-    def copy(self, source: Path) -> Timing:
-        """The floor: a file read and written once by direct I/O, and synced."""
-        output = self.folder / "copy"
-        timing = self.time(
-            [sys.executable, Path(__file__).with_name("direct_copy.py"), source, output], [source], output
-        )
-        assert timing
-        remove(output)
-        # The copy times itself, so that starting Python is not held against it.
-        return Timing(float(timing.stdout), timing.peak_bytes, "")
-
-    def peer(
-        self, name: str, arguments: Sequence[object], inputs: Sequence[Path], output: Path, limit: float
-    ) -> Timing | None:
-        """Runs one of the `peers` given to `main`. Its imports are not timed, and syncing its output is."""
-        call = json.dumps([name, str(output), arguments], default=str)
-        timing = self.time([sys.executable, sys.argv[0], "--peer", call], inputs, output, limit)
-        return timing and Timing(float(timing.stdout), timing.peak_bytes, "")
-
-    def best_peer(self, name: str, settings: Sequence[Sequence[object]], inputs: Sequence[Path], output: Path) -> str:
-        """The fastest of a peer's settings that can be tried in `--peer-seconds`, with its last argument."""
-        best, deadline = None, time.monotonic() + self.peer_seconds
-        for arguments in settings:
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            timing = self.peer(name, arguments, inputs, output, left)
-            print(f"{name} at {arguments[-1]}: {timing or 'out of time'}", file=sys.stderr)
-            if timing and (not best or timing.seconds < best[0].seconds):
-                best = timing, arguments[-1]
-        return f"{best[0]} at {best[1]}" if best else "not run"
-
     def outcore(
         self, problem: Mapping[str, object], inputs: Sequence[Path], output: Path, *flags: str | Path
     ) -> Timing:
+        """Runs a problem, under the usual cap and machine unless it names its own."""
         path = self.folder / "problem.json"
-        path.write_text(json.dumps({**problem, "output": output, "machine": self.machine}, default=str))
-        timing = self.time([self.binary, "run", path, "--json", *flags], inputs, output)
-        assert timing
-        return timing
+        whole = {"memory": CAP, "machine": self.machine, "output": output, **problem}
+        path.write_text(json.dumps(whole, default=str))
+        return self.time([self.binary, "run", path, "--json", *flags], inputs, output)
 
-    def against_copy(
-        self, problem: Mapping[str, object], inputs: Sequence[Path], output: Path, copied: Path
-    ) -> list[str]:
-        """The cells of COLUMNS from the copy to the prediction: medians of rounds in which the two take turns."""
+    def peer(
+        self,
+        function: Callable[..., object],
+        arguments: Sequence[object],
+        inputs: Sequence[Path],
+        output: Path,
+        limit: float = MOST_SECONDS,
+    ) -> Timing:
+        """Calls a module's function with the output's path and the arguments, and syncs the output.
+
+        Imports are not timed. A function that returns a float has timed itself.
+        """
+        call = json.dumps([function.__module__, function.__name__, output, arguments], default=str)
+        timing = self.time([sys.executable, __file__, call], inputs, output, limit)
+        return Timing(float(timing.stdout.split()[-1]), timing.peak_bytes)
+
+    def best(
+        self,
+        function: Callable[..., object],
+        settings: Sequence[Sequence[object]],
+        inputs: Sequence[Path],
+        output: Path,
+    ) -> Timing | None:
+        """A peer at the fastest of its settings, which differ in their last argument, or None if peers are left out.
+
+        Each setting is run once, and stopped when it falls behind. The best has more rounds while time is left.
+        """
+        if not self.peer_seconds:
+            return None
+        deadline, best = time.monotonic() + self.peer_seconds, settings[0]
+        timings = [self.peer(function, best, inputs, output)]
+        log(f"{function.__name__} at {best[-1]}: {timings[0]}")
+        for arguments in settings[1:]:
+            try:
+                timing = self.peer(function, arguments, inputs, output, timings[0].seconds + START_SECONDS)
+            except OutOfTime:
+                log(f"{function.__name__} at {arguments[-1]}: slower")
+                continue
+            log(f"{function.__name__} at {arguments[-1]}: {timing}")
+            if timing.seconds < timings[0].seconds:
+                best, timings = arguments, [timing]
+        while len(timings) < self.rounds and time.monotonic() < deadline:
+            timings.append(self.peer(function, best, inputs, output))
+        runs = f"{len(timings)} runs" if len(timings) > 1 else "1 run"
+        return replace(median(timings), remark=f"at {best[-1]}, {runs}" if len(settings) > 1 else runs)
+
+    def in_turns(self, **sides: Callable[[], Timing]) -> dict[str, Timing]:
+        """Each side's median, over rounds in which they take turns."""
         rounds = []
         for _ in range(self.rounds):
-            remove(output)
-            rounds.append((self.copy(copied), self.outcore(problem, inputs, output)))
-            print(f"copy {rounds[-1][0].seconds:.2f} s, outcore {rounds[-1][1]}", file=sys.stderr)
-        copy, ours = (statistics.median(timing.seconds for timing in side) for side in zip(*rounds, strict=True))
-        result, peak = json.loads(rounds[0][1].stdout), max(timing.peak_bytes for _, timing in rounds)
-        print(result["scheme"], file=sys.stderr)
-        predicted = result["objective"]["value"]
-        return [
-            f"{copy:.2f} s",
-            str(Timing(ours, peak, "")),
-            f"{ours / copy:.2f}",
-            f"{predicted:.2f} s ({predicted / ours - 1:+.0%})",
-        ]
+            rounds.append({name: side() for name, side in sides.items()})
+            log(", ".join(f"{name} {timing}" for name, timing in rounds[-1].items()))
+        return {name: median([each[name] for each in rounds]) for name in sides}
 
 
-COLUMNS = ["Case", "Copy", "outcore", "× the copy", "Predicted", "Peer"]
+@dataclass(frozen=True)
+class Table:
+    """A case gets an empty folder, and returns the cells that follow its label."""
+
+    name: str
+    columns: Sequence[str]
+    cases: Mapping[str, Callable[[Bench], list[str]]]
 
 
-def main(
-    cases: Mapping[str, Callable[[Bench], list[str]]],
-    peers: Mapping[str, Callable[..., Any]],
-    columns: Sequence[str] = COLUMNS,
-) -> None:
-    """A case returns the cells of its row. A peer takes its output's path, and then its own arguments."""
-    if sys.argv[1:2] == ["--peer"]:
-        name, output, arguments = json.loads(sys.argv[2])
-        start = time.perf_counter()
-        peers[name](output, *arguments)
-        sync(Path(output))
-        print(time.perf_counter() - start)
-        return
+def call_peer(module: str, name: str, output: str, arguments: Sequence[object]) -> float:
+    function = getattr(importlib.import_module(module), name)
+    start = time.perf_counter()
+    own_time = function(output, *arguments)
+    if isinstance(own_time, float):
+        return own_time
+    sync(Path(output))
+    return time.perf_counter() - start
 
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path, help="where to put the arrays, which are removed afterwards")
-    parser.add_argument("cases", nargs="+", choices=list(cases))
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/outcore")
-    parser.add_argument("--machine", type=Path, help="a file from `outcore calibrate`; by default it is run first")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--peer-seconds", type=float, default=60, help="the time for a case's peer; 0 leaves it out")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=options.folder.resolve()) as root:
-        machine = options.machine.resolve() if options.machine else Path(root, "machine.yaml")
-        if not options.machine:
-            subprocess.run([options.binary, "calibrate", root, "--out", machine], check=True, stdout=sys.stderr)
-        print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-        for case in options.cases:
-            with tempfile.TemporaryDirectory(dir=root) as folder:
-                bench = Bench(Path(folder), options.binary, machine, options.rounds, options.peer_seconds)
-                print("| " + " | ".join([case, *cases[case](bench)]) + " |", flush=True)
+
+if __name__ == "__main__":
+    print(call_peer(*json.loads(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""`rechunk` against a direct-I/O copy and Dask's `rechunk`. Usage: rechunk.py FOLDER CASE..."""
+"""`rechunk` against the limit, tensorstore and Dask."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,83 +7,104 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import zarr
-from harness import Bench, main, random_npy, remove
+import tensorstore as ts
+from data import camera_volume, create_zarr, random_npy, random_zarr, read_zarr, temperatures
+from harness import Bench, Table, Timing, ratio, stored_bytes
+from limit import COLUMNS, against_limit
 
-SHAPE = (16384, 16384)
+SIDE = 16384
+CUBE = (64, 128, 128)
+SERIES = (4380, 10, 10)
 
 
-def create(path: Path | str, shape: Sequence[int], dtype: str, chunks: Sequence[int]) -> Any:
-    """An uncompressed Zarr array. Dask stores into one, though its annotations leave it out."""
-    return zarr.create_array(path, shape=tuple(shape), dtype=dtype, chunks=tuple(chunks), compressors=None)
+def open_tensorstore(path: str) -> Any:
+    return ts.open({"driver": "zarr3", "kvstore": f"file://{path}"}).result()
+
+
+def create_tensorstore(path: str, like: Any, chunks: Sequence[int], codecs: Sequence[object]) -> Any:
+    """Its files are synced together at the end, as outcore's are, and not one by one."""
+    grid = {"name": "regular", "configuration": {"chunk_shape": chunks}}
+    metadata = {"shape": like.shape, "data_type": like.dtype.name, "chunk_grid": grid, "codecs": codecs}
+    spec = {"driver": "zarr3", "kvstore": f"file://{path}", "metadata": metadata, "context": {"file_io_sync": False}}
+    return ts.open(spec, create=True).result()
+
+
+def zstd(level: int) -> list[object]:
+    return [{"name": "bytes"}, {"name": "zstd", "configuration": {"level": level}}]
+
+
+def tensorstore_rechunk(output: str, source: str, chunks: Sequence[int], way: str) -> None:
+    array = open_tensorstore(source)
+    target = create_tensorstore(output, array, chunks, zstd(3))
+    if way == "all in memory":
+        target.write(array.read().result(), can_reference_source_data_indefinitely=True).result()
+    else:
+        target.write(array).result()
 
 
 def dask_rechunk(output: str, source: str, chunks: Sequence[int]) -> None:
     array = da.from_zarr(source).rechunk(tuple(chunks))
-    da.store(array, create(output, array.shape, array.dtype.str, chunks), lock=False)
+    da.store(array, create_zarr(output, array.shape, chunks, array.dtype, None), lock=False)
 
 
-def dask_transpose(output: str, source: str, chunks: Sequence[int]) -> None:
-    values = np.load(source, mmap_mode="r")
-    array = da.from_array(values, chunks=tuple(chunks), name=False).T
-    da.store(
-        array,
-        np.lib.format.open_memmap(output, "w+", array.dtype, array.shape),
-        lock=False,
-    )
+def tensorstore(bench: Bench, source: Path, chunks: Sequence[int], ways: Sequence[str]) -> Timing | None:
+    settings = [[source, chunks, way] for way in ways]
+    return bench.best(tensorstore_rechunk, settings, [source], bench.folder / "theirs.zarr")
 
 
-def turn_case(
-    shape: Sequence[int],
-    dtype: str,
-    chunks: Sequence[Sequence[int]],
-    cap: str,
-    bench: Bench,
-) -> list[str]:
-    flat, source, output = (bench.folder / name for name in ("in.npy", "in.zarr", "out.zarr"))
-    random_npy(flat, shape, dtype)
-    values = np.load(flat, mmap_mode="r")
-    create(source, shape, dtype, chunks[0])[...] = values
-    problem = {"kind": "rechunk", "input": source, "chunks": chunks[1], "memory": cap}
-    cells = bench.against_copy(problem, [source], output, flat)
-    assert np.array_equal(np.asarray(zarr.open_array(output)[...]), values)
-    del values  # Pages that are mapped cannot be evicted.
-    remove(flat)
-    return [*cells, bench.best_peer("rechunk", [[source, chunks[1]]], [source], output)]
+def check(source: Path, output: Path, box: Any) -> None:
+    np.testing.assert_array_equal(read_zarr(output, box), read_zarr(source, box))
+
+
+def copy_case(bench: Bench) -> list[str]:
+    source, output = camera_volume(bench.folder / "in.zarr", bench.scaled(256), CUBE, 3), bench.folder / "out.zarr"
+    measured = against_limit(bench, {"kind": "rechunk", "input": source}, [source], output)
+    check(source, output, -1)
+    peer = tensorstore(bench, source, CUBE, ["streaming", "all in memory"])
+    return measured.cells(1.15) + measured.beside("tensorstore", peer)
+
+
+def series_case(compressor: str, bench: Bench) -> list[str]:
+    source, output = temperatures(bench.folder / "in.zarr", bench.scaled(SERIES[0])), bench.folder / "out.zarr"
+    chunks = [bench.scaled(SERIES[0]), *SERIES[1:]]
+    problem = {"kind": "rechunk", "input": source, "chunks": chunks, "compressor": compressor}
+    measured = against_limit(bench, problem, [source], output)
+    check(source, output, np.s_[-24:, -30:, -30:])
+    peer = tensorstore(bench, source, chunks, ["all in memory"])
+    if compressor != "auto" or not peer:
+        return measured.cells(1.3) + measured.beside("tensorstore", peer)
+    theirs, speed = measured.beside("tensorstore with zstd", peer, at_least=3)
+    size = ratio(stored_bytes(output) / stored_bytes(bench.folder / "theirs.zarr"), at_most=1.1)
+    return [*measured.cells(1.3), theirs, f"{speed}, at a size of {size}"]
+
+
+def turn_case(bench: Bench) -> list[str]:
+    shape, output = (bench.scaled(SIDE), SIDE), bench.folder / "out.zarr"
+    source, chunks = random_zarr(bench.folder / "in.zarr", shape, (64, SIDE), "f8"), [shape[0], 64]
+    measured = against_limit(bench, {"kind": "rechunk", "input": source, "chunks": chunks}, [source], output)
+    check(source, output, np.s_[-64:, -200:])
+    peer = bench.best(dask_rechunk, [[source, chunks]], [source], output)
+    return measured.cells(2.1) + measured.beside("Dask", peer)
 
 
 def transpose_case(bench: Bench) -> list[str]:
-    source, output = bench.folder / "in.npy", bench.folder / "out.npy"
-    random_npy(source, SHAPE, "f8")
-    problem = {"kind": "rechunk", "input": source, "axes": [1, 0], "memory": "256 MiB"}
-    cells = bench.against_copy(problem, [source], output, source)
-    assert np.array_equal(np.load(output, mmap_mode="r")[::61], np.load(source, mmap_mode="r").T[::61])
-    return [
-        *cells,
-        bench.best_peer(
-            "transpose",
-            [[source, [side, side]] for side in (2048, 4096)],
-            [source],
-            output,
-        ),
-    ]
+    source, output = random_npy(bench.folder / "in.npy", (bench.scaled(SIDE), SIDE), "f8"), bench.folder / "out.npy"
+    measured = against_limit(bench, {"kind": "rechunk", "input": source, "axes": [1, 0]}, [source], output)
+    corners = [np.load(path, mmap_mode="r")[-100:, -100:] for path in (source, output)]
+    np.testing.assert_array_equal(corners[0].T, corners[1])
+    return measured.cells(2.1)
 
 
-ROWS_TO_COLUMNS = [(64, 16384), (16384, 64)]
-
-if __name__ == "__main__":
-    main(
+TABLES = [
+    Table(
+        "rechunk",
+        COLUMNS,
         {
-            "corner-turn": partial(turn_case, SHAPE, "f8", ROWS_TO_COLUMNS, "256 MiB"),
-            "corner-turn-48": partial(turn_case, SHAPE, "f8", ROWS_TO_COLUMNS, "48 MiB"),
-            "maps-to-series": partial(
-                turn_case,
-                (8760, 181, 360),
-                "f4",
-                [(24, 181, 360), (8760, 10, 10)],
-                "256 MiB",
-            ),
-            "npy-transpose": transpose_case,
+            "Copy, zstd": copy_case,
+            "Maps to series, zstd": partial(series_case, "zstd"),
+            "Maps to series, `auto`": partial(series_case, "auto"),
+            "Rows to columns": turn_case,
+            "Transpose": transpose_case,
         },
-        {"rechunk": dask_rechunk, "transpose": dask_transpose},
     )
+]
