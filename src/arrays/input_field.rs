@@ -1,14 +1,13 @@
 //! How a problem names an input: by a path, as raw binary, as many files, or by a description for planning alone.
 
-use std::path::PathBuf;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::locate;
 use crate::{
     base::error::Result,
     input::{Document, Never, Shaped},
-    storage::{self, Compression, Dataset, Dtype, Files, JoinAxis, Layout, Raw, Stored},
+    storage::{self, Compression, Dataset, Dtype, Files, JoinAxis, Layout, Location, Raw, Stored},
 };
 
 /// The path of an array in .npy, Zarr, NetCDF, HDF5 or TIFF; raw binary; many files; or a description for planning.
@@ -67,8 +66,8 @@ enum Order {
 
 /// What an input's field names. No file has been opened yet.
 pub enum Input<'a> {
-    Path(PathBuf),
-    Raw(PathBuf, Raw),
+    Path(Location),
+    Raw(Location, Raw),
     /// With the `variable` to take from each.
     Files(Files, Option<&'a String>),
     Described(&'a Description),
@@ -77,7 +76,7 @@ pub enum Input<'a> {
 impl<'a> Input<'a> {
     pub fn read(document: &Document, key: &str, field: &'a ArrayField) -> Result<Self> {
         let input = match field {
-            Shaped::Scalar(path) => Self::Path(document.path(path)),
+            Shaped::Scalar(path) => Self::Path(locate(document, key, path)?),
             Shaped::Mapping(fields) => fields.input(document, key)?,
             Shaped::List(never) => match *never {},
         };
@@ -87,7 +86,7 @@ impl<'a> Input<'a> {
             Self::Described(..) => &[],
         };
         for path in paths {
-            document.depend_on(storage::container(path).into());
+            document.depend_on(storage::container(path).to_path_buf());
         }
         Ok(input)
     }
@@ -132,7 +131,7 @@ impl Description {
         let raw = || self.elements(document, key).map(|(layout, dtype)| Raw { layout, dtype, offset: self.offset });
         let Some(files) = &self.files else {
             return match &self.path {
-                Some(path) => Ok(Input::Raw(document.path(path), raw()?)),
+                Some(path) => Ok(Input::Raw(locate(document, &format!("{key}.path"), path)?, raw()?)),
                 None => Ok(Input::Described(self)),
             };
         };
@@ -141,13 +140,18 @@ impl Description {
             (None, Some(name)) => JoinAxis::Stack(name.clone()),
             _ => return Err(document.error(key, "`files` needs one of `along: DIMENSION` and `stack: NEW_DIMENSION`")),
         };
+        let files_key = format!("{key}.files");
         let paths = match files {
-            Shaped::Scalar(pattern) => storage::expand(&document.path(""), pattern),
-            Shaped::List(paths) if paths.is_empty() => Err("the list is empty".into()),
-            Shaped::List(paths) => Ok(paths.iter().map(|path| document.path(path)).collect()),
+            Shaped::Scalar(pattern) => {
+                let found = storage::expand(&document.path(""), pattern);
+                found.map_err(|why| document.error(&files_key, why))?.into_iter().map(Location::from).collect()
+            }
+            Shaped::List(paths) if paths.is_empty() => return Err(document.error(&files_key, "the list is empty")),
+            Shaped::List(paths) => {
+                paths.iter().map(|path| locate(document, &files_key, path)).collect::<Result<_>>()?
+            }
             Shaped::Mapping(never) => match *never {},
         };
-        let paths = paths.map_err(|why| document.error(&format!("{key}.files"), why))?.into();
         let files = Files {
             paths,
             axis,

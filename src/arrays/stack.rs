@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side};
+use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side, locate};
 use crate::{
     base::error::Result,
     input::{Count, Document, Shaped},
@@ -99,9 +99,9 @@ impl Target {
     /// The `output` of a group, as it was written.
     pub(super) fn group_name<'a>(document: &Document, fields: &'a OutputFields) -> Result<&'a str> {
         let written = fields.output.as_deref().unwrap_or("planned.zarr");
-        let path = document.path(written).components().collect::<std::path::PathBuf>();
+        let path = locate(document, "output", written)?.normalized();
         if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr"))
-            || path.parent().is_some_and(Zarr::is_group)
+            || path.parent().is_some_and(|folder| Zarr::is_group(&folder))
         {
             let why =
                 "several arrays make a Zarr group, whose name must end in .zarr and which cannot be inside another";
@@ -118,7 +118,7 @@ impl Target {
         members: &[Self],
         attributes: Map<String, Value>,
     ) -> Result<Self> {
-        let path = document.path(Self::group_name(document, fields)?).components().collect();
+        let path = locate(document, "output", Self::group_name(document, fields)?)?.normalized();
         let stacked = |layout: &Layout| Layout {
             shape: [&[names.len() as u64], &layout.shape[..]].concat(),
             chunks: after_ones(1, &layout.chunks),

@@ -1,20 +1,20 @@
 //! The output of a problem, as it is planned before anything is written. Every array kind chooses its encoding here.
 
-use std::{
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{ops::Range, path::Path};
 
 use serde_json::{Map, Value, json};
 
 use super::{
     Array, Dims, OutputFields, PerAxis,
     chunking::{self, Side},
+    locate,
 };
 use crate::{
     base::{error::Result, format},
     input::Document,
-    storage::{Compression, Dtype, Encoding, Inheritance, Layout, Losses, Metadata, Planned, Values, Zarr, permuted},
+    storage::{
+        Compression, Dtype, Encoding, Inheritance, Layout, Location, Losses, Metadata, Planned, Values, Zarr, permuted,
+    },
 };
 
 pub struct Wanted<'a> {
@@ -51,7 +51,8 @@ pub struct Target {
 impl Target {
     pub fn plan(document: &Document, wanted: Wanted) -> Result<Self> {
         let Wanted { fields, like, values, dtype: produced, .. } = &wanted;
-        let path = fields.output.as_ref().map(|written| document.path(written).components().collect::<PathBuf>());
+        let path = fields.output.as_ref().map(|written| locate(document, "output", written)).transpose()?;
+        let path = path.map(Location::normalized);
         let is_zarr = match &path {
             Some(path) => names_zarr(path).map_err(|why| document.error("output", why))?,
             None => fields.zarr_key().is_some() || like.layout.chunks.is_some(),
@@ -146,7 +147,7 @@ impl Wanted<'_> {
     fn plan_zarr(
         &self,
         document: &Document,
-        path: &Path,
+        path: &Location,
         flat: Layout,
         dtype: Dtype,
         metadata: Metadata,
@@ -211,12 +212,12 @@ impl Wanted<'_> {
 }
 
 /// Whether a path names a Zarr array rather than a `.npy` file.
-fn names_zarr(path: &Path) -> Result<bool, &'static str> {
+fn names_zarr(path: &Location) -> Result<bool, &'static str> {
     let ends_in = |path: &Path, extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     match path.parent() {
         _ if ends_in(path, "npy") => Ok(false),
         _ if ends_in(path, "zarr") => Ok(true),
-        Some(folder) if ends_in(folder, "zarr") || Zarr::is_group(folder) => Ok(true),
+        Some(folder) if ends_in(&folder, "zarr") || Zarr::is_group(&folder) => Ok(true),
         _ => Err("the name must end in .npy or .zarr, or be inside a Zarr group"),
     }
 }

@@ -4,10 +4,60 @@
 
 pub mod local;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    ffi::OsString,
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use super::corrupt;
+use super::{Stamp, corrupt};
 use crate::base::error::{Error, Result};
+
+/// A file system or a bucket, in which everything has a full name. [`Location`](super::Location) describes the methods.
+pub trait Store: Send + Sync {
+    /// How all its names start.
+    fn root(&self) -> &Path;
+
+    fn is_file(&self, name: &Path) -> io::Result<bool>;
+
+    fn open(&self, name: &Path) -> io::Result<Object>;
+
+    fn read(&self, name: &Path) -> io::Result<Option<Vec<u8>>>;
+
+    fn put(&self, name: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<()>;
+
+    fn put_file(&self, name: &Path, file: &Path) -> Result<()>;
+
+    fn put_if_absent(&self, name: &Path, bytes: &[u8]) -> io::Result<bool>;
+
+    fn list(&self, folder: &Path, visit: &mut dyn FnMut(Listed) -> Result<()>) -> Result<()>;
+
+    fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>>;
+
+    fn delete(&self, name: &Path) -> io::Result<()>;
+
+    fn delete_all(&self, folder: &Path) -> io::Result<()>;
+
+    fn read_folder(&self, folder: &Path) -> Result<Box<dyn ReadStore>>;
+
+    fn write_folder(&self, folder: &Path, staged: &Path) -> Result<Box<dyn WriteStore>>;
+
+    /// Covers a file, or a folder and its Zarr metadata.
+    fn stamp_metadata(&self, name: &Path) -> Stamp;
+
+    /// Covers a file, or all that is under a folder.
+    fn stamp_contents(&self, name: &Path, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp>;
+}
+
+/// An object that a listing found.
+pub struct Listed<'a> {
+    /// Its name from the listed folder on.
+    pub key: &'a str,
+    pub size: u64,
+    /// Text that changes when the object does, and is the same on every machine.
+    pub version: &'a str,
+}
 
 pub trait ReadAt: Send + Sync {
     /// Fills `into`, or fails with [`io::ErrorKind::UnexpectedEof`].
@@ -76,5 +126,44 @@ impl Object {
             io::ErrorKind::UnexpectedEof => corrupt(&self.path, "the file is truncated"),
             _ => Error::io(&self.path, cause),
         }
+    }
+}
+
+/// Reads an object's metadata in order.
+pub struct ObjectReader {
+    object: Object,
+    position: u64,
+}
+
+impl ObjectReader {
+    pub fn size(&self) -> u64 {
+        self.object.size
+    }
+}
+
+impl From<Object> for ObjectReader {
+    fn from(object: Object) -> Self {
+        Self { object, position: 0 }
+    }
+}
+
+impl Read for ObjectReader {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let length = self.size().saturating_sub(self.position).min(into.len() as u64) as usize;
+        self.object.bytes.read_index_at(self.position, &mut into[..length])?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl Seek for ObjectReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            SeekFrom::End(step) => self.size().checked_add_signed(step),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

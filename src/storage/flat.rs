@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     ArrayReader, ArraySource, ArrayWriter, Conversion, IoPool, Layout, Losses, Region, Stored, View,
-    bytes::{Object, WriteAt, local},
+    bytes::{Object, WriteAt},
     dense::DenseBlock,
     file::DiskFile,
     layout::{permuted, volume},
@@ -25,7 +25,7 @@ pub struct FlatSource {
 
 impl ArraySource for FlatSource {
     fn open<'a>(&'a self, array: &'a Stored) -> Result<Box<dyn ArrayReader + 'a>> {
-        Ok(Box::new(FlatReader::new(local::open_file(&array.path)?, self.offset, &array.layout)))
+        Ok(Box::new(FlatReader::new(array.path.open()?, self.offset, &array.layout)))
     }
 }
 

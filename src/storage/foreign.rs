@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    ArrayReader, ArraySource, Contents, Dataset, Dtype, IoPool, Layout, MemoryNeeds, Metadata, Region, Stamp, Stored,
-    Variable, View, dataset::child, lengths, volume, zarr::json,
+    ArrayReader, ArraySource, Contents, Dataset, Dtype, IoPool, Layout, Location, MemoryNeeds, Metadata, Region, Stamp,
+    Stored, Variable, View, dataset::child, lengths, volume, zarr::json,
 };
 use crate::base::error::{Error, Result};
 
@@ -79,7 +79,7 @@ impl Entry {
         let array = || {
             let dtype = Dtype::from_descr(&descr)?;
             let layout = Layout { compressed: chunks.is_some(), chunks, ..Layout::flat(shape.clone(), dtype.size()) };
-            Ok(Stored::new(path, layout.checked()?, dtype, metadata.clone(), source))
+            Ok(Stored::new(&path.into(), layout.checked()?, dtype, metadata.clone(), source))
         };
         let contents = match strings {
             Some(strings) => Contents::Strings(strings),
@@ -110,11 +110,11 @@ impl ArraySource for Source {
     }
 
     // Only the owner could tell whether its array has changed.
-    fn stamp_metadata(&self, _path: &Path) -> Stamp {
+    fn stamp_metadata(&self, _path: &Location) -> Stamp {
         Stamp::default()
     }
 
-    fn stamp_contents(&self, _path: &Path, _is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
+    fn stamp_contents(&self, _path: &Location, _is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
         Ok(Stamp::default())
     }
 }

@@ -8,14 +8,15 @@ mod netcdf3;
 mod raw;
 mod tiff;
 
-use std::{fs, path::Path};
+use std::fs;
 
 use header::HeaderReader;
 pub use raw::Raw;
 
 use super::{
-    Stored, Zarr,
+    Location, Stored, Zarr,
     dataset::{Dataset, within},
+    location::cause,
     npy, zarr,
 };
 
@@ -36,38 +37,71 @@ const FOREIGN: [(&[u8], &str); 8] = [
 
 impl Dataset {
     /// Reads the metadata of a file or folder, or of a group or array in a file.
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Location) -> Result<Self, String> {
         Self::open_some(path, &|_| true)
     }
 
-    pub(super) fn open_some(path: &Path, wanted: Wanted) -> Result<Self, String> {
-        let file = container(path);
-        let opened = match fs::metadata(file) {
-            Ok(found) if found.is_file() => {
-                let member = path.strip_prefix(file).expect("it is an ancestor").to_string_lossy();
-                open_member(file, &member, wanted)
+    pub(super) fn open_some(path: &Location, wanted: Wanted) -> Result<Self, String> {
+        let failed = |at: &Location, why: String| format!("{}: {why}", at.display());
+        match find(path).map_err(|why| failed(path, why))? {
+            Found::File(file) => {
+                let member = path.strip_prefix(&*file).expect("it is an ancestor").to_string_lossy();
+                open_member(&file, &member, wanted).map_err(|why| failed(&file, why))
             }
-            Ok(_) if Zarr::holds_group(path) => zarr::list(path, wanted),
-            _ => return Stored::inspect(path).map(Self::of_array),
-        };
-        opened.map_err(|why| format!("{}: {why}", file.display()))
+            Found::Folder if Zarr::holds_group(path) => zarr::list(path, wanted).map_err(|why| failed(path, why)),
+            Found::Folder => Stored::of_zarr(path).map(Self::of_array),
+        }
     }
 
     /// Like [`Self::open`], for a path that must lead to one array.
-    pub fn open_array(path: &Path) -> Result<(Stored, Vec<String>), String> {
-        if path.is_dir() {
-            return Ok((Stored::inspect(path)?, Vec::new()));
+    pub fn open_array(path: &Location) -> Result<(Stored, Vec<String>), String> {
+        if let Ok(Found::Folder) = find(path) {
+            return Ok((Stored::of_zarr(path)?, Vec::new()));
         }
         Self::open(path)?.into_array(path).map_err(|why| format!("{}: {why}", path.display()))
     }
 }
 
-/// The file that a path goes on into, or else the path itself.
-pub fn container(path: &Path) -> &Path {
-    path.ancestors().find(|above| above.exists()).filter(|found| found.is_file()).unwrap_or(path)
+enum Found {
+    /// The path is this file, or goes on into it.
+    File(Location),
+    Folder,
 }
 
-fn open_member(path: &Path, member: &str, wanted: Wanted) -> Result<Dataset, String> {
+fn find(path: &Location) -> Result<Found, String> {
+    let Some(local) = path.local() else { return find_remote(path) };
+    if let Some(file) = local.ancestors().find(|above| above.exists()).filter(|found| found.is_file()) {
+        return Ok(Found::File(file.into()));
+    }
+    match fs::metadata(local) {
+        Ok(found) if found.is_dir() => Ok(Found::Folder),
+        Ok(_) => Err("this is neither a file nor a Zarr folder".into()),
+        Err(cause) => Err(cause.to_string()),
+    }
+}
+
+/// A store has no folders, only objects whose names start alike. It may refuse a name that it does not have.
+fn find_remote(path: &Location) -> Result<Found, String> {
+    let mut refusal = None;
+    let mut holds = |answer: Result<bool, String>| answer.map_err(|why| _ = refusal.get_or_insert(why)) == Ok(true);
+    if holds(path.is_file().map_err(cause)) {
+        return Ok(Found::File(path.clone()));
+    } else if holds(zarr::is_node(path)) {
+        return Ok(Found::Folder);
+    }
+    let file = path.ancestors().skip(1).find(|above| holds(above.is_file().map_err(cause)));
+    file.map(Found::File).ok_or_else(|| refusal.unwrap_or_else(|| "there is no such object, nor Zarr metadata".into()))
+}
+
+/// The file that a path goes on into, or else the path itself.
+pub fn container(path: &Location) -> Location {
+    match find(path) {
+        Ok(Found::File(file)) => file,
+        _ => path.clone(),
+    }
+}
+
+fn open_member(path: &Location, member: &str, wanted: Wanted) -> Result<Dataset, String> {
     let file = HeaderReader::open(path)?;
     if let Some(found) = read(&file, member, &|path| within(member, path).is_some_and(wanted))?.into_member(member) {
         return Ok(found);

@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    ArrayReader, ArraySource, Dtype, IoPool, Layout, MemoryNeeds, Metadata, Number, Stamp, Stored, View, volume,
+    ArrayReader, ArraySource, Dtype, IoPool, Layout, Location, MemoryNeeds, Metadata, Number, Stamp, Stored, View,
+    volume,
 };
 use crate::base::error::Result;
 
@@ -19,7 +20,7 @@ impl Stored {
         let dtype = Dtype::of(Number::I64);
         let layout = Layout::flat(vec![values.len() as u64], dtype.size());
         let metadata = Metadata { dimension_names: Some(vec![Some(dimension.into())]), ..Metadata::default() };
-        Self::new(dimension.as_ref(), layout, dtype, Arc::new(metadata), Inline(values))
+        Self::new(&Path::new(dimension).into(), layout, dtype, Arc::new(metadata), Inline(values))
     }
 }
 
@@ -36,11 +37,11 @@ impl ArraySource for Inline {
         Vec::new()
     }
 
-    fn stamp_metadata(&self, _path: &Path) -> Stamp {
+    fn stamp_metadata(&self, _path: &Location) -> Stamp {
         Stamp::default()
     }
 
-    fn stamp_contents(&self, _path: &Path, _is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
+    fn stamp_contents(&self, _path: &Location, _is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
         Ok(Stamp::default())
     }
 }

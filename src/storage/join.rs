@@ -12,7 +12,7 @@ mod variable;
 
 use std::{
     collections::{HashMap, HashSet},
-    path::{Path, PathBuf},
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -26,7 +26,7 @@ use rayon::prelude::*;
 use variable::{Joining, Piece, Rule};
 
 use super::{
-    Contents, Dataset, Raw, Stored, Variable,
+    Contents, Dataset, Location, Raw, Stored, Variable,
     dataset::{PHONY, split},
     formats::Wanted,
 };
@@ -40,7 +40,7 @@ const BATCH: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Files {
     /// There is at least one.
-    pub paths: Arc<[PathBuf]>,
+    pub paths: Arc<[Location]>,
     pub axis: JoinAxis,
     /// Whether the user gave their order, and not a pattern.
     pub listed: bool,
@@ -125,7 +125,7 @@ impl Files {
         member.expect("it was selected").into_array(Path::new(""))
     }
 
-    fn open_file(&self, path: &Path, wanted: Wanted) -> Result<Dataset, String> {
+    fn open_file(&self, path: &Location, wanted: Wanted) -> Result<Dataset, String> {
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Error::Cancelled.to_string());
         }
@@ -193,7 +193,7 @@ impl Files {
         }
     }
 
-    fn examine(&self, path: &Path, survey: &Survey) -> Result<Findings, String> {
+    fn examine(&self, path: &Location, survey: &Survey) -> Result<Findings, String> {
         let dataset = self.open_file(path, &|name| survey.wanted.as_ref().is_none_or(|all| all.contains(name)))?;
         let pair = Pair { first: &self.paths[0], other: path };
         if dataset.is_array() != survey.first.is_array() {

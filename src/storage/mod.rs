@@ -2,7 +2,7 @@
 //!
 //! | Seam | Its traits | Implemented by |
 //! |---|---|---|
-//! | [`bytes`] | `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`] |
+//! | [`bytes`] | `Store`, behind a [`Location`]; `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`] |
 //! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`], [`formats`], [`join`], [`foreign`] |
 //! | [`target`] | `ArrayTarget`, `ArrayWriter` | [`npy`], [`zarr`] |
 //!
@@ -28,6 +28,7 @@ mod io_pool;
 mod join;
 mod layout;
 pub mod limits;
+mod location;
 mod npy;
 mod outgoing;
 mod place;
@@ -54,6 +55,7 @@ pub use inherit::{Inheritance, Values};
 pub use io_pool::{IoPool, Workspaces};
 pub use join::{Files, JoinAxis, expand};
 pub use layout::{Layout, Region, lengths, permuted, tiles, volume};
+pub use location::Location;
 pub use place::Place;
 pub use sample::CodecWork;
 pub use source::{ArrayReader, ArraySource, MemoryNeeds, Metadata, Stored};

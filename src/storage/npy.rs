@@ -3,9 +3,8 @@
 mod literal;
 
 use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
+    io::{ErrorKind, Read},
+    path::Path,
     sync::Arc,
 };
 
@@ -13,7 +12,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{
-    ArrayTarget, ArrayWriter, Dtype, Layout, PAGE, Planned, Stored,
+    ArrayTarget, ArrayWriter, Dtype, Layout, Location, PAGE, Planned, Stored,
     flat::{FlatSource, FlatWriter},
 };
 use crate::base::error::Result;
@@ -23,10 +22,15 @@ const MAX_HEADER: u32 = 256 << 10;
 /// `numpy.load` refuses a longer header unless told otherwise, so padding must not pass this.
 const NUMPY_MAX_HEADER: usize = 10_000;
 
-pub fn inspect(path: &Path) -> Result<Stored, String> {
-    let mut file = File::open(path).map_err(|cause| cause.to_string())?;
-    let size = file.metadata().map_err(|cause| cause.to_string())?.len();
-    let mut read = |bytes: &mut [u8]| file.read_exact(bytes).map_err(|_| "the file is truncated within its header");
+pub fn inspect(path: &Location) -> Result<Stored, String> {
+    let mut file = path.reader().map_err(|cause| cause.to_string())?;
+    let size = file.get_ref().size();
+    let mut read = |bytes: &mut [u8]| {
+        file.read_exact(bytes).map_err(|cause| match cause.kind() {
+            ErrorKind::UnexpectedEof => "the file is truncated within its header".into(),
+            _ => cause.to_string(),
+        })
+    };
 
     let mut start = [0; 8];
     read(&mut start)?;
@@ -78,7 +82,7 @@ impl ArrayTarget for NpyTarget {
 }
 
 impl Planned {
-    pub fn npy(path: PathBuf, layout: Layout, dtype: Dtype) -> Self {
+    pub fn npy(path: Location, layout: Layout, dtype: Dtype) -> Self {
         Self { path, layout, dtype, metadata: Arc::default(), conversion: None, target: Arc::new(NpyTarget) }
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Planned, StagedOutput, Zarr, npy,
+    Location, Planned, StagedOutput, Zarr, npy,
     zarr::{self, Group},
 };
 use crate::base::{
@@ -20,7 +20,7 @@ use crate::base::{
 
 /// An output's path with no link in it, found safe to write.
 pub struct Place {
-    pub path: PathBuf,
+    pub path: Location,
     /// Whether an array is there, to be replaced.
     pub taken: bool,
     /// The Zarr group that the output joins, which may be yet to be made.
@@ -31,14 +31,14 @@ pub struct Place {
 impl Place {
     pub fn check(planned: &Planned, inputs: &[&Path], force: bool) -> Result<Self> {
         let group =
-            |path: &Path| planned.zarr().map_or(Ok(None), |zarr| Group::to_join(path, zarr, &planned.layout.shape));
+            |path: &Location| planned.zarr().map_or(Ok(None), |zarr| Group::to_join(path, zarr, &planned.layout.shape));
         Self::resolve(&planned.path, inputs, force, group)
     }
 
     /// The place of a whole Zarr group.
-    pub fn check_group(output: &Path, inputs: &[&Path], force: bool) -> Result<Self> {
+    pub fn check_group(output: &Location, inputs: &[&Path], force: bool) -> Result<Self> {
         Self::resolve(output, inputs, force, |path| match path.parent() {
-            Some(folder) if zarr::is_node(folder) => {
+            Some(folder) if zarr::is_node(&folder)? => {
                 Err("a dataset cannot be written inside another Zarr store".into())
             }
             _ => Ok(None),
@@ -46,13 +46,13 @@ impl Place {
     }
 
     fn resolve(
-        output: &Path,
+        output: &Location,
         inputs: &[&Path],
         force: bool,
-        group: impl Fn(&Path) -> Result<Option<Group>, String>,
+        group: impl Fn(&Location) -> Result<Option<Group>, String>,
     ) -> Result<Self> {
         let refuse = |why: &str| Error::Input(format!("{}: {why}", output.display()));
-        let absolute = std::path::absolute(output).map_err(|cause| refuse(&cause.to_string()))?;
+        let absolute = std::path::absolute(&**output).map_err(|cause| refuse(&cause.to_string()))?;
         let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or_else(|| refuse("this names no file"))?;
         let no_folder = || refuse("the folder for this output does not exist");
         let existing = folder.ancestors().find(|above| above.symlink_metadata().is_ok()).ok_or_else(no_folder)?;
@@ -81,15 +81,15 @@ impl Place {
                 ))
             })?;
             if !force {
-                let what = if Zarr::holds_group(&path) { "group" } else { "array" };
+                let what = if Zarr::holds_group(&path.as_path().into()) { "group" } else { "array" };
                 return Err(refuse(&format!("this {what} exists; pass --force to replace it")));
             }
         }
         let folder = path.parent().ok_or_else(no_folder)?;
-        let group = group(&path).map_err(|why| refuse(&why))?;
+        let group = group(&path.as_path().into()).map_err(|why| refuse(&why))?;
         // Missing folders are made only as Zarr groups.
         let folder = if is_absent { group.as_ref().and(Some(&*existing)).ok_or_else(no_folder)? } else { folder };
-        Ok(Self { folder: folder.into(), path, taken, group })
+        Ok(Self { folder: folder.into(), path: path.into(), taken, group })
     }
 
     /// The nearest folder above the output that exists.
@@ -150,7 +150,7 @@ fn depends_on(input: &Path, place: &Path) -> bool {
 /// Succeeds if `path` is an array and nothing more, or a group of ours. The error says what it is instead.
 fn check_replaceable(path: &Path) -> Result<(), String> {
     if path.is_dir() {
-        return zarr::check_replaceable(path);
+        return zarr::check_replaceable(&path.into());
     }
     let magic = || {
         let mut magic = [0; npy::MAGIC.len()];

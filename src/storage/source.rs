@@ -6,14 +6,13 @@
 use std::{
     any::Any,
     fmt::Debug,
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use serde_json::{Map, Value};
 
-use super::{Buffer, Dtype, IoPool, Layout, Packing, Region, Stamp, View, Zarr, npy, volume, zarr};
+use super::{Buffer, Dtype, IoPool, Layout, Location, Packing, Region, Stamp, View, Zarr, volume, zarr};
 use crate::base::error::Result;
 
 const MAX_LOADED: u64 = 32 << 20;
@@ -21,7 +20,7 @@ const MAX_LOADED: u64 = 32 << 20;
 #[derive(Clone, Debug)]
 pub struct Stored {
     /// The file or folder that holds it.
-    pub path: PathBuf,
+    pub path: Location,
     pub layout: Layout,
     pub dtype: Dtype,
     pub metadata: Arc<Metadata>,
@@ -66,12 +65,12 @@ pub trait ArraySource: Any + Debug + Send + Sync {
     }
 
     /// A stamp that changes if the facts may have. `path` is the array's.
-    fn stamp_metadata(&self, path: &Path) -> Stamp {
+    fn stamp_metadata(&self, path: &Location) -> Stamp {
         Stamp::of_metadata(path)
     }
 
     /// A stamp that changes if any element may have.
-    fn stamp_contents(&self, path: &Path, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
+    fn stamp_contents(&self, path: &Location, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
         Stamp::of_contents(path, is_interrupted)
     }
 }
@@ -99,21 +98,21 @@ pub trait ArrayReader: Sync {
 }
 
 impl Stored {
-    pub fn new(path: &Path, layout: Layout, dtype: Dtype, metadata: Arc<Metadata>, source: impl ArraySource) -> Self {
+    pub fn new(
+        path: &Location,
+        layout: Layout,
+        dtype: Dtype,
+        metadata: Arc<Metadata>,
+        source: impl ArraySource,
+    ) -> Self {
         let stamp = source.stamp_metadata(path);
-        Self { path: path.into(), layout, dtype, metadata, source: Arc::new(source), stamp }
+        Self { path: path.clone(), layout, dtype, metadata, source: Arc::new(source), stamp }
     }
 
-    /// Reads the metadata of a `.npy` file or a Zarr array, and none of its elements.
-    pub fn inspect(path: &Path) -> Result<Self, String> {
+    /// Reads the metadata of a Zarr array, and none of its elements.
+    pub fn of_zarr(path: &Location) -> Result<Self, String> {
         let before = Stamp::of_metadata(path);
-        let found = match fs::metadata(path) {
-            Ok(found) if found.is_dir() => zarr::inspect(path),
-            Ok(found) if found.is_file() => npy::inspect(path),
-            Ok(_) => Err("this is neither a file nor a Zarr folder".into()),
-            Err(cause) => Err(cause.to_string()),
-        };
-        let mut found = found.map_err(|why| format!("{}: {why}", path.display()))?;
+        let mut found = zarr::inspect(path).map_err(|why| format!("{}: {why}", path.display()))?;
         if Stamp::of_metadata(path) != before {
             // The facts may be of the old files and the stamp of the new, so it must match neither.
             found.stamp = Stamp::default();

@@ -94,12 +94,12 @@ impl StagedOutput {
     pub fn publish(self, place: &Place) -> Result<()> {
         place.group.iter().try_for_each(|group| group.establish())?;
         let flags = if place.taken { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
-        let renamed = match renameat_with(CWD, self.path(), CWD, &place.path, flags) {
+        let renamed = match renameat_with(CWD, self.path(), CWD, &*place.path, flags) {
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => self.rename_plainly(place),
             renamed => renamed.map_err(io::Error::from),
         };
         // A new group is a new entry in the folder above it, too.
-        let mut folders = place.path.ancestors().skip(1).take_while(|folder| folder.starts_with(place.folder()));
+        let mut folders = Path::ancestors(&place.path).skip(1).take_while(|folder| folder.starts_with(place.folder()));
         let synced = renamed.and_then(|()| folders.try_for_each(|folder| File::open(folder)?.sync_all()));
         synced.map_err(|cause| Error::io(&place.path, cause))?;
         place.group.iter().try_for_each(|group| group.list(&place.path))
@@ -107,15 +107,15 @@ impl StagedOutput {
 
     /// For file systems, such as NFS, that cannot exchange two names.
     fn rename_plainly(&self, place: &Place) -> io::Result<()> {
-        if !place.taken || (place.path.is_file() && self.path().is_file()) {
-            return fs::rename(self.path(), &place.path);
+        if !place.taken || (Path::is_file(&place.path) && self.path().is_file()) {
+            return fs::rename(self.path(), &*place.path);
         }
         // Set aside where no later run would clear it, in case this one dies between the two renames.
         let aside = tempfile::Builder::new().prefix("replaced-by-outcore-").tempdir_in(place.folder())?;
         let earlier = aside.path().join("earlier");
-        fs::rename(&place.path, &earlier)?;
-        fs::rename(self.path(), &place.path).inspect_err(|_| {
-            if fs::rename(&earlier, &place.path).is_err() {
+        fs::rename(&*place.path, &earlier)?;
+        fs::rename(self.path(), &*place.path).inspect_err(|_| {
+            if fs::rename(&earlier, &*place.path).is_err() {
                 drop(aside.keep());
             }
         })

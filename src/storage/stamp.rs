@@ -13,7 +13,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::interrupted;
+use super::{Location, interrupted};
 use crate::base::error::{Error, Result};
 
 /// The files of a Zarr array from which a plan is made.
@@ -25,7 +25,16 @@ pub struct Stamp(u64);
 
 impl Stamp {
     /// Covers a file, or a folder and its Zarr metadata.
-    pub fn of_metadata(path: &Path) -> Self {
+    pub fn of_metadata(location: &Location) -> Self {
+        location.store().stamp_metadata(location)
+    }
+
+    /// Covers a file, or all that is under a folder.
+    pub fn of_contents(location: &Location, is_interrupted: impl Fn() -> bool) -> Result<Self> {
+        location.store().stamp_contents(location, &is_interrupted)
+    }
+
+    pub(super) fn of_metadata_files(path: &Path) -> Self {
         let mut stamp = Self(identity(path).unwrap_or(0));
         for path in METADATA_FILES.map(|name| path.join(name)).iter().map(AsRef::as_ref).chain([path]) {
             stamp.add(path, fs::metadata(path).ok());
@@ -33,8 +42,7 @@ impl Stamp {
         stamp
     }
 
-    /// Covers a file, or all that is under a folder.
-    pub fn of_contents(path: &Path, is_interrupted: impl Fn() -> bool) -> Result<Self> {
+    pub(super) fn of_files(path: &Path, is_interrupted: &dyn Fn() -> bool) -> Result<Self> {
         let mut stamp = Self::default();
         for entry in WalkDir::new(path).follow_links(true) {
             if is_interrupted() {

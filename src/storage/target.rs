@@ -3,20 +3,17 @@
 //! [`Planned`] holds the facts, which are all that a plan sees. A run has its [`ArrayTarget`] start the array somewhere
 //! within a [`StagedOutput`](super::StagedOutput), which gives an [`ArrayWriter`].
 
-use std::{
-    any::Any,
-    fmt::Debug,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{any::Any, fmt::Debug, path::Path, sync::Arc};
 
-use super::{Codecs, Compression, Conversion, Dtype, IoPool, Layout, Losses, MemoryNeeds, Metadata, View, Zarr};
+use super::{
+    Codecs, Compression, Conversion, Dtype, IoPool, Layout, Location, Losses, MemoryNeeds, Metadata, View, Zarr,
+};
 use crate::base::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Planned {
     /// Where it will be once it is published.
-    pub path: PathBuf,
+    pub path: Location,
     pub layout: Layout,
     pub dtype: Dtype,
     pub metadata: Arc<Metadata>,

@@ -26,7 +26,7 @@ mod v2;
 mod v3;
 mod writer;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 pub use codec::Codecs;
 pub use compression::Compression;
@@ -42,7 +42,7 @@ use serde_json::Value;
 use shard::Sharding;
 use walkdir::WalkDir;
 
-use super::{Dtype, Layout, Metadata, Stored};
+use super::{Dtype, Layout, Location, Metadata, Stored, location::cause};
 
 /// Where xarray keeps the dimension names of a Zarr 2 array.
 pub(super) const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
@@ -79,26 +79,33 @@ enum Node {
     Other,
 }
 
-fn node(folder: &Path) -> Node {
-    if folder.join(v3::FILE).is_file() {
+/// Fails if the store does not say whether the metadata is there.
+fn find_node(folder: &Location) -> Result<Node, String> {
+    let has = |name| folder.join(name).is_file().map_err(|error| format!("{name}: {}", cause(error)));
+    Ok(if has(v3::FILE)? {
         let is_group = outline::look_up(&folder.join(v3::FILE), "node_type").is_some_and(|found| found == "group");
         if is_group { Node::Group(Version::Three) } else { Node::Array(Version::Three) }
-    } else if folder.join(v2::FILE).is_file() {
+    } else if has(v2::FILE)? {
         Node::Array(Version::Two)
-    } else if folder.join(v2::GROUP).is_file() {
+    } else if has(v2::GROUP)? {
         Node::Group(Version::Two)
     } else {
         Node::Other
-    }
+    })
+}
+
+/// For a folder that is only near an input or an output, and to which the user may have no access.
+fn node(folder: &Location) -> Node {
+    find_node(folder).unwrap_or(Node::Other)
 }
 
 /// Whether a folder is a Zarr array or group.
-pub fn is_node(folder: &Path) -> bool {
-    node(folder) != Node::Other
+pub fn is_node(folder: &Location) -> Result<bool, String> {
+    Ok(find_node(folder)? != Node::Other)
 }
 
-pub fn inspect(folder: &Path) -> Result<Stored, String> {
-    match node(folder) {
+pub fn inspect(folder: &Location) -> Result<Stored, String> {
+    match find_node(folder)? {
         Node::Array(Version::Two) => v2::read(folder),
         Node::Array(Version::Three) => v3::read(folder),
         Node::Group(_) => Err(format!("this is a Zarr group, not an array; {}", list_arrays(folder))),
@@ -106,18 +113,10 @@ pub fn inspect(folder: &Path) -> Result<Stored, String> {
     }
 }
 
-fn list_arrays(group: &Path) -> String {
-    let mut arrays = Vec::new();
-    let mut walk = WalkDir::new(group).min_depth(1).sort_by_file_name().into_iter();
-    while let Some(entry) = walk.next().filter(|_| arrays.len() <= MAX_LISTED) {
-        let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-        match node(entry.path()) {
-            Node::Group(_) => continue,
-            Node::Array(_) => arrays.push(entry.path().display().to_string()),
-            Node::Other => {}
-        }
-        walk.skip_current_dir();
-    }
+fn list_arrays(group: &Location) -> String {
+    let nodes = listing::nodes(group).flatten();
+    let arrays = nodes.filter(|(_, node)| matches!(node, Node::Array(_))).take(MAX_LISTED + 1);
+    let arrays = arrays.map(|(folder, _)| folder.display().to_string()).collect_vec();
     match arrays.len() {
         0 => "it holds no arrays".into(),
         1..=MAX_LISTED => format!("name one of its arrays: {}", arrays.join(", ")),
@@ -126,7 +125,7 @@ fn list_arrays(group: &Path) -> String {
 }
 
 /// Succeeds if a folder holds a Zarr array and nothing else, or a group as outcore wrote it. The error says what it is instead.
-pub fn check_replaceable(folder: &Path) -> Result<(), String> {
+pub fn check_replaceable(folder: &Location) -> Result<(), String> {
     match node(folder) {
         Node::Array(Version::Two) => {}
         Node::Array(Version::Three)
@@ -138,7 +137,7 @@ pub fn check_replaceable(folder: &Path) -> Result<(), String> {
         [v3::FILE, v2::FILE, v2::ATTRIBUTES, ".DS_Store"].contains(&name)
             || name.strip_prefix('c').unwrap_or(name).chars().all(|c| c == '.' || c.is_ascii_digit())
     };
-    let mut entries = WalkDir::new(folder).min_depth(1).into_iter().flatten();
+    let mut entries = WalkDir::new(&**folder).min_depth(1).into_iter().flatten();
     match entries.find(|entry| !entry.file_name().to_str().is_some_and(belongs)) {
         Some(stranger) => Err(format!("a folder that also holds {}", stranger.path().display())),
         None => Ok(()),
@@ -147,7 +146,7 @@ pub fn check_replaceable(folder: &Path) -> Result<(), String> {
 
 impl Zarr {
     /// Whether a folder is a Zarr group or would be made one, so that an array in it needs no `.zarr` in its name.
-    pub fn is_group(folder: &Path) -> bool {
+    pub fn is_group(folder: &Location) -> bool {
         Group::at(folder, Version::Three).is_some()
     }
 
@@ -156,7 +155,7 @@ impl Zarr {
         self.version as u64
     }
 
-    pub(super) fn holds_group(folder: &Path) -> bool {
+    pub(super) fn holds_group(folder: &Location) -> bool {
         matches!(node(folder), Node::Group(_))
     }
 
@@ -168,7 +167,7 @@ impl Zarr {
         Layout { chunks: Some(chunks), shards, compressed, ..Layout::flat(shape, dtype.size()) }.checked()
     }
 
-    fn stored(self, path: &Path, shape: Vec<u64>, chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {
+    fn stored(self, path: &Location, shape: Vec<u64>, chunks: Vec<u64>, dtype: Dtype) -> Result<Stored, String> {
         Ok(Stored::new(path, self.layout(shape, chunks, &dtype)?, dtype, self.metadata.clone(), self))
     }
 

@@ -19,7 +19,7 @@ use crate::{
         metrics::Metrics,
     },
     kind::{Execution, RunOptions},
-    storage::{Hierarchy, Place, StagedOutput, Stamp},
+    storage::{Hierarchy, Location, Place, StagedOutput, Stamp},
 };
 
 /// The most arrays that a note names.
@@ -28,7 +28,7 @@ const NAMED_IN_A_NOTE: usize = 3;
 #[derive(Clone, Debug)]
 pub struct GroupOutput {
     /// Only a run needs it.
-    pub path: Option<PathBuf>,
+    pub path: Option<Location>,
     pub hierarchy: Hierarchy,
     /// The files and folders that the output must not be in, or replace.
     pub inputs: Vec<PathBuf>,
@@ -62,7 +62,7 @@ impl GroupOutput {
         let started = Instant::now();
         let staged = StagedOutput::begin(self.place(options)?.folder())?;
         let (top, jobs) = (staged.path(), members.iter().map(|member| member.job).collect_vec());
-        let stamp = |name: &str| Stamp::of_contents(&top.join(name), || budget.is_interrupted());
+        let stamp = |name: &str| Stamp::of_contents(&top.join(name).into(), || budget.is_interrupted());
         let weight = |job: &ArrayJob| job.output.layout.bytes() as f64 + 1.0;
         let total: f64 = jobs.iter().map(|job| weight(job)).sum();
 

@@ -101,7 +101,7 @@ fn damage_value(value: &mut Value, rng: &mut Rng) {
 /// Plans a copy, and reads all of the array if it is small.
 fn read_all(array: &Path) -> Result<Option<Vec<u8>>> {
     let job = job(&json!({"input": array, "memory": "1 GiB"}))?;
-    let stored = &Stored::inspect(array).unwrap();
+    let stored = &Stored::of_zarr(&array.into()).unwrap();
     let layout = &stored.layout;
     if [layout.bytes(), layout.grain_bytes(), job.workspace_buffer].iter().any(|&bytes| bytes > MOST_BYTES) {
         return Ok(None);

@@ -130,7 +130,7 @@ fn no_damage_to_a_header_panics() {
         let mut damaged = whole.clone();
         damaged[rng.usize(..110)] = if rng.bool() { rng.u8(..) } else { whole[rng.usize(..110)] };
         fs::write(&file, damaged).unwrap();
-        accepted += usize::from(crate::storage::Stored::inspect(file.path()).is_ok());
+        accepted += usize::from(crate::storage::Dataset::open_array(&file.path().into()).is_ok());
     }
     assert!((1..1000).contains(&accepted), "{accepted}");
 }

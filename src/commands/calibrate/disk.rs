@@ -90,13 +90,13 @@ fn round(reader: &mut Mover, writer: &mut Mover, folder: &Path, store: &Path) ->
 
     let chunked = Layout { chunks: Some(vec![1, SMALL]), ..Layout::flat(vec![MOST_CHUNKS, SMALL], 1) };
     let encoding = Encoding { write_empty_chunks: true, ..Encoding::default() };
-    let planned = Zarr::plan(store, chunked, Dtype::of(Number::U8), Metadata::default(), &encoding);
+    let planned = Zarr::plan(&store.into(), chunked, Dtype::of(Number::U8), Metadata::default(), &encoding);
     let planned = planned.expect("Zarr has bytes");
     let chunks = planned.create(store)?;
     let eight = |index| vec![8 * index..8 * (index + 1), 0..SMALL];
     let (made, making) = writer.write(&*chunks, MOST_CHUNKS / 8, eight)?;
     chunks.write_metadata()?;
-    let stored = Stored::inspect(store).map_err(Error::Stopped)?;
+    let stored = Stored::of_zarr(&store.into()).map_err(Error::Stopped)?;
     let file = ((making + reader.read(&*stored.open()?, made, eight)?.1) / 16.0 - small).max(0.0);
 
     // The model charges each request apart, so its cost is taken out here. A disk that streams pays only part of

@@ -1,6 +1,6 @@
 //! Reads a dataset's problem, and makes of it one problem for each array.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -13,12 +13,12 @@ use super::{
 use crate::{
     arrays::{
         ArrayField, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts, default_memory,
-        execute::group::GroupOutput,
+        execute::group::GroupOutput, locate,
     },
     base::error::{Error, Result},
     input::{Bytes, Document, OneOrMany, Shaped, WrittenChoices, alternatives},
     kind::{self, Kind},
-    storage::{Contents, Dataset, Hierarchy, Variable, ome},
+    storage::{Contents, Dataset, Hierarchy, Location, Variable, ome},
 };
 
 const MAX_ARRAYS: usize = 100_000;
@@ -265,9 +265,9 @@ fn check_readable(document: &Document, dataset: &Dataset) -> Result<()> {
     Ok(())
 }
 
-fn output_path(document: &Document, dataset: &Dataset, encoding: &OutputFields) -> Result<Option<PathBuf>> {
+fn output_path(document: &Document, dataset: &Dataset, encoding: &OutputFields) -> Result<Option<Location>> {
     let Some(written) = &encoding.output else { return Ok(None) };
-    let path: PathBuf = document.path(written).components().collect();
+    let path = locate(document, "output", written)?.normalized();
     if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zarr")) {
         return Ok(Some(path));
     }

@@ -1,5 +1,7 @@
 //! The file system as a store: a folder, whose files are its objects.
 
+mod file_system;
+
 use std::{
     fs::{self, File},
     io,
@@ -7,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+pub use file_system::FileSystem;
 use walkdir::WalkDir;
 
 use super::{Growing, Object, ReadStore, WriteAt, WriteStore};
@@ -20,14 +23,6 @@ use crate::{
         system,
     },
 };
-
-pub fn open_file(path: &Path) -> Result<Object> {
-    let open = || {
-        let file = DiskFile::open(path)?;
-        io::Result::Ok(Object { path: path.into(), size: file.cached().metadata()?.len(), bytes: Arc::new(file) })
-    };
-    open().map_err(|cause| Error::io(path, cause))
-}
 
 pub struct Folder {
     path: PathBuf,

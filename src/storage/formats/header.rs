@@ -1,27 +1,26 @@
 //! Reads the metadata of a file, trusting none of the offsets and lengths that it gives.
 
-use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::Path, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
-use crate::storage::Stamp;
+use crate::storage::{Location, Stamp, bytes::ReadAt, location::cause};
 
 /// The most that one piece of metadata may take, such as an attribute or a table of offsets.
 pub const MAX_PIECE: u64 = 32 << 20;
 
 #[derive(Clone)]
 pub struct HeaderReader {
-    pub path: Arc<Path>,
+    pub path: Arc<Location>,
     pub size: u64,
     /// The state of the file before any of it was read.
     pub stamp: Stamp,
-    file: Arc<File>,
+    file: Arc<dyn ReadAt>,
 }
 
 impl HeaderReader {
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Location) -> Result<Self, String> {
         let stamp = Stamp::of_metadata(path);
-        let file = File::open(path).map_err(|cause| cause.to_string())?;
-        let size = file.metadata().map_err(|cause| cause.to_string())?.len();
-        Ok(Self { path: path.into(), size, stamp, file: Arc::new(file) })
+        let file = path.open().map_err(cause)?;
+        Ok(Self { path: path.clone().into(), size: file.size, stamp, file: file.bytes })
     }
 
     /// Refuses bytes that are past the end of the file.
@@ -36,7 +35,7 @@ impl HeaderReader {
         self.extent(offset, length)?;
         check_piece(length)?;
         let mut bytes = vec![0; length as usize];
-        self.file.read_exact_at(&mut bytes, offset).map_err(|cause| cause.to_string())?;
+        self.file.read_index_at(offset, &mut bytes).map_err(|cause| cause.to_string())?;
         Ok(bytes)
     }
 

@@ -13,8 +13,9 @@ use super::{
 use crate::{
     base::error::Result,
     storage::{
-        ArrayReader, ArraySource, Contents, Dtype, IoPool, Layout, MemoryNeeds, Metadata, Stored, Variable, View,
-        bytes::{Object, ReadAt, local},
+        ArrayReader, ArraySource, Contents, Dtype, IoPool, Layout, Location, MemoryNeeds, Metadata, Stored, Variable,
+        View,
+        bytes::{Object, ReadAt},
         chunked::ChunkReader,
         dense::DenseBlock,
         flat::FlatReader,
@@ -111,7 +112,7 @@ impl Declaration {
         let layout = elements.layout(&variable.shape);
         Arc::make_mut(&mut variable.metadata).fill = elements.fill;
         variable.contents = Contents::Array(Box::new(Stored {
-            path: file.path.to_path_buf(),
+            path: Location::clone(&file.path),
             layout,
             dtype: elements.dtype,
             metadata: variable.metadata.clone(),
@@ -136,7 +137,7 @@ impl ArraySource for Placement {
         let layout = &array.layout;
         let fill = || array.metadata.fill.clone().unwrap_or_else(|| vec![0; layout.itemsize as usize]);
         let file = || {
-            let object = local::open_file(&array.path)?;
+            let object = array.path.open()?;
             Result::<_>::Ok(Object { bytes: Arc::new(CachingShortReads(object.bytes)), ..object })
         };
         Ok(match self {

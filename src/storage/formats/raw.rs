@@ -1,9 +1,9 @@
 //! Raw binary: elements with no metadata, which the problem gives instead.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use super::header::HeaderReader;
-use crate::storage::{Dataset, Dtype, Layout, Stored, flat::FlatSource};
+use crate::storage::{Dataset, Dtype, Layout, Location, Stored, flat::FlatSource};
 
 #[derive(Clone, Debug)]
 pub struct Raw {
@@ -14,12 +14,12 @@ pub struct Raw {
 }
 
 impl Raw {
-    pub fn open(&self, path: &Path) -> Result<Dataset, String> {
+    pub fn open(&self, path: &Location) -> Result<Dataset, String> {
         self.read(path).map_err(|why| format!("{}: {why}", path.display()))
     }
 
-    fn read(&self, path: &Path) -> Result<Dataset, String> {
-        if path.exists() && !path.is_file() {
+    fn read(&self, path: &Location) -> Result<Dataset, String> {
+        if path.local().is_some_and(|path| path.exists() && !path.is_file()) {
             return Err("raw binary must be a plain file".into());
         }
         let (size, offset) = (HeaderReader::open(path)?.size, self.offset.unwrap_or(0));

@@ -1,11 +1,11 @@
 //! Checks that files belong together: the joined coordinate goes one way, and the other coordinates are the same.
 
-use std::{any::Any, cmp::Ordering, path::PathBuf};
+use std::{any::Any, cmp::Ordering};
 
 use itertools::{Itertools, izip};
 
 use super::{Pair, source::Joined};
-use crate::storage::{Contents, Dataset, Dtype, Number, Packing, Variable, dtype::Scalar};
+use crate::storage::{Contents, Dataset, Dtype, Location, Number, Packing, Variable, dtype::Scalar};
 
 /// Of a longer coordinate, only the start is compared.
 const MAX_COMPARED: u64 = 1 << 16;
@@ -41,7 +41,7 @@ impl Ends {
 }
 
 /// `ends` and `paths` have an entry for each file.
-pub fn check_order(name: &str, whole: &Variable, ends: &[Option<Ends>], paths: &[PathBuf]) -> Result<(), String> {
+pub fn check_order(name: &str, whole: &Variable, ends: &[Option<Ends>], paths: &[Location]) -> Result<(), String> {
     let Contents::Array(array) = &whole.contents else { return Ok(()) };
     let joined: &Joined = (&*array.source as &dyn Any).downcast_ref().expect("it was joined");
     let Some(dtype) = ordered_as(&array.dtype) else { return Ok(()) };
@@ -54,7 +54,7 @@ pub fn check_order(name: &str, whole: &Variable, ends: &[Option<Ends>], paths: &
         if scale < 0.0 { order.map(Ordering::reverse) } else { order }
     };
     let mut direction = None;
-    let mut previous: Option<(Scalar, &PathBuf)> = None;
+    let mut previous: Option<(Scalar, &Location)> = None;
     for (ends, part, path) in izip!(ends, &joined.parts, paths) {
         let Some(Ends(ends)) = ends else { continue };
         let value = |mut element: [u8; 8]| {

@@ -11,8 +11,8 @@ use super::adjustment::{Common, Meaning};
 use crate::{
     base::error::Result,
     storage::{
-        ArrayReader, ArraySource, Dtype, IoPool, Layout, MemoryNeeds, Metadata, Stamp, Stored, View, corrupt,
-        formats::container, volume,
+        ArrayReader, ArraySource, Dtype, IoPool, Layout, Location, MemoryNeeds, Metadata, Stamp, Stored, View, corrupt,
+        volume,
     },
 };
 
@@ -28,7 +28,7 @@ const SURVEY_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
 pub struct Joined {
-    pub paths: Arc<[PathBuf]>,
+    pub paths: Arc<[Location]>,
     /// One for each path.
     pub parts: Vec<Part>,
     pub axis: usize,
@@ -49,19 +49,30 @@ pub struct Part {
 /// What a file's source needs to be opened, apart from the file's path and length.
 #[derive(Debug, PartialEq)]
 pub struct Form {
-    /// The array's own folder within a Zarr group.
-    member: Option<PathBuf>,
+    holder: Holder,
     layout: Layout,
     pub dtype: Dtype,
     fill: Option<Vec<u8>>,
+}
+
+/// Where an array's own file or folder is, from the path that was listed.
+#[derive(Debug, PartialEq)]
+enum Holder {
+    /// Within a Zarr group.
+    Below(PathBuf),
+    /// So many levels up, if the path goes on into a file.
+    Above(usize),
 }
 
 impl Form {
     pub fn of(array: &Stored, file: &Path, joined_axis: Option<usize>) -> Self {
         let mut layout = array.layout.clone();
         joined_axis.into_iter().for_each(|axis| layout.shape[axis] = 0);
-        let member = array.path.strip_prefix(file).ok().filter(|member| *member != Path::new(""));
-        Self { member: member.map(Into::into), layout, dtype: array.dtype.clone(), fill: array.metadata.fill.clone() }
+        let holder = match file.ancestors().position(|above| above == &*array.path) {
+            Some(levels) => Holder::Above(levels),
+            None => Holder::Below(array.path.strip_prefix(file).expect("a member is below its group").into()),
+        };
+        Self { holder, layout, dtype: array.dtype.clone(), fill: array.metadata.fill.clone() }
     }
 }
 
@@ -70,9 +81,12 @@ impl Joined {
         index.checked_sub(1).map_or(0, |before| self.parts[before].end)
     }
 
-    fn path(&self, index: usize) -> PathBuf {
+    fn path(&self, index: usize) -> Location {
         let file = &self.paths[index];
-        self.parts[index].form.member.as_ref().map_or_else(|| container(file).into(), |member| file.join(member))
+        match &self.parts[index].form.holder {
+            Holder::Below(member) => file.join(member),
+            &Holder::Above(levels) => file.ancestors().nth(levels).expect("the array's path was found above"),
+        }
     }
 
     fn layout_of(&self, index: usize) -> Layout {
@@ -160,14 +174,14 @@ impl ArraySource for Joined {
     }
 
     fn paths(&self, _: &Path) -> Vec<PathBuf> {
-        (0..self.parts.len()).map(|index| self.path(index)).collect()
+        (0..self.parts.len()).map(|index| self.path(index).to_path_buf()).collect()
     }
 
-    fn stamp_metadata(&self, _: &Path) -> Stamp {
+    fn stamp_metadata(&self, _: &Location) -> Stamp {
         self.parts.iter().enumerate().map(|(index, part)| part.source.stamp_metadata(&self.path(index))).sum()
     }
 
-    fn stamp_contents(&self, _: &Path, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
+    fn stamp_contents(&self, _: &Location, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
         let parts = self.parts.iter().enumerate();
         parts.map(|(index, part)| part.source.stamp_contents(&self.path(index), is_interrupted)).sum()
     }

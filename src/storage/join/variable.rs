@@ -1,6 +1,6 @@
 //! One variable of many files: what must agree among them, and how their pieces become a whole.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     base::format,
     storage::{
-        ArraySource, Contents, Dataset, Metadata, Stamp, Stored, Variable,
+        ArraySource, Contents, Dataset, Location, Metadata, Stamp, Stored, Variable,
         dataset::{MAX_STRINGS, PHONY},
         zarr::{DIMENSIONS, packing},
     },
@@ -117,7 +117,7 @@ impl<'a> Rule<'a> {
 /// The pieces of the files so far.
 pub struct Joining<'a> {
     rule: &'a Rule<'a>,
-    paths: &'a Arc<[PathBuf]>,
+    paths: &'a Arc<[Location]>,
     length: u64,
     parts: Vec<Part>,
     stamp: Stamp,
@@ -128,7 +128,7 @@ pub struct Joining<'a> {
 }
 
 impl<'a> Joining<'a> {
-    pub fn new(rule: &'a Rule, paths: &'a Arc<[PathBuf]>) -> Self {
+    pub fn new(rule: &'a Rule, paths: &'a Arc<[Location]>) -> Self {
         let parts = Vec::with_capacity(paths.len());
         Self {
             rule,
@@ -194,7 +194,7 @@ impl<'a> Joining<'a> {
             let why = "the files' chunks do not form one grid, so a run may read more than the plan counts";
             notes.push(why.into());
         }
-        let path = self.paths[0].parent().unwrap_or(&self.paths[0]).into();
+        let path = self.paths[0].parent().unwrap_or_else(|| self.paths[0].clone());
         Ok(Stored { path, layout, dtype, metadata: metadata.into(), source: Arc::new(joined), stamp: self.stamp }
             .into())
     }

@@ -4,22 +4,20 @@
 //! It is edited as text, one entry at a time, in memory that does not grow with its size.
 
 use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom, Write},
+    io::{self, Read, Seek, SeekFrom},
     ops::Range,
-    path::{Path, PathBuf},
 };
 
 use serde_json::Value;
 
 use super::{Version, json, outline::Members, v2, v3};
-use crate::base::{
-    error::{Error, Result},
-    output::write_whole,
+use crate::{
+    base::error::{Error, Result},
+    storage::Location,
 };
 
 pub struct Consolidated {
-    file: PathBuf,
+    file: Location,
     version: Version,
 }
 
@@ -27,7 +25,7 @@ pub struct Consolidated {
 type Edit = (Range<u64>, String);
 
 impl Consolidated {
-    pub fn of(group: &Path, version: Version) -> Self {
+    pub fn of(group: &Location, version: Version) -> Self {
         Self { file: group.join(if version == Version::Two { ".zmetadata" } else { v3::FILE }), version }
     }
 
@@ -44,11 +42,11 @@ impl Consolidated {
         if edits.is_empty() {
             return Ok(());
         }
-        write_whole(&self.file, |out| {
-            let mut old = File::open(&self.file)?;
+        self.file.put_with(&mut |out| {
+            let mut old = self.file.reader()?;
             let mut copied = 0;
             for (span, text) in &edits {
-                io::copy(&mut (&old).take(span.start - copied), out)?;
+                io::copy(&mut old.by_ref().take(span.start - copied), out)?;
                 out.write_all(text.as_bytes())?;
                 copied = old.seek(SeekFrom::Start(span.end))?;
             }
@@ -61,7 +59,7 @@ impl Consolidated {
             Version::Two => &["metadata"],
             Version::Three => &["consolidated_metadata", "metadata"],
         };
-        let entries = if self.file.is_file() { Members::of(&self.file, keys) } else { Ok(None) };
+        let entries = if json::is_there(&self.file)? { Members::of(&self.file, keys) } else { Ok(None) };
         let edits = entries.and_then(|entries| entries.map_or(Ok(Vec::new()), |found| self.place(found, path, files)));
         edits.map_err(|why| format!("cannot update the consolidated metadata in {}: {why}", self.file.display()))
     }

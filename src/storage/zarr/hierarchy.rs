@@ -188,7 +188,7 @@ fn members(top: &Path) -> io::Result<Vec<(String, bool)>> {
     let mut walk = WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_type().is_dir());
     while let Some(entry) = walk.next().transpose()? {
         let path = entry.path().strip_prefix(top).expect("the walk starts there").to_string_lossy().into_owned();
-        let is_group = matches!(node(entry.path()), Node::Group(_));
+        let is_group = matches!(node(&entry.path().into()), Node::Group(_));
         found.push((path, is_group));
         if !is_group {
             walk.skip_current_dir();

@@ -3,22 +3,26 @@
 //!
 //! Those are held in strings behind a mark, so that attributes are written back as they came.
 
-use std::{fs::File, io::Read, path::Path};
+use std::io::Read;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::storage::dtype::Scalar;
+use crate::storage::{Location, dtype::Scalar, location::cause};
 
 const MAX_BYTES: u64 = 2 << 20;
 const MARK: char = '\0';
 const ESCAPED_MARK: &str = "\\u0000";
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
-pub fn read(path: &Path) -> Result<Value, String> {
+pub fn is_there(path: &Location) -> Result<bool, String> {
+    path.is_file().map_err(|error| format!("{}: {}", path.file_name().unwrap_or_default().display(), cause(error)))
+}
+
+pub fn read(path: &Location) -> Result<Value, String> {
     let failed = |why: String| format!("{}: {why}", path.file_name().unwrap_or_default().display());
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    let read = path.reader().and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|cause| failed(cause.to_string()))? as u64 > MAX_BYTES {
         return Err(failed("metadata is past the limit of 2 MiB".into()));
     }

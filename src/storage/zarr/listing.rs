@@ -1,47 +1,56 @@
 //! A Zarr group as a dataset: its groups, its arrays, and the values of its strings of any length.
 
-use std::path::Path;
-
 use serde_json::{Map, Value};
-use walkdir::WalkDir;
 
-use super::{Node, Version, Zarr, json, node, outline, v2, v3};
+use super::{Node, Version, Zarr, find_node, json, outline, v2, v3};
 use crate::storage::{
-    Buffer, Contents, Dataset, Stamp, Stored, Variable, chunked::ChunkLocator, dataset::MAX_STRINGS, formats::Wanted,
-    layout::cells, tiles,
+    Buffer, Contents, Dataset, Location, Stamp, Stored, Variable, chunked::ChunkLocator, dataset::MAX_STRINGS,
+    formats::Wanted, layout::cells, location::cause, tiles,
 };
 
 const STRING_CODEC: &str = "vlen-utf8";
 const MAX_STRING_BYTES: u64 = 32 << 20;
 
-pub fn list(top: &Path, wanted: Wanted) -> Result<Dataset, String> {
+pub fn list(top: &Location, wanted: Wanted) -> Result<Dataset, String> {
     let mut dataset = Dataset::default();
-    let mut walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
-    while let Some(entry) = walk.next() {
-        let entry = entry.map_err(|cause| cause.to_string())?;
-        if !entry.file_type().is_dir() {
-            continue;
-        }
-        let path = entry.path().strip_prefix(top).expect("the walk starts there").to_string_lossy().into_owned();
-        match node(entry.path()) {
+    for found in nodes(top) {
+        let (folder, node) = found?;
+        let path = folder.strip_prefix(&**top).expect("the walk starts there").to_string_lossy().into_owned();
+        match node {
             Node::Group(version) => {
-                let attributes = attributes(entry.path(), version).map_err(|why| format!("/{path}: {why}"))?;
+                let attributes = attributes(&folder, version).map_err(|why| format!("/{path}: {why}"))?;
                 dataset.groups.insert(path, attributes);
-                continue;
             }
             Node::Array(version) if wanted(&path) => {
-                dataset.variables.insert(path, variable(entry.path(), version).unwrap_or_else(Variable::unknown));
+                dataset.variables.insert(path, variable(&folder, version).unwrap_or_else(Variable::unknown));
             }
             Node::Array(_) | Node::Other => {}
         }
-        walk.skip_current_dir();
     }
     Ok(dataset)
 }
 
-fn attributes(group: &Path, version: Version) -> Result<Map<String, Value>, String> {
+/// A group and each folder in it or in a group below it, depth first and in order of their names.
+pub(super) fn nodes(top: &Location) -> impl Iterator<Item = Result<(Location, Node), String>> {
+    let mut pending = vec![top.clone()];
+    std::iter::from_fn(move || {
+        let folder = pending.pop()?;
+        let mut visit = || {
+            let node = find_node(&folder)?;
+            if let Node::Group(_) = node {
+                pending.extend(folder.folders().map_err(cause)?.into_iter().rev());
+            }
+            Ok(node)
+        };
+        let node: Result<Node, String> = visit();
+        let name = folder.strip_prefix(&**top).expect("the walk starts there").display();
+        Some(node.map(|node| (folder.clone(), node)).map_err(|why| format!("/{name}: {why}")))
+    })
+}
+
+fn attributes(group: &Location, version: Version) -> Result<Map<String, Value>, String> {
     let found = match version {
-        Version::Two if !group.join(v2::ATTRIBUTES).is_file() => Value::Null,
+        Version::Two if !json::is_there(&group.join(v2::ATTRIBUTES))? => Value::Null,
         Version::Two => json::read(&group.join(v2::ATTRIBUTES))?,
         // With its consolidated metadata, the whole file may be too large to parse.
         Version::Three => match outline::look_up(&group.join(v3::FILE), "attributes") {
@@ -56,9 +65,9 @@ fn attributes(group: &Path, version: Version) -> Result<Map<String, Value>, Stri
     }
 }
 
-fn variable(folder: &Path, version: Version) -> Result<Variable, String> {
+fn variable(folder: &Location, version: Version) -> Result<Variable, String> {
     let stamp = Stamp::of_metadata(folder);
-    let (file, parse): (_, fn(&Path, &Value) -> _) = match version {
+    let (file, parse): (_, fn(&Location, &Value) -> _) = match version {
         Version::Two => (v2::FILE, v2::parse),
         Version::Three => (v3::FILE, v3::parse),
     };

@@ -44,9 +44,8 @@ impl Multiscale {
     }
 
     fn of_level(array: &Stored) -> Option<Self> {
-        let (folder, name) =
-            (array.path.parent().filter(|folder| Zarr::is_group(folder))?, array.path.file_name()?.to_str()?);
-        let attributes = Dataset::open(folder).ok()?.groups.swap_remove("")?;
+        let (folder, name) = (array.path.parent().filter(Zarr::is_group)?, array.path.file_name()?.to_str()?);
+        let attributes = Dataset::open(&folder).ok()?.groups.swap_remove("")?;
         let (image, level) = ome::multiscales(&attributes).iter().find_map(|image| {
             Some((image, image["datasets"].as_array()?.iter().find(|level| level["path"] == name)?))
         })?;

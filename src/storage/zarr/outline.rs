@@ -3,15 +3,14 @@
 //! A group's consolidated metadata has no limit on its size, and its parsed tree takes fifty times as much.
 
 use std::{
-    fs::File,
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     ops::Range,
-    path::Path,
 };
 
 use serde_json::Value;
 
 use super::json;
+use crate::storage::{Location, bytes::ObjectReader};
 
 /// Keys, and the values that are looked up, are short.
 const MAX_PARSED_BYTES: usize = 16 << 10;
@@ -24,15 +23,15 @@ pub struct Member {
 
 /// The members of one object, in their order.
 pub struct Members {
-    file: BufReader<File>,
+    file: BufReader<ObjectReader>,
     position: u64,
     has_ended: bool,
 }
 
 impl Members {
     /// Those of the object that `keys` lead to, unless they lead to nothing or to something else.
-    pub fn of(path: &Path, keys: &[&str]) -> io::Result<Option<Self>> {
-        let mut members = Self { file: BufReader::new(File::open(path)?), position: 0, has_ended: false };
+    pub fn of(path: &Location, keys: &[&str]) -> io::Result<Option<Self>> {
+        let mut members = Self { file: path.reader()?, position: 0, has_ended: false };
         if members.file.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
             members.seek(3)?;
         }
@@ -149,7 +148,7 @@ impl Members {
 }
 
 /// The short value of a key at the top of a file.
-pub fn look_up(path: &Path, key: &str) -> Option<Value> {
+pub fn look_up(path: &Location, key: &str) -> Option<Value> {
     let mut members = Members::of(path, &[]).ok()??;
     let value = members.value_of(key).ok()??;
     let mut text = vec![0; MAX_PARSED_BYTES.min((value.end - value.start) as usize)];

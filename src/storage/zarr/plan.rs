@@ -1,6 +1,6 @@
 //! Plans a Zarr output: its version and codecs, and its metadata in the form in which xarray looks for it.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use super::{
     shard::Sharding,
     types,
 };
-use crate::storage::{Dtype, Layout, Metadata, Planned, Stored};
+use crate::storage::{Dtype, Layout, Location, Metadata, Planned, Stored};
 
 /// How to store an output. What is not given follows the input.
 #[derive(Default)]
@@ -26,14 +26,14 @@ pub struct Encoding<'a> {
 
 impl Zarr {
     pub fn plan(
-        path: &Path,
+        path: &Location,
         layout: Layout,
         dtype: Dtype,
         mut metadata: Metadata,
         encoding: &Encoding,
     ) -> Result<Planned, String> {
         let like = encoding.input.and_then(Stored::zarr);
-        let group = path.parent().and_then(|folder| Group::at(folder, Version::Three));
+        let group = path.parent().and_then(|folder| Group::at(&folder, Version::Three));
         let version = match encoding.version {
             Some(2) => Version::Two,
             None if layout.shards.is_none() => {
@@ -90,7 +90,7 @@ impl Zarr {
         };
         zarr.codecs.check_size(layout.grain_bytes())?;
         let (layout, metadata) = (zarr.layout(layout.shape.clone(), layout.grain(), &dtype)?, zarr.metadata.clone());
-        Ok(Planned { path: path.into(), layout, dtype, metadata, conversion: None, target: Arc::new(zarr) })
+        Ok(Planned { path: path.clone(), layout, dtype, metadata, conversion: None, target: Arc::new(zarr) })
     }
 }
 

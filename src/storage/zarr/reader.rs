@@ -1,13 +1,11 @@
 //! Zarr as a source: a chunk is an object of its own, or a part of a shard.
 
-use std::path::Path;
-
 use super::{Zarr, shard::Shards};
 use crate::{
     base::error::Result,
     storage::{
-        ArrayReader, ArraySource, Layout, MemoryNeeds, Region, Stored,
-        bytes::{ReadStore, local::Folder},
+        ArrayReader, ArraySource, Layout, Location, MemoryNeeds, Region, Stored,
+        bytes::ReadStore,
         chunked::{ChunkLocator, ChunkReader, StoredChunk},
     },
 };
@@ -23,8 +21,8 @@ impl ArraySource for Zarr {
 }
 
 impl Zarr {
-    pub(super) fn chunks(&self, folder: &Path) -> Result<impl ChunkLocator + use<'_>> {
-        Ok(Chunks { zarr: self, store: Box::new(Folder::open(folder)?), shards: Shards::default() })
+    pub(super) fn chunks(&self, folder: &Location) -> Result<impl ChunkLocator + use<'_>> {
+        Ok(Chunks { zarr: self, store: folder.folder()?, shards: Shards::default() })
     }
 }
 

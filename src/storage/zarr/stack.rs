@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::{Codecs, Compression, Hierarchy, Zarr};
 use crate::{
     base::error::Result,
-    storage::{ArrayTarget, ArrayWriter, IoPool, Layout, Losses, MemoryNeeds, Planned, View},
+    storage::{ArrayTarget, ArrayWriter, IoPool, Layout, Location, Losses, MemoryNeeds, Planned, View},
 };
 
 #[derive(Debug)]
@@ -22,7 +22,7 @@ struct Stack {
 impl Zarr {
     /// The members must be Zarr arrays of one version.
     pub fn plan_stack(
-        path: PathBuf,
+        path: Location,
         layout: Layout,
         members: Vec<(String, Planned)>,
         attributes: Map<String, Value>,

@@ -1,7 +1,5 @@
 //! The metadata of Zarr version 2.
 
-use std::path::Path;
-
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -10,17 +8,17 @@ use super::{
     json::{self, field},
     names_from, types,
 };
-use crate::storage::{Dtype, Metadata, Planned, Stored};
+use crate::storage::{Dtype, Location, Metadata, Planned, Stored};
 
 pub const FILE: &str = ".zarray";
 pub const ATTRIBUTES: &str = ".zattrs";
 pub const GROUP: &str = ".zgroup";
 
-pub fn read(folder: &Path) -> Result<Stored, String> {
+pub fn read(folder: &Location) -> Result<Stored, String> {
     parse(folder, &json::read(&folder.join(FILE))?)
 }
 
-pub fn parse(folder: &Path, metadata: &Value) -> Result<Stored, String> {
+pub fn parse(folder: &Location, metadata: &Value) -> Result<Stored, String> {
     if metadata["zarr_format"] != 2 {
         return Err(format!("{FILE} does not say `\"zarr_format\": 2`"));
     }
@@ -37,7 +35,7 @@ pub fn parse(folder: &Path, metadata: &Value) -> Result<Stored, String> {
         codecs.push(codec["id"].as_str().unwrap_or_default(), codec, codec, &dtype)?;
     }
     let mut attributes = Map::new();
-    if folder.join(ATTRIBUTES).is_file() {
+    if json::is_there(&folder.join(ATTRIBUTES))? {
         let Value::Object(found) = json::read(&folder.join(ATTRIBUTES))? else {
             return Err(format!("{ATTRIBUTES} is not a JSON object"));
         };

@@ -1,7 +1,5 @@
 //! The metadata of Zarr version 3.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -13,7 +11,7 @@ use super::{
     shard::Sharding,
     types,
 };
-use crate::storage::{Layout, Metadata, Planned, Stored, layout::permuted};
+use crate::storage::{Layout, Location, Metadata, Planned, Stored, layout::permuted};
 
 pub const FILE: &str = "zarr.json";
 const KEYS: [&str; 11] = [
@@ -30,11 +28,11 @@ const KEYS: [&str; 11] = [
     "dimension_names",
 ];
 
-pub fn read(folder: &Path) -> Result<Stored, String> {
+pub fn read(folder: &Location) -> Result<Stored, String> {
     parse(folder, &json::read(&folder.join(FILE))?)
 }
 
-pub fn parse(folder: &Path, metadata: &Value) -> Result<Stored, String> {
+pub fn parse(folder: &Location, metadata: &Value) -> Result<Stored, String> {
     if metadata["zarr_format"] != 3 || metadata["node_type"] != "array" {
         return Err(format!("{FILE} does not describe an array of Zarr version 3"));
     }

@@ -14,7 +14,7 @@ use crate::{
     base::error::{Error, Result},
     storage::{
         ArrayTarget, ArrayWriter, IoPool, Layout, Losses, MemoryNeeds, Planned, Region, View,
-        bytes::{WriteAt, WriteStore, local::Folder},
+        bytes::{WriteAt, WriteStore},
         chunked::for_each_chunk,
         dense::DenseBlock,
         outgoing::{Converter, Outgoing},
@@ -26,7 +26,7 @@ impl ArrayTarget for Zarr {
         Ok(Box::new(Writer {
             zarr: self,
             array,
-            store: Box::new(Folder::create(staged)?),
+            store: array.path.stage(staged)?,
             shards: self.sharding.as_ref().map(ShardWriter::new),
             converter: Converter::new(array.conversion.clone()),
             objects: AtomicU64::new(0),
