@@ -45,6 +45,10 @@ pub enum Command {
     /// Print a commented starter problem
     #[command(after_help = "Example:\n  outcore new disk-sweep | outcore solve -")]
     New(catalogue::KindName),
+    /// Write an array to try `run` on
+    #[cfg(feature = "arrays")]
+    #[command(after_help = "Example:\n  outcore sample plate.npy")]
+    Sample(super::sample::Sample),
     /// Print the JSON Schema of a kind's problem files
     #[command(after_help = "Example:\n  outcore schema disk-sweep > disk-sweep.schema.json")]
     Schema(catalogue::KindName),

@@ -11,6 +11,8 @@ mod flags;
 #[cfg(feature = "arrays")]
 mod process;
 mod progress;
+#[cfg(feature = "arrays")]
+mod sample;
 mod signals;
 mod terminal;
 
@@ -66,6 +68,8 @@ fn dispatch(command: Command) -> Result<u8> {
         #[cfg(feature = "arrays")]
         Command::Calibrate(args) => calibrate::run(&args),
         Command::New(kind) => catalogue::new(&kind),
+        #[cfg(feature = "arrays")]
+        Command::Sample(args) => sample::run(&args),
         Command::Schema(kind) => catalogue::schema(&kind),
         Command::Machines(format) => catalogue::machines(format),
         Command::DiskSweep(command) => disk_sweep::run(command),
