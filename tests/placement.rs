@@ -167,6 +167,19 @@ fn a_workflow_with_cores_and_memory_is_solved_verified_and_drawn() {
 }
 
 #[test]
+fn a_tasks_memory_with_a_fraction_needs_a_unit() {
+    let solve = |memory: &str| {
+        let problem = format!("{{kind: placement, processors: 1, tasks: {{a: {{time: 1, memory: {memory}}}}}}}");
+        pipe(problem, &["solve", "-", "--json"])
+    };
+    solve("0.5").refused("tasks.a.memory: `0.5` has no unit");
+    solve("1.5").refused("write one like 1.5 GiB");
+    for (memory, bytes) in [("0.5 GiB", 1 << 29), ("2.5e3", 2500), ("333333.33", 333_333)] {
+        assert_eq!(solve(memory).json(0)["metrics"]["peak_memory_bytes"], bytes);
+    }
+}
+
+#[test]
 fn labels_are_shown_and_names_go_in_the_scheme() {
     let folder = tempdir().unwrap();
     write(folder.path(), "tasks.dot", "digraph { node [time=1] 1 [label=\"read\\nrows\"] 1 -> 2 }");

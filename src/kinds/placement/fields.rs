@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    graph::{self, Edge, Graph, MAX_TASKS, Task, Transfers},
+    graph::{self, Edge, Graph, MAX_TASKS, Task, TaskMemory, Transfers},
     problem::{MAX_PROCESSORS, MAX_TOTAL_CORES, Problem},
 };
 use crate::{
@@ -60,7 +60,7 @@ struct DetailedTask {
     cores: Option<Count<1, { u32::MAX as u64 }>>,
     /// The memory that it holds there, out of `machine.memory`. By default none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    memory: Option<Bytes>,
+    memory: Option<TaskMemory>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -164,7 +164,7 @@ fn task(field: Option<&TaskField>, processors: usize) -> Result<Task, String> {
     Ok(Task {
         pin: pin.transpose()?,
         cores: details.and_then(|details| details.cores.as_ref()).map_or(1, |cores| cores.0 as usize),
-        memory: details.and_then(|details| details.memory).map_or(0, |memory| memory.0),
+        memory: details.and_then(|details| details.memory).map_or(0, |TaskMemory(Bytes(bytes))| bytes),
         ..Task::new(times.iter().map(Seconds::picos).collect())
     })
 }

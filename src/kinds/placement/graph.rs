@@ -5,6 +5,7 @@ mod dot;
 mod json;
 mod node_link;
 mod stg;
+mod task_memory;
 #[cfg(test)]
 mod tests;
 mod transfers;
@@ -16,7 +17,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use self::attributes::Reader;
-pub use self::transfers::Transfers;
+pub use self::{task_memory::TaskMemory, transfers::Transfers};
 use crate::{
     base::{
         error::{Error, Result},

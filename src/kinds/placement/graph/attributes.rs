@@ -4,7 +4,7 @@ use std::{borrow::Cow, rc::Rc};
 
 use indexmap::IndexMap;
 
-use super::{Fault, Line, MAX_NAME_BYTES, Task, Transfers, quantity, quoted, weight};
+use super::{Fault, Line, MAX_NAME_BYTES, Task, TaskMemory, Transfers, quantity, quoted, weight};
 use crate::{
     base::{exact::Picos, format::shorten},
     input::{Bytes, parse_count},
@@ -78,7 +78,7 @@ impl Reader {
         Ok(Node {
             cost: self.cost(list, Owner::Node, name)?,
             cores: self.optional(list, "cores", name, cores).map(|(_, cores)| cores),
-            memory: self.optional(list, "memory", name, size).map(|(_, memory)| memory),
+            memory: self.optional(list, "memory", name, memory).map(|(_, memory)| memory),
             label: find(list, "label").map(|label| shorten(&label.value, MAX_NAME_BYTES).into()),
         })
     }
@@ -181,6 +181,10 @@ fn cores(text: &str) -> Result<usize, String> {
         0 => Err("a task has at least one core".into()),
         cores => Ok(usize::try_from(cores).unwrap_or(usize::MAX)),
     }
+}
+
+fn memory(text: &str) -> Result<u64, String> {
+    if text.contains(['.', 'e', 'E']) { quantity(text).map(|TaskMemory(Bytes(bytes))| bytes) } else { size(text) }
 }
 
 pub fn size(text: &str) -> Result<u64, String> {

@@ -146,6 +146,7 @@ fn a_fault_is_named_with_its_line(#[case] text: &str, #[case] line: usize, #[cas
 #[case("a -> b [time=soon, size=1000]", "a=1 b=1; a>b=2", "the `time` of `a` -> `b` is ignored")]
 #[case("a [cores=0]", "a=1; ", "the `cores` of `a` is ignored: a task has at least one core")]
 #[case("a [cores=many]", "a=1; ", "the `cores` of `a` is ignored: expected a number")]
+#[case("a [memory=0.5]", "a=1; ", "the `memory` of `a` is ignored: `0.5` has no unit")]
 #[case("a [memory=\"4 G\"]", "a=1; ", "the `memory` of `a` is ignored: `G` is ambiguous")]
 #[case("a -> b [size=9000, time=2]", "a=1 b=1; a>b=2", "`size` is ignored, because `time` wins")]
 #[case("a -> b [Weight=2, size=9000]", "a=1 b=1; a>b=2", "`size` is ignored, because `Weight` wins")]
