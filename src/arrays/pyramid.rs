@@ -9,7 +9,7 @@ use crate::{
     storage::Multiscale,
 };
 
-/// An image that is not yet Zarr gets chunks of about this many elements, as long on each axis that shrinks.
+/// An image that is not yet Zarr in tiles gets chunks of about this many elements, as long on each axis that shrinks.
 const CHUNK_ELEMENTS: f64 = (1 << 18) as f64;
 
 /// The levels of an image, before their number is known.
@@ -28,7 +28,11 @@ impl<'a> Pyramid<'a> {
         let dims = Dims(image.names().into_iter().map(|name| Some(name.into())).collect());
         let mut like = input.broadcast_to(&input.layout.shape, &dims);
         like.drop_steps();
-        if input.layout.chunks.is_none() || input.stored.as_ref().is_some_and(|stored| stored.zarr().is_none()) {
+        // A chunk that is a whole plane, say, would leave a viewer no tiles, and `levels: auto` one level.
+        let has_tiles = input.layout.chunks.as_ref().is_some_and(|chunks| {
+            izip!(chunks, &input.layout.shape, window).any(|(chunk, length, &side)| side > 1 && chunk < length)
+        });
+        if !has_tiles || input.stored.as_ref().is_some_and(|stored| stored.zarr().is_none()) {
             let shrinking = window.iter().filter(|&&side| side > 1).count().max(1);
             let side = 1 << (CHUNK_ELEMENTS.log2() / shrinking as f64) as u32;
             let sides = izip!(window, &input.layout.shape)

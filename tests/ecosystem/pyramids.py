@@ -75,6 +75,27 @@ def test_missing_values_stay_missing():
     assert level[...].tolist() == [[6, -9]] and level.attrs["scale_factor"] == 0.5
 
 
+def test_dtype_converts_each_level_as_it_is_written():
+    values = np.random.default_rng(4).uniform(0, 300, (24, 20)).astype("f4")
+    np.save("in.npy", values)
+    fields = {"input": "in.npy", "window": 2, "statistic": "mean", "levels": 3, "chunks": 2}
+    run("reduce", output="floats.zarr", **fields)
+    floats = [np.rint(zarr.open_array(f"floats.zarr/{level}")[...]) for level in range(3)]
+    later = [{"block": [4, 4], "buffers": 2, "levels": 2}]
+    for flags in [[], write_scheme({"passes": [{"block": [4, 8], "buffers": 1}], "levels": 1, "later": later})]:
+        result = run("reduce", *flags, output="bytes.zarr", dtype="uint8", **fields)
+        for image, level in zip(ngff_zarr.from_ngff_zarr("bytes.zarr", validate=True).images, floats, strict=True):
+            assert_same(np.asarray(image.data), level.clip(0, 255).astype("u1"))
+        assert result["measured"]["clipped_values"] == sum((level > 255).sum() for level in floats) > 0
+
+
+def test_chunks_that_are_whole_planes_become_tiles():
+    zarr.create_array("in.zarr", shape=(2, 600, 1100), chunks=(1, 600, 1100), dtype="u1")
+    run("reduce", input="in.zarr", output="out.zarr", window=[1, 2, 2], statistic="max", levels="auto")
+    levels = zarr.open_group("out.zarr")
+    assert sorted(levels) == ["0", "1", "2"] and levels["0"].chunks == (1, 512, 512)
+
+
 def test_what_is_no_image_is_refused():
     zarr.create_array("rgb.zarr", data=np.zeros((4, 4, 3), "u1"), dimension_names=["y", "x", "c"])
     np.save("in.npy", np.zeros((4, 4), "u1"))

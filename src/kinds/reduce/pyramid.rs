@@ -56,8 +56,6 @@ impl Request<'_> {
         if matches!(statistic, Statistic::Sum | Statistic::Count | Statistic::Std | Statistic::Var) {
             let why = format!("each level of a pyramid is the same quantity, which a {statistic} is not: try mean");
             return Err(document.error("statistic", why));
-        } else if fields.dtype.is_some() {
-            return Err(document.error("dtype", "a pyramid keeps its input's type; a `rechunk` can convert that first"));
         } else if input.layout.elements() == 0 {
             return Err(document.error("input", "an empty array has no pyramid"));
         }
