@@ -150,6 +150,17 @@ fn each_declaration_puts_the_arrays_where_the_scheme_says(#[values("c", "fortran
     assert_eq!(printed, [0, element, first + element, first + second + element]);
 }
 
+#[rstest]
+#[case("bool", ["_Bool a[8]", "logical(1)", "np.bool_"])]
+#[case("bfloat16", ["uint16_t a[8]", "integer(2)", "np.uint16"])]
+fn the_types_of_halo_have_declarations(#[case] dtype: &str, #[case] names: [&str; 3]) {
+    let problem = format!("{{kind: padding, shape: [8], dtype: {dtype}, arrays: {{a: {{keep: [8]}}}}}}");
+    let result = pipe(problem, &["solve", "-", "--json"]).json(0);
+    for (language, name) in ["c", "fortran", "numpy"].into_iter().zip(names) {
+        assert!(result["code"][language].as_str().unwrap().contains(name), "{}", result["code"]);
+    }
+}
+
 /// A C program that reads the boxes in as many rounds as it has arguments, at each shift in turn.
 /// Its loops live in registers, so that the boxes are all that it touches.
 fn sweeping_program(declaration: &str, problem: &Value, shifts: &str) -> String {

@@ -55,6 +55,8 @@ fn decoder<S: Pod, T: Pod>(
         return Box::new(move |row, from, to| load(row, from, to, |value, _| round(widen(value))));
     };
     let missing = missing.clone();
+    // Adding -0.0 changes nothing, where adding 0.0 would lose the sign of a zero.
+    let offset = if offset == 0.0 { -0.0 } else { offset };
     Box::new(move |row, from, to| {
         load(row, from, to, |value, _| round(widen(value) * scale + offset));
         for &missing in &missing {

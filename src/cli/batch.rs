@@ -1,13 +1,13 @@
 //! `batch`.
 
-use std::{num::NonZero, path::PathBuf, thread};
+use std::path::PathBuf;
 
 use super::{
     flags::{Format, Overrides, Replay, Search},
     terminal,
 };
 use crate::{
-    base::{error::Result, format::printable},
+    base::{error::Result, format::printable, threads},
     commands::batch::{Batch, Shard},
 };
 
@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let batch = Batch::prepare(&args.paths, &args.overrides.set, &args.out, args.shard)?;
-    let jobs = args.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZero::get), usize::from);
+    let jobs = args.jobs.map_or_else(threads::host_cores, usize::from);
     let bar = terminal::bar(batch.case_numbers().len() as u64, "{wide_bar} {pos} of {len} cases, {eta} left");
     let counts = batch.run(&args.search.options(&args.replay), args.reports, jobs, || bar.inc(1))?;
     bar.finish_and_clear();

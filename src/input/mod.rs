@@ -7,6 +7,7 @@
 mod choices;
 pub mod cluster;
 mod document;
+mod element_type;
 mod machine;
 mod shaped;
 mod spelling;
@@ -17,6 +18,7 @@ mod yaml;
 
 pub use choices::{Choice, WrittenChoices};
 pub use document::{Document, FORMAT_VERSION};
+pub use element_type::ElementType;
 pub use machine::MACHINES;
 pub use shaped::{Count, Never, OneOrMany, Shaped};
 pub use spelling::{alternatives, choose};

@@ -4,14 +4,14 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::problem::{Axis, Dtype, MAX_AXES, MAX_RANKS, Problem, Stencil};
+use super::problem::{Axis, MAX_AXES, MAX_RANKS, Problem, Stencil};
 use crate::{
     base::{
         error::Result,
         exact::{PICOS_PER_SECOND, Picos, seconds},
     },
     input::{
-        Bytes, Count, Document, OneOrMany, Seconds, Shaped,
+        Bytes, Count, Document, ElementType, OneOrMany, Seconds, Shaped,
         cluster::{Cluster, DEFAULT_MACHINE},
     },
 };
@@ -39,7 +39,7 @@ pub struct Fields {
     variables: Option<Count<1, MAX_VARIABLES>>,
     /// The type of all the variables, or of each. Default: float64.
     #[serde(skip_serializing_if = "Option::is_none")]
-    dtype: Option<OneOrMany<Dtype>>,
+    dtype: Option<OneOrMany<ElementType>>,
     /// Whether the domain wraps around, for all axes or for each. Default: false.
     periodic: Option<OneOrMany<bool>>,
     /// The axes that must not be cut, counted from 0.
@@ -104,8 +104,8 @@ impl Fields {
         Ok((0..count).map(axis).collect())
     }
 
-    fn variables(&self, document: &Document) -> Result<Vec<Dtype>> {
-        let dtype = self.dtype.as_ref().unwrap_or(&Shaped::Scalar(Dtype::Float64));
+    fn variables(&self, document: &Document) -> Result<Vec<ElementType>> {
+        let dtype = self.dtype.as_ref().unwrap_or(&Shaped::Scalar(ElementType::Float64));
         let count = self.variables.map_or(dtype.as_slice().len().max(1), |count| count.0 as usize);
         dtype.for_each_of(count).ok_or_else(|| {
             document.error("dtype", format!("expected one type, or a list of {count}: one for each variable"))
@@ -141,7 +141,7 @@ impl Problem {
         let problem = Self {
             axes,
             stencil: fields.stencil,
-            point_bytes: variables.iter().map(|dtype| dtype.bytes()).sum(),
+            point_bytes: variables.iter().map(|dtype| u128::from(dtype.itemsize())).sum(),
             variables,
             ranks: fields.ranks.0,
             ranks_per_node: fields.ranks_per_node.map(|ranks| ranks.0),
@@ -196,7 +196,7 @@ impl Problem {
             stencil: self.stencil,
             variables: Some(Count(self.variables.len() as u64)),
             dtype: match self.variables.iter().all_equal_value() {
-                Ok(Dtype::Float64) => None,
+                Ok(ElementType::Float64) => None,
                 Ok(&dtype) => Some(Shaped::Scalar(dtype)),
                 Err(_) => Some(Shaped::List(self.variables.clone())),
             },

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{error::Result, exact::Picos, format::plural},
-    input::{Document, cluster::Cluster},
+    input::{Document, ElementType, cluster::Cluster},
 };
 
 pub const MAX_AXES: usize = 4;
@@ -17,7 +17,7 @@ pub struct Problem {
     pub axes: Vec<Axis>,
     pub stencil: Stencil,
     /// The type of each variable at a point.
-    pub variables: Vec<Dtype>,
+    pub variables: Vec<ElementType>,
     /// The size of all the variables at a point.
     pub point_bytes: u128,
     pub ranks: u64,
@@ -39,38 +39,6 @@ pub struct Axis {
     pub periodic: bool,
     /// Whether it must not be cut.
     pub whole: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Dtype {
-    Bool,
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Uint8,
-    Uint16,
-    Uint32,
-    Uint64,
-    Float16,
-    Bfloat16,
-    Float32,
-    Float64,
-    Complex64,
-    Complex128,
-}
-
-impl Dtype {
-    pub fn bytes(self) -> u128 {
-        match self {
-            Self::Bool | Self::Int8 | Self::Uint8 => 1,
-            Self::Int16 | Self::Uint16 | Self::Float16 | Self::Bfloat16 => 2,
-            Self::Int32 | Self::Uint32 | Self::Float32 => 4,
-            Self::Int64 | Self::Uint64 | Self::Float64 | Self::Complex64 => 8,
-            Self::Complex128 => 16,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

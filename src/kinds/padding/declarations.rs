@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::problem::{Dtype, Order, Problem, Scheme};
-use crate::report::Code;
+use super::problem::{Order, Problem, Scheme};
+use crate::{input::ElementType, report::Code};
 
 /// The keywords of C and Python, and the names that the declarations use themselves. Fortran reserves no words.
 const RESERVED: &str = "alignas alignof and as assert async auto await bool break case char class complex const constexpr \
@@ -65,11 +65,12 @@ fn identifier(wanted: &str, taken: &mut Vec<String>) -> String {
 
 fn c(problem: &Problem, fastest_first: &[u64], members: &[Member]) -> String {
     let element = match problem.dtype {
-        Dtype::Float16 => "_Float16".into(),
-        Dtype::Float32 => "float".into(),
-        Dtype::Float64 => "double".into(),
-        Dtype::Complex64 => "float _Complex".into(),
-        Dtype::Complex128 => "double _Complex".into(),
+        ElementType::Bool => "_Bool".into(),
+        ElementType::Float16 => "_Float16".into(),
+        ElementType::Float32 => "float".into(),
+        ElementType::Float64 => "double".into(),
+        ElementType::Complex64 => "float _Complex".into(),
+        ElementType::Complex128 => "double _Complex".into(),
         integer => format!("{}_t", numpy_name(integer)),
     };
     let dimensions = fastest_first.iter().rev().map(|length| format!("[{length}]")).join("");
@@ -85,8 +86,9 @@ fn c(problem: &Problem, fastest_first: &[u64], members: &[Member]) -> String {
 fn fortran(problem: &Problem, fastest_first: &[u64], members: &[Member]) -> String {
     let itemsize = problem.dtype.itemsize();
     let element = match problem.dtype {
-        Dtype::Float16 | Dtype::Float32 | Dtype::Float64 => format!("real({itemsize})"),
-        Dtype::Complex64 | Dtype::Complex128 => format!("complex({})", itemsize / 2),
+        ElementType::Bool => "logical(1)".into(),
+        ElementType::Float16 | ElementType::Float32 | ElementType::Float64 => format!("real({itemsize})"),
+        ElementType::Complex64 | ElementType::Complex128 => format!("complex({})", itemsize / 2),
         _ => format!("integer({itemsize})"),
     };
     // Statements that name one common block continue it, which keeps each line short.
@@ -111,6 +113,11 @@ fn numpy(problem: &Problem, scheme: &Scheme, end: u64, members: &[Member]) -> St
     lines.join("\n")
 }
 
-fn numpy_name(dtype: Dtype) -> String {
-    format!("{dtype:?}").to_ascii_lowercase()
+fn numpy_name(dtype: ElementType) -> String {
+    match dtype {
+        ElementType::Bool => "bool_".into(),
+        // None of the three languages has a standard name for it, so it is declared as its bits.
+        ElementType::Bfloat16 => "uint16".into(),
+        _ => format!("{dtype:?}").to_ascii_lowercase(),
+    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{error::Result, format::plural},
-    input::{Bytes, Count, Document},
+    input::{Bytes, Count, Document, ElementType},
 };
 
 pub const MAX_AXES: usize = 4;
@@ -25,7 +25,7 @@ const MAX_CACHE_BYTES: u64 = 16 << 20;
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub shape: Vec<u64>,
-    pub dtype: Dtype,
+    pub dtype: ElementType,
     pub order: Order,
     /// The elements that the loop moves at a time along the fastest axis.
     pub step: u64,
@@ -40,24 +40,6 @@ pub struct Array {
     /// The lengths of the box, and its first corner.
     pub keep: Vec<u64>,
     pub at: Vec<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Dtype {
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Uint8,
-    Uint16,
-    Uint32,
-    Uint64,
-    Float16,
-    Float32,
-    Float64,
-    Complex64,
-    Complex128,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -106,7 +88,7 @@ pub struct Fields {
     /// The elements along each axis, of every array.
     #[schemars(length(min = 1, max = MAX_AXES))]
     shape: Vec<Count<1, MAX_SIDE>>,
-    dtype: Dtype,
+    dtype: ElementType,
     #[serde(default)]
     order: Order,
     /// The elements that the loop moves at a time along the fastest axis. Default: 1.
@@ -208,24 +190,12 @@ impl Array {
     }
 }
 
-impl Dtype {
-    pub fn itemsize(self) -> u64 {
-        match self {
-            Self::Int8 | Self::Uint8 => 1,
-            Self::Int16 | Self::Uint16 | Self::Float16 => 2,
-            Self::Int32 | Self::Uint32 | Self::Float32 => 4,
-            Self::Int64 | Self::Uint64 | Self::Float64 | Self::Complex64 => 8,
-            Self::Complex128 => 16,
-        }
-    }
-}
-
 impl Cache {
     pub fn sets(&self) -> u64 {
         self.size.0 / (self.ways.0 * self.line.0)
     }
 
-    fn check(&self, dtype: Dtype, document: &Document) -> Result<()> {
+    fn check(&self, dtype: ElementType, document: &Document) -> Result<()> {
         let (size, ways, line, itemsize) = (self.size.0, self.ways.0, self.line.0, dtype.itemsize());
         if !line.is_power_of_two() || !(itemsize..=MAX_LINE_BYTES).contains(&line) {
             let why =

@@ -15,8 +15,6 @@ mod state;
 mod tree;
 mod windows;
 
-use std::{num::NonZero, thread};
-
 use chronological::Modes;
 use forest::{Ending, Explore, Forest};
 use local::Walkers;
@@ -29,7 +27,7 @@ use super::{
     model::{Model, Time},
     schedule::Schedule,
 };
-use crate::base::budget::Budget;
+use crate::base::{budget::Budget, threads};
 
 /// Steps for each tree in the first turn. Each turn is twice as long as the last, up to the longest.
 const FIRST_TURN: u64 = 200;
@@ -42,7 +40,7 @@ const TASKS_SWEPT_PER_TURN: u64 = 50_000;
 /// The best schedule that the budget allows, starting from `start`, and a makespan that no schedule beats.
 pub fn improve(model: &Model, start: Schedule, budget: &Budget) -> (Schedule, Time) {
     let mut state = State::new(model, start, bound::lower_bound(model), budget);
-    state.threads = thread::available_parallelism().map_or(1, NonZero::get);
+    state.threads = threads::host_cores();
     search(&mut state);
     (state.best, state.bound)
 }

@@ -5,12 +5,14 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice_mut};
 use half::f16;
-use multiversion::multiversion;
 
 use super::super::statistic::Types;
-use crate::arrays::{Dtype, Number, Packing};
+use crate::arrays::{
+    Dtype, Number,
+    decode::{Row, load, loader, map},
+};
 
 /// float64, or a 128-bit integer where that would not be exact.
 pub trait Value: Pod + PartialOrd + Add<Output = Self> + Send + Sync {
@@ -51,16 +53,6 @@ impl Value for i128 {
     }
 }
 
-/// An element at any address, since a buffer starts where its file's elements do within a page.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<S>(S);
-
-// SAFETY: it has the bytes of its one field, and no padding.
-unsafe impl<S: Pod> Zeroable for Unaligned<S> {}
-// SAFETY: likewise.
-unsafe impl<S: Pod> Pod for Unaligned<S> {}
-
 type Decode<V> = Box<dyn Fn(&[u8], &mut [V]) + Send + Sync>;
 /// Returns whether all the results fit the type.
 type Encode<V> = Box<dyn Fn(&[V], &mut [u8]) -> bool + Send + Sync>;
@@ -90,21 +82,9 @@ impl<V> Conversions<V> {
 
 impl Conversions<f64> {
     pub fn of_floats(types: &Types) -> Self {
-        let packing = types.packing.clone();
-        let decode = match types.read {
-            Number::Bool => unpacker(packing, |value: u8| f64::from(value != 0)),
-            Number::I8 => unpacker::<i8>(packing, f64::from),
-            Number::I16 => unpacker::<i16>(packing, f64::from),
-            Number::I32 => unpacker::<i32>(packing, f64::from),
-            Number::I64 => unpacker(packing, |value: i64| value as f64),
-            Number::U8 => unpacker::<u8>(packing, f64::from),
-            Number::U16 => unpacker::<u16>(packing, f64::from),
-            Number::U32 => unpacker::<u32>(packing, f64::from),
-            Number::U64 => unpacker(packing, |value: u64| value as f64),
-            Number::F16 => unpacker(packing, |bits: u16| f16::from_bits(bits).to_f64_const()),
-            Number::F32 => unpacker::<f32>(packing, f64::from),
-            Number::F64 => unpacker(packing, |value: f64| value),
-        };
+        let size = Dtype::of(types.read).size() as usize;
+        let load = loader(types.read, types.packing.as_ref(), |value| value);
+        let decode: Decode<f64> = Box::new(move |from, to| load(Row::dense(to.len()), &from[..to.len() * size], to));
         let missing = types.missing.unwrap_or(f64::NAN);
         let encode = match types.written {
             Number::Bool | Number::U8 => narrower(missing, |value| value.round_ties_even() as u8),
@@ -127,14 +107,14 @@ impl Conversions<i128> {
     pub fn of_integers(types: &Types) -> Self {
         let decode = match types.read {
             Number::Bool => widener(|value: u8| i128::from(value != 0)),
-            Number::I8 => widener::<i8, _>(i128::from),
-            Number::I16 => widener::<i16, _>(i128::from),
-            Number::I32 => widener::<i32, _>(i128::from),
-            Number::I64 => widener::<i64, _>(i128::from),
-            Number::U8 => widener::<u8, _>(i128::from),
-            Number::U16 => widener::<u16, _>(i128::from),
-            Number::U32 => widener::<u32, _>(i128::from),
-            Number::U64 => widener::<u64, _>(i128::from),
+            Number::I8 => widener::<i8>(i128::from),
+            Number::I16 => widener::<i16>(i128::from),
+            Number::I32 => widener::<i32>(i128::from),
+            Number::I64 => widener::<i64>(i128::from),
+            Number::U8 => widener::<u8>(i128::from),
+            Number::U16 => widener::<u16>(i128::from),
+            Number::U32 => widener::<u32>(i128::from),
+            Number::U64 => widener::<u64>(i128::from),
             float => unreachable!("{float:?} is worked on in float64"),
         };
         let encode = match types.written {
@@ -146,15 +126,9 @@ impl Conversions<i128> {
     }
 }
 
-fn widener<S: Pod, V: Value>(widen: impl Fn(S) -> V + Copy + Send + Sync + 'static) -> Decode<V> {
-    Box::new(move |from, to| load(from, to, widen))
-}
-
-fn unpacker<S: Pod>(packing: Option<Packing>, widen: impl Fn(S) -> f64 + Copy + Send + Sync + 'static) -> Decode<f64> {
-    let Some(packing) = packing else { return widener(widen) };
+fn widener<S: Pod>(widen: impl Fn(S) -> i128 + Send + Sync + 'static) -> Decode<i128> {
     Box::new(move |from, to| {
-        load(from, to, widen);
-        unpack(&packing, to);
+        load(Row::dense(to.len()), &from[..to.len() * size_of::<S>()], to, |value, _| widen(value))
     })
 }
 
@@ -173,28 +147,6 @@ fn checker<S: Pod>(narrow: fn(i128) -> Option<S>) -> Encode<i128> {
     })
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn unpack(packing: &Packing, values: &mut [f64]) {
-    for &missing in &packing.missing {
-        values.iter_mut().for_each(|value| *value = if *value == missing { f64::NAN } else { *value });
-    }
-    if packing.rescales() {
-        values.iter_mut().for_each(|value| *value = *value * packing.scale + packing.offset);
-    }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn load<S: Pod, V>(from: &[u8], to: &mut [V], widen: impl Fn(S) -> V) {
-    let elements: &[Unaligned<S>] = cast_slice(&from[..to.len() * size_of::<S>()]);
-    for (value, element) in to.iter_mut().zip(elements) {
-        *value = widen(element.0);
-    }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
 fn store<V: Copy, S: Pod>(from: &[V], to: &mut [u8], narrow: impl Fn(V) -> S) {
-    let elements: &mut [Unaligned<S>] = cast_slice_mut(&mut to[..from.len() * size_of::<S>()]);
-    for (&value, element) in from.iter().zip(elements) {
-        *element = Unaligned(narrow(value));
-    }
+    map(from.len(), from, 1, cast_slice_mut(&mut to[..from.len() * size_of::<S>()]), 1, |value, _| narrow(value));
 }
