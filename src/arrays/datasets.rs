@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{ArrayJob, ArrayKind};
-use crate::{base::error::Result, input::Document, kind::MemoryCapped, storage::Dataset};
+use super::Divisible;
+use crate::{base::error::Result, input::Document,  storage::Dataset};
 
 /// A kind that reads one array at `input` and writes one, so that it can do so for each variable of a dataset.
-pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
+pub trait DatasetKind: Divisible {
     /// The keys, at any depth of a problem, whose value may be a mapping by dimension name that picks what to work on.
     const DIMENSION_KEYS: &[&str] = &[];
 
@@ -23,7 +23,7 @@ pub trait DatasetKind: ArrayKind + MemoryCapped + Clone {
         if variable.is_picked { Treatment::Work } else { Treatment::Copy }
     }
 
-    fn job(&self) -> &ArrayJob;
+    
 }
 
 pub struct VariableFacts {

@@ -2,6 +2,7 @@
 
 pub mod group;
 mod open;
+mod part;
 mod scheduler;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 };
 
 use open::OpenArrays;
+pub use part::{Assignment, PartScratch, PartTotals, Run};
 use scheduler::Scheduler;
 
 use super::{ArrayJob, Buffer, Layout, footprint, preflight::check_address_space, steps::Step};
@@ -23,7 +25,7 @@ use crate::{
         metrics::Metrics,
         threads,
     },
-    kind::{Execution, RunOptions},
+    kind::Execution,
     storage::{ArrayWriter, StagedOutput, interrupted},
 };
 
@@ -37,19 +39,28 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     scratch: &[Layout],
     steps: impl Fn() -> S,
     kernel: impl FnMut(T, &mut [Buffer]) -> Result<()> + Send,
-    options: &RunOptions,
+    run: Run,
     budget: &Budget,
 ) -> Result<Execution> {
+    let options = match run {
+        Run::Whole(options) => options,
+        Run::Part(assignment) => return part::run(job, scratch, steps, kernel, assignment, budget),
+    };
     let started = Instant::now();
     job.inputs.iter().try_for_each(|input| input.watch(budget))?;
     let build = |path: &Path, scratch_folder: &Path| build(job, scratch, steps, kernel, path, scratch_folder, budget);
     if let Some((path, scratch_folder)) = options.member_of_group.as_ref().zip(options.scratch.as_ref()) {
-        // The group is synced and published as a whole.
-        return build(path, scratch_folder).map(|(execution, _)| execution);
+        // The group is synced as a whole, and then checks that its arrays are still as they are now.
+        let (execution, output) = build(path, scratch_folder)?;
+        return if output.is_intact() { Ok(execution) } else { Err(tampered(scratch_folder)) };
     }
     let staged = StagedOutput::begin(job.place(options)?.folder())?;
     let built = build(&staged.path(), options.scratch.as_deref().unwrap_or(staged.folder()));
-    let built = built.and_then(|(execution, output)| output.sync().map(|()| execution));
+    let built = built.and_then(|(execution, output)| {
+        // A sync can take minutes, so the files are looked at after it.
+        let synced = output.sync();
+        if output.is_intact() { synced.map(|()| execution) } else { Err(tampered(staged.folder())) }
+    });
     let Execution { measured, mut notes } = check_before_publishing(&[job], &staged, built, budget)?;
     notes.extend(staged.notes());
     // Checked again, since something else may have been put there during a long run.
@@ -78,9 +89,7 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
     let arrays = OpenArrays::open(job, path, scratch, scratch_folder, budget)?;
     carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
     let finished = arrays.finish()?;
-    if !finished.output.is_intact() {
-        return Err(tampered(folder));
-    }
+    
 
     let losses = finished.output.losses();
     let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
@@ -92,7 +101,7 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
     }
     let measured =
         measured.with("bytes_read", whole(finished.bytes_read)).with("bytes_written", whole(finished.bytes_written));
-    let notes = [finished.notes, job.output.notes_on(losses)].concat();
+    let notes = job.notes_on_run(losses, &finished.found);
     Ok((Execution { measured, notes }, finished.output))
 }
 

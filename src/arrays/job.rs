@@ -187,6 +187,11 @@ impl ArrayJob {
         !matches!(store, Store::Scratch(_)) && (self.workspace == 0 || self.layout(store).compressed)
     }
 
+    /// What decoded bytes come to in storage, where `compression_ratio` applies.
+    pub(super) fn shrunk_bytes(&self, decoded: u128) -> u128 {
+        (whole(decoded) / &self.compression_ratio.0).ceil().to_integer().try_into().unwrap_or(u128::MAX)
+    }
+
     /// Decoded bytes a second, where `compression_ratio` applies.
     pub(super) fn shrunk_rate(&self, bandwidth: &Rate) -> u128 {
         per_second(&Rate(&bandwidth.0 * &self.compression_ratio.0))
@@ -209,7 +214,7 @@ impl ArrayJob {
     }
 
     /// The space that the output is expected to take on disk.
-    pub(super) fn output_space(&self) -> u128 {
+    pub fn output_space(&self) -> u128 {
         self.output.arrays().iter().map(|layout| self.space_of(layout)).fold(0, u128::saturating_add)
     }
 

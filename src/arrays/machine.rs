@@ -20,6 +20,18 @@ pub struct Machine {
     pub matmul: MatmulFigures,
     pub rechunk: RechunkFigures,
     pub stencil: StencilFigures,
+    /// For a job: what the storage gives all workers together. Default: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared: Option<SharedStorage>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SharedStorage {
+    /// The bandwidth of reading, for all workers together.
+    pub read: Rate,
+    /// The bandwidth of writing, for all workers together.
+    pub write: Rate,
 }
 
 /// A transfer costs `request` + its size / the bandwidth, and `file` more if it is a chunk.

@@ -23,6 +23,7 @@ mod locate;
 mod machine;
 pub mod model;
 mod output_fields;
+pub mod parts;
 mod preflight;
 mod pyramid;
 pub mod replay;
@@ -39,12 +40,13 @@ pub use datasets::{DatasetKind, Treatment, VariableFacts};
 pub use input_field::{ArrayField, Input};
 pub use job::{ArrayJob, default_memory};
 pub use locate::locate;
-pub use machine::{Core, DEFAULT_MACHINE, Disk, Machine, StencilFigures, per_second};
+pub use machine::{Core, DEFAULT_MACHINE, Disk, Machine, SharedStorage, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};
+pub use parts::{Divisible, Grid, ScratchUse};
 pub use pyramid::Pyramid;
 pub use target::{Target, Wanted};
 
-pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, copy_box, lengths, tiles};
+pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, cells, copy_box, lengths, tiles, volume};
 use crate::{
     base::{budget::Budget, error::Result},
     kind::{Execution, Kind, Objective, RunOptions, Verified},

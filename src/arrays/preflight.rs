@@ -24,7 +24,7 @@ impl ArrayJob {
     }
 
     /// Where the output goes, once it is known to be safe there.
-    pub(super) fn place(&self, options: &RunOptions) -> Result<Place> {
+    pub fn place(&self, options: &RunOptions) -> Result<Place> {
         let paths: Vec<_> = self.stored_inputs()?.iter().flat_map(|stored| stored.source.paths(&stored.path)).collect();
         let inputs: Vec<&Path> = paths.iter().chain(&self.other_files).map(AsRef::as_ref).collect();
         if self.output.fields.output.is_none() {

@@ -18,7 +18,7 @@ use crate::{
         format,
         metrics::Metrics,
     },
-    sim::{Halt, Log, Tick},
+    sim::{Halt, Log, PassCount, Tick},
 };
 
 /// The things that take time, each of which is counted apart.
@@ -211,6 +211,16 @@ impl<'a> Ledger<'a> {
         let elapsed = if self.pass.overlapped { disk.max(processor) } else { disk.saturating_add(processor) };
         self.time = self.time.saturating_add(elapsed);
         self.earlier_passes.absorb(&readings);
+        if let Some(passes) = log.passes.as_mut().filter(|_| self.passes > 0) {
+            let stored = |plain: Meter, shrunk: Meter| {
+                readings.0[plain as usize].saturating_add(self.job.shrunk_bytes(readings.0[shrunk as usize]))
+            };
+            passes.push(PassCount {
+                time: elapsed,
+                stored_bytes_read: stored(Meter::Read, Meter::ShrunkRead),
+                stored_bytes_written: stored(Meter::Written, Meter::ShrunkWritten),
+            });
+        }
         self.picture.end_pass(log);
     }
 

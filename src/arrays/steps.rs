@@ -35,6 +35,13 @@ pub enum Step<T> {
     Write { buffer: usize, to: Store, region: Region },
 }
 
+/// A box of one stage of a job. Its steps begin with a [`Step::Pass`], and so take nothing over from another's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub stage: usize,
+    pub region: Region,
+}
+
 impl<T> Step<T> {
     pub fn buffers(&self) -> &[usize] {
         match self {

@@ -40,6 +40,7 @@ impl Serialize for Metrics {
 pub struct Claim {
     pub metrics: Metrics,
     upper_bounds: Vec<&'static str>,
+estimates: Vec<&'static str>,
 }
 
 impl Claim {
@@ -53,6 +54,25 @@ impl Claim {
     pub fn at_most(mut self, name: &'static str, value: Exact) -> Self {
         self.upper_bounds.push(name);
         self.exactly(name, value)
+    }
+
+    /// The solver has only an estimate, which [`Self::settle`] replaces by the replay's count.
+    pub fn about(mut self, name: &'static str, value: Exact) -> Self {
+        self.estimates.push(name);
+        self.exactly(name, value)
+    }
+
+    pub fn has_estimates(&self) -> bool {
+        !self.estimates.is_empty()
+    }
+
+    pub fn settle(mut self, counted: &Metrics) -> Self {
+        for &name in &self.estimates {
+            if let Some(value) = counted.get(name) {
+                self.metrics = self.metrics.with(name, value.clone());
+            }
+        }
+        self
     }
 
     pub fn is_upper_bound(&self, name: &str) -> bool {

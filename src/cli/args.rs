@@ -38,6 +38,10 @@ pub enum Command {
     /// Solve, replay, then do the job on real files
     #[command(after_help = "Example:\n  outcore run heat.yaml --set 'memory=256 MiB'")]
     Run(commands::Run),
+    /// Share a run among workers, part by part
+    #[cfg(feature = "arrays")]
+    #[command(subcommand, after_help = "Example:\n  outcore job new rechunk.yaml /shared/job --set workers=64")]
+    Job(super::jobs::Command),
     /// Measure this machine and the storage under a folder
     #[cfg(feature = "arrays")]
     #[command(after_help = "Example:\n  outcore calibrate /data --out machine.yaml")]

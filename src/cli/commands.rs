@@ -13,8 +13,9 @@ use super::{
     flags::{Format, Replay, Search, Source},
     progress, signals, terminal,
 };
-use crate::{
-    base::{
+#[cfg(feature = "arrays")]
+use crate::commands::jobs::{self, Request};
+use crate::{ base::{
         error::{Error, Result},
         output::{check_not_an_input, json, write_whole},
     },
@@ -62,13 +63,24 @@ pub struct Verify {
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
+    planning: Planning,
+    /// Keep scratch files here [default: beside the output]
+    #[arg(long, value_name = "DIR")]
+    scratch: Option<PathBuf>,
+    /// Keep the plan and the scratch here, so that after a kill the same command goes on where it stopped
+    #[cfg(feature = "arrays")]
+    #[arg(long, value_name = "DIR", conflicts_with = "scratch")]
+    job: Option<PathBuf>,
+}
+
+/// The arguments that `run` and `job new` share.
+#[derive(Args)]
+pub struct Planning {
+    #[command(flatten)]
     source: Source,
     /// Run this scheme in place of the best one
     #[arg(long, value_name = "FILE")]
     scheme: Option<PathBuf>,
-    /// Keep scratch files here [default: beside the output]
-    #[arg(long, value_name = "DIR")]
-    scratch: Option<PathBuf>,
     /// Replace the output array if it exists
     #[arg(long)]
     force: bool,
@@ -157,10 +169,29 @@ pub fn verify(args: &Verify) -> Result<u8> {
     conclude(&outcome, args.format, &args.records)
 }
 
-pub fn run(args: &Run) -> Result<u8> {
+#[cfg(feature = "arrays")]
+impl Planning {
+    pub fn as_job(&self, folder: &Path, command: fn(&Request, &Options) -> Result<Outcome>) -> Result<u8> {
+        let document = open(&self.source, self.scheme.as_deref())?;
+        if self.records.paths().next().is_some() {
+            load_checked(&document, &self.source, self.scheme.as_deref(), self.records.paths())?;
+        }
+        let scheme = self.scheme.as_deref().map(Document::open).transpose()?;
+        let request = Request { document: &document, scheme: scheme.as_ref(), folder, force: self.force, load: &super::jobs::load };
+        let outcome = command(&request, &progress::interactive(self.records.keep(Options::default())))?;
+        conclude(&outcome, self.format, &self.records)
+    }
+}
+
+pub fn run(run: &Run) -> Result<u8> {
+    let args = &run.planning;
+    #[cfg(feature = "arrays")]
+    if let Some(folder) = &run.job {
+        return args.as_job(folder, jobs::run);
+    }
     let problem = load(&args.source, args.scheme.as_deref(), args.records.paths())?;
     let scheme = args.scheme.as_deref().map(Document::open).transpose()?;
-    let run = RunOptions { scratch: args.scratch.clone(), force: args.force, ..RunOptions::default() };
+    let run = RunOptions { scratch: run.scratch.clone(), force: args.force, ..RunOptions::default() };
     let outcome = problem.run(scheme.as_ref(), &progress::interactive(args.records.keep(Options::default())), &run)?;
     conclude(&outcome, args.format, &args.records)
 }
@@ -190,11 +221,23 @@ fn load<'a>(
     scheme: Option<&Path>,
     outputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<Box<dyn AnyProblem>> {
+    load_checked(&open(source, scheme)?, source, scheme, outputs)
+}
+
+fn open(source: &Source, scheme: Option<&Path>) -> Result<Document> {
     if scheme.is_some_and(|scheme| scheme == Path::new("-") && source.problem == scheme) {
         return Err(Error::Input("the problem and the scheme cannot both come from standard input".into()));
     }
-    let document = source.open()?;
-    let problem = kinds::load(&document)?;
+    source.open()
+}
+
+fn load_checked<'a>(
+    document: &Document,
+    source: &Source,
+    scheme: Option<&Path>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<Box<dyn AnyProblem>> {
+    let problem = kinds::load(document)?;
     let mut inputs = document.named_files();
     inputs.extend([Some(source.problem.as_path()), scheme].into_iter().flatten().map(Path::to_owned));
     let mut places = HashSet::new();

@@ -11,10 +11,10 @@ use itertools::Itertools;
 pub use load::{open_input, schema};
 use serde::{Deserialize, Serialize};
 
+use super::jobs;
 use crate::{
     arrays::{
-        self, ArrayJob, ArrayKind, DatasetKind,
-        execute::group::{GroupOutput, Member, merge_notes},
+        self, ArrayJob, ArrayKind, DatasetKind, Divisible, execute::group::{GroupOutput, Member, merge_notes},
     },
     base::{
         budget::Budget,
@@ -92,6 +92,15 @@ impl<K: DatasetKind> WholeDataset<K> {
             all.push((name, Box::new((problem, &scheme.copies[name]))));
         }
         all
+    }
+
+    pub fn arrays(&self) -> jobs::Arrays {
+        fn member<K: Divisible>(list: &str, (name, problem): (&String, &K)) -> jobs::Member {
+            jobs::Member { keys: vec![list.into(), name.clone()], array: Box::new(problem.clone()) }
+        }
+        let own = self.arrays.iter().map(|array| member("arrays", array));
+        let members = own.chain(self.copies.iter().map(|array| member("copies", array)));
+        jobs::Arrays::new(self, members.collect(), Some(self.output.clone()))
     }
 
     fn jobs(&self) -> Vec<&ArrayJob> {

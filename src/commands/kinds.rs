@@ -8,7 +8,7 @@ use super::{
 #[cfg(feature = "arrays")]
 use crate::{
     arrays::{ArrayKind, DatasetKind},
-    commands::dataset::{self, WholeDataset},
+    commands::{dataset::{self, WholeDataset}, jobs::{self, Arrays, Job}},
 };
 use crate::{
     base::{
@@ -26,18 +26,22 @@ pub const KINDS: &[&dyn Entry] = &[
     &Commands::<kinds::disk_sweep::Problem>::BASIC.with_milp().with_frontier(),
     &Commands::<kinds::placement::Problem>::BASIC.with_milp(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::stencil::Problem>::BASIC.with_frontier().with_run().with_datasets(),
+    &Commands::<kinds::stencil::Problem>::BASIC.with_frontier().with_run().with_jobs(Arrays::one).with_datasets(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run().with_datasets(),
+    &Commands::<kinds::rechunk::Problem>::BASIC.with_frontier().with_run().with_jobs(Arrays::one).with_datasets(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::reduce::Problem>::BASIC.with_frontier().with_run().with_datasets(),
+    &Commands::<kinds::reduce::Problem>::BASIC.with_frontier().with_run().with_jobs(Arrays::one).with_datasets(),
     #[cfg(feature = "arrays")]
-    &Commands::<kinds::matmul::Problem>::BASIC.with_frontier().with_run(),
+    &Commands::<kinds::matmul::Problem>::BASIC.with_frontier().with_run().with_jobs(Arrays::one),
     &Commands::<kinds::pipeline::Problem>::BASIC.with_frontier(),
     &Commands::<kinds::halo::Problem>::BASIC.with_frontier(),
     &Commands::<kinds::padding::Problem>::BASIC.with_milp(),
     &Commands::<kinds::gang::Problem>::BASIC.with_milp(),
 ];
+
+/// The commands of a problem that has `workers`, whatever its kind.
+#[cfg(feature = "arrays")]
+pub static JOB: Commands<Job> = Commands::BASIC;
 
 /// Reads a problem of the kind that it names.
 pub fn load(document: &Document) -> Result<Box<dyn AnyProblem>> {
@@ -47,7 +51,7 @@ pub fn load(document: &Document) -> Result<Box<dyn AnyProblem>> {
 /// Reads a problem that is supplied with a function. It has no name in the list, since no file can hold one.
 #[cfg(feature = "arrays")]
 pub fn load_function(document: &Document, takes_datasets: bool) -> Result<Box<dyn AnyProblem>> {
-    const ON_ARRAYS: Commands<kinds::apply::Problem> = Commands::BASIC.with_run();
+    const ON_ARRAYS: Commands<kinds::apply::Problem> = Commands::BASIC.with_run().with_jobs(Arrays::one);
     let commands = if takes_datasets { const { &ON_ARRAYS.with_datasets() } } else { &ON_ARRAYS };
     commands.load(document)
 }
@@ -70,11 +74,19 @@ impl<K: Kind> Entry for Commands<K> {
     }
 
     fn schema(&self) -> serde_json::Value {
+        #[cfg(feature = "arrays")]
+        if self.arrays.is_some() {
+            return jobs::with_workers((self.schema)());
+        }
         (self.schema)()
     }
 
     fn load(&'static self, document: &Document) -> Result<Box<dyn AnyProblem>> {
-        (self.load)(document, self)
+        #[cfg(feature = "arrays")]
+        if self.arrays.is_some() && jobs::is_wanted(document) {
+            return jobs::load(document, std::sync::Arc::new(|document| self.load_alone(document)));
+        }
+        self.load_alone(document)
     }
 }
 
@@ -87,6 +99,8 @@ pub struct Commands<K: Kind> {
     pub frontier: fn(Subject, &K, usize, &Options) -> Result<Frontier>,
     pub check_runnable: fn(&K, &RunOptions, &Budget) -> Result<()>,
     pub execute: fn(Verified<K>, &RunOptions, &Budget) -> Result<Execution>,
+#[cfg(feature = "arrays")]
+pub arrays: Option<fn(&K) -> Arrays>,
 }
 
 type Load<K> = fn(&Document, &'static Commands<K>) -> Result<Box<dyn AnyProblem>>;
@@ -101,7 +115,14 @@ impl<K: Kind> Commands<K> {
         frontier: |_, _, _, _| Self::lacks("memory limit, and so no frontier"),
         check_runnable: |_, _, _| Self::lacks(NO_RUN),
         execute: |_, _, _| Self::lacks(NO_RUN),
+        #[cfg(feature = "arrays")]
+        arrays: None,
     };
+
+    /// Reads a problem for one process.
+    fn load_alone(&'static self, document: &Document) -> Result<Box<dyn AnyProblem>> {
+        (self.load)(document, self)
+    }
 
     fn lacks<T>(what: &str) -> Result<T> {
         Err(Error::Input(format!("`{}` has no {what}", K::NAME)))
@@ -130,6 +151,11 @@ impl<K: Kind> Commands<K> {
     }
 
     #[cfg(feature = "arrays")]
+    const fn with_jobs(self, arrays: fn(&K) -> Arrays) -> Self {
+        Self { arrays: Some(arrays), ..self }
+    }
+
+    #[cfg(feature = "arrays")]
     const fn with_datasets(self) -> Self
     where
         K: DatasetKind,
@@ -137,7 +163,7 @@ impl<K: Kind> Commands<K> {
         let load: Load<K> = |document, commands| {
             let (document, is_dataset) = dataset::open_input::<K>(document)?;
             if is_dataset {
-                const { &Commands::<WholeDataset<K>>::BASIC.with_frontier().with_run() }.load(&document)
+                const { &Commands::<WholeDataset<K>>::BASIC.with_frontier().with_run().with_jobs(WholeDataset::arrays) }.load_alone(&document)
             } else {
                 Ok(Box::new(Loaded::read(&document, commands)?))
             }

@@ -6,6 +6,8 @@ pub mod calibrate;
 #[cfg(feature = "arrays")]
 mod dataset;
 mod frontier;
+#[cfg(feature = "arrays")]
+pub mod jobs;
 pub mod kinds;
 mod library;
 mod problem;

@@ -1,5 +1,7 @@
 //! The commands, for a problem of any kind: file to scheme, scheme to replay, replay to outcome.
 
+#[cfg(feature = "arrays")]
+use super::jobs::{Arrays, Job};
 use super::kinds::Commands;
 use crate::{
     base::{budget::Progress, error::Result, memory, metrics::Metrics},
@@ -18,6 +20,18 @@ pub trait AnyProblem: Send + Sync {
     fn run(&self, scheme: Option<&Document>, options: &Options, run: &RunOptions) -> Result<Outcome>;
     fn frontier(&self, points: usize, options: &Options) -> Result<Frontier>;
     fn program(&self) -> Result<Program>;
+
+    /// What a job makes its parts of, if the kind has arrays.
+    #[cfg(feature = "arrays")]
+    fn arrays(&self) -> Option<Arrays> {
+        None
+    }
+
+    /// The problem, if it was read as a job.
+    #[cfg(feature = "arrays")]
+    fn job(&self) -> Option<&Job> {
+        None
+    }
 }
 
 pub struct Loaded<K: Kind> {
@@ -35,7 +49,11 @@ impl<K: Kind> Loaded<K> {
         Ok(Self { name, problem, commands, document })
     }
 
-    /// Splits a scheme file into the decisions, and the problem under the file's choices if they are not its own.
+    pub fn problem(&self) -> &K {
+&self.problem
+}
+
+/// Splits a scheme file into the decisions, and the problem under the file's choices if they are not its own.
     fn split_choices(&self, file: &Document) -> Result<(Document, Option<Self>)> {
         let mut decisions = file.same_problem();
         let differing = self.problem.choices().iter().filter(|choice| choice.take_from(&mut decisions)).count();
@@ -81,12 +99,19 @@ impl<K: Kind> Loaded<K> {
             Answer::Infeasible(reasons) => return Ok(Outcome { status: Status::Infeasible, reasons, ..outcome }),
             Answer::Unknown => return Ok(outcome),
         };
-        let claim = problem.claim(&scheme);
         let (verification, verified) = verify::replay(problem, &scheme, options)?;
+        let claim = problem.claim(&scheme).settle(&verification.metrics);
         verify::confirm(&scheme, &claim, &verification)?;
 
         self.present(&mut outcome, status, &scheme, &claim.metrics);
         outcome.objective.bound = bound.or_else(|| outcome.objective.value.clone());
+        outcome.notes.extend(problem.notes_on(&scheme));
+        if claim.has_estimates() {
+            outcome.objective.bound = outcome.objective.bound.min(outcome.objective.value.clone());
+            if verification.verdict == Verdict::Skipped {
+                outcome.notes.push("without the replay, the time and the reads are only the solver's estimates".into());
+            }
+        }
         let budget = options.budget(problem);
         let (tables, figures) = problem.tables(&scheme, &budget);
         outcome.baseline_faults = problem.baseline_faults(&budget);
@@ -105,9 +130,8 @@ impl<K: Kind> Loaded<K> {
     fn replay_decisions(&self, document: &Document, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {
         let problem = &self.problem;
         document.allow_only(RESULT_KEYS)?;
-        document.choice("kind", &[K::NAME], |name| name)?;
-        let scheme: K::Scheme = document.field("scheme")?;
-        problem.admit(&scheme, document)?;
+        document.choice("kind", &[problem.name()], |name| name)?;
+        let scheme = problem.read_scheme(document)?;
 
         let (verification, verified) = verify::replay(problem, &scheme, options)?;
         let status = match verification.verdict {
@@ -147,11 +171,11 @@ impl<K: Kind> AnyProblem for Loaded<K> {
     fn subject(&self) -> Subject {
         let mut resolved = serde_json::Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
         resolved.extend(self.name.clone().map(|name| ("name".into(), name.into())));
-        resolved.insert("kind".into(), K::NAME.into());
+        resolved.insert("kind".into(), self.problem.name().into());
         if let serde_json::Value::Object(fields) = self.problem.resolved() {
             resolved.extend(fields);
         }
-        Subject { name: self.name.clone(), kind: K::NAME, resolved: resolved.into() }
+        Subject { name: self.name.clone(), kind: self.problem.name(), resolved: resolved.into() }
     }
 
     fn solve(&self, options: &Options) -> Result<Outcome> {
@@ -177,5 +201,10 @@ impl<K: Kind> AnyProblem for Loaded<K> {
 
     fn program(&self) -> Result<Program> {
         (self.commands.program)(&self.problem)
+    }
+
+    #[cfg(feature = "arrays")]
+    fn arrays(&self) -> Option<Arrays> {
+        self.commands.arrays.map(|arrays| arrays(&self.problem))
     }
 }

@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result};
 
 const SCHEME: &str = "scheme";
 
+#[derive(Clone)]
 pub struct Choice {
     /// The keys that lead to the part of the scheme that has it.
     pub part: Vec<String>,

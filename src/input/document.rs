@@ -94,6 +94,11 @@ impl Document {
         Ok(Self { outline: None, ..Self::from_text(name, &text)? })
     }
 
+    /// The same, with its paths relative to a folder.
+    pub fn relative_to(self, folder: &Path) -> Self {
+        Self { folder: folder.into(), ..self }
+    }
+
     /// Applies `--set key=value`, with a dotted key and a YAML value.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
         let (key, value) = Self::parse_assignment(assignment)?;

@@ -44,6 +44,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
     /// The decisions alone.
     type Scheme: Clone + Send + Serialize + DeserializeOwned;
 
+    /// What a problem file calls this one's kind.
+    fn name(&self) -> &'static str {
+        Self::NAME
+    }
+
     /// Reads and validates a problem, so that nothing after this overflows or runs away.
     fn load(document: &Document) -> Result<Self>;
 
@@ -94,6 +99,12 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Ok(())
     }
 
+    /// The scheme in a scheme file, once it is admitted.
+    fn read_scheme(&self, file: &Document) -> Result<Self::Scheme> {
+        let scheme = file.field("scheme")?;
+        self.admit(&scheme, file).map(|()| scheme)
+    }
+
     /// Runs any admitted scheme event by event, logs what it breaks and returns what it counted.
     fn replay(&self, scheme: &Self::Scheme, log: &mut Log) -> Result<Metrics, Halt>;
 
@@ -101,6 +112,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
 
     /// The scheme in words, then the few figures that matter.
     fn describe(&self, scheme: &Self::Scheme, metrics: &Metrics) -> Vec<Line>;
+
+    /// What is worth knowing about a scheme that a search found.
+    fn notes_on(&self, _scheme: &Self::Scheme) -> Vec<String> {
+        Vec::new()
+    }
 
     /// A scheme that works, as source code to paste.
     fn code(&self, _scheme: &Self::Scheme) -> Vec<Code> {

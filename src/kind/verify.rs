@@ -27,6 +27,11 @@ pub struct Verified<'a, K: Kind> {
 }
 
 impl<'a, K: Kind> Verified<'a, K> {
+    /// The scheme of a job's plan. That is written only after its replay has passed, and is read under a checksum.
+    pub fn by_job_plan(problem: &'a K, scheme: &'a K::Scheme) -> Self {
+        Self { problem, scheme }
+    }
+
     pub fn problem(&self) -> &'a K {
         self.problem
     }

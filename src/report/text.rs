@@ -87,7 +87,7 @@ pub fn headline(outcome: &Outcome) -> String {
     match outcome.status {
         Status::Optimal => format!("optimal, proved by {engines}"),
         Status::Infeasible => format!("infeasible, proved by {engines}"),
-        Status::Feasible if outcome.objective.bound.is_some() => "feasible, not proved optimal before the limit".into(),
+        Status::Feasible if outcome.objective.bound.is_some() && !outcome.claim.has_estimates() => "feasible, not proved optimal before the limit".into(),
         Status::Feasible => "feasible".into(),
         Status::Rejected => "rejected".into(),
         Status::Unknown if outcome.verification.is_some() => "unknown, not replayed".into(),
@@ -145,7 +145,7 @@ pub fn baseline_lines(outcome: &Outcome) -> impl Iterator<Item = Line> {
 pub fn replay_lines(verification: &Verification, outcome: &Outcome) -> Vec<Line> {
     let events = format::plural(verification.events, "event");
     let verdict = match verification.verdict {
-        Verdict::Passed if outcome.objective.bound.is_some() => {
+        Verdict::Passed if outcome.objective.bound.is_some() && !outcome.claim.has_estimates() => {
             format!("passed: {events}, and its counts match the solver's")
         }
         Verdict::Passed => format!("passed: {events}"),

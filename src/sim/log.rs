@@ -1,7 +1,6 @@
 //! What a replay writes down as it goes: events, violations, margins and the timeline.
 
-use std::{
-    sync::{
+use std::{iter::Sum, sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
@@ -76,6 +75,24 @@ impl Stop {
     }
 }
 
+/// What one pass over arrays came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PassCount {
+    pub time: Tick,
+    pub stored_bytes_read: u128,
+    pub stored_bytes_written: u128,
+}
+
+impl Sum for PassCount {
+    fn sum<I: Iterator<Item = Self>>(passes: I) -> Self {
+        passes.fold(Self::default(), |all, pass| Self {
+            time: all.time.saturating_add(pass.time),
+            stored_bytes_read: all.stored_bytes_read.saturating_add(pass.stored_bytes_read),
+            stored_bytes_written: all.stored_bytes_written.saturating_add(pass.stored_bytes_written),
+        })
+    }
+}
+
 #[derive(Debug)]
 pub struct Log {
     max_events: u64,
@@ -86,6 +103,8 @@ pub struct Log {
     pub violations: Vec<Violation>,
     pub margins: Vec<Margin>,
     pub timeline: Option<Timeline>,
+    /// Each pass that has ended, if the caller wants them.
+    pub passes: Option<Vec<PassCount>>,
 }
 
 impl Log {
@@ -97,9 +116,7 @@ impl Log {
             events: 0,
             violations: Vec::new(),
             margins: Vec::new(),
-            timeline,
-        }
-    }
+            timeline, passes: None, } }
 
     pub fn stopping(self, stop: Stop) -> Self {
         Self { stop, ..self }

@@ -7,7 +7,7 @@ mod queue;
 mod server;
 mod timeline;
 
-pub use log::{Halt, Log, Margin, Stop, Violation};
+pub use log::{Halt, Log, Margin, PassCount, Stop, Violation};
 pub use pool::Pool;
 pub use queue::Queue;
 pub use server::Server;

@@ -42,6 +42,10 @@ impl DiskFile {
         Ok(Self { cached: File::create_new(path)?, direct: system::open_direct(path, true).ok() })
     }
 
+    pub fn open_to_write(path: &Path) -> io::Result<Self> {
+        Ok(Self { cached: File::options().read(true).write(true).open(path)?, direct: system::open_direct(path, true).ok() })
+    }
+
     pub fn open_or_create(path: &Path) -> io::Result<Self> {
         let cached = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         Ok(Self { cached, direct: system::open_direct(path, true).ok() })

@@ -12,7 +12,8 @@ use super::{
     file::DiskFile,
     layout::{permuted, volume},
     outgoing::{Converter, Outgoing},
-    stamp::is_at,
+    pieces::{PieceReader, Pieces},
+stamp::is_at,
     system,
 };
 use crate::base::error::{Error, Result};
@@ -47,6 +48,11 @@ fn order(layout: &Layout) -> Vec<usize> {
     if layout.fortran { axes.rev().collect() } else { axes.collect() }
 }
 
+/// How many elements of a dense box come before the first of a region.
+pub(super) fn position(bounds: &Region, region: &Region) -> u64 {
+    region.iter().zip(bounds).fold(0, |at, (range, own)| at * (own.end - own.start) + range.start - own.start)
+}
+
 impl ArrayReader for FlatReader<'_> {
     fn read(&self, view: View, pool: &IoPool) -> Result<u64> {
         let runs = self.block.split(view.permuted(&order(self.layout)));
@@ -54,7 +60,7 @@ impl ArrayReader for FlatReader<'_> {
     }
 
     fn file_offset(&self, region: &Region) -> Option<u64> {
-        let elements = region.iter().zip(&self.layout.shape).fold(0, |at, (range, length)| at * length + range.start);
+        let elements = position(&self.block.bounds, region);
         // A buffer that started at an odd offset would misalign its elements.
         let is_usable = self.block.offset.is_multiple_of(16) && !self.layout.fortran;
         is_usable.then(|| self.block.offset + elements * self.layout.itemsize)
@@ -74,14 +80,27 @@ pub struct FlatWriter {
 impl FlatWriter {
     pub fn create(path: &Path, header: Vec<u8>, layout: &Layout, conversion: Option<Conversion>) -> Result<Self> {
         let file = DiskFile::create(path).map_err(|cause| Error::io(path, cause))?;
-        Ok(Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout)? })
+        Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) }.preallocated()
     }
 
-    fn new(file: DiskFile, path: &Path, header: Vec<u8>, layout: &Layout) -> Result<Self> {
-        let block = DenseBlock { offset: header.len() as u64, bounds: layout.whole() };
-        let size = block.offset + layout.bytes();
-        system::preallocate(file.cached(), size).map_err(|cause| Error::io(path, cause))?;
-        Ok(Self { file: Arc::new(file), path: path.into(), header, block, size, converter: Converter::default() })
+    /// Opens what [`Self::create`] made.
+    pub fn reopen(path: &Path, header: Vec<u8>, layout: &Layout, conversion: Option<Conversion>) -> Result<Self> {
+        let file = DiskFile::open_to_write(path).map_err(|cause| Error::io(path, cause))?;
+        let writer = Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) };
+        let shortened = || Error::Stopped(format!("{}: another program changed the unfinished output", path.display()));
+        writer.is_intact().then_some(writer).ok_or_else(shortened)
+    }
+
+    /// The file holds the box `bounds` of an array.
+    fn new(file: DiskFile, path: &Path, header: Vec<u8>, bounds: Region, layout: &Layout) -> Self {
+        let size = header.len() as u64 + volume(&bounds) * layout.itemsize;
+        let block = DenseBlock { offset: header.len() as u64, bounds };
+        Self { file: Arc::new(file), path: path.into(), header, block, size, converter: Converter::default() }
+    }
+
+    fn preallocated(self) -> Result<Self> {
+        system::preallocate(self.file.cached(), self.size).map_err(|cause| Error::io(&self.path, cause))?;
+        Ok(self)
     }
 }
 
@@ -115,18 +134,34 @@ impl ArrayWriter for FlatWriter {
     }
 }
 
-/// A file with no name, which the system frees however the process ends.
+/// Scratch that is open. A part of a job may use a file only one way, or not at all.
+#[derive(Default)]
 pub struct ScratchFile<'a> {
-    pub reader: FlatReader<'a>,
-    pub writer: FlatWriter,
+    pub reader: Option<Box<dyn ArrayReader + 'a>>,
+    pub writer: Option<FlatWriter>,
 }
 
 impl<'a> ScratchFile<'a> {
+    /// A file with no name, which the system frees however the process ends.
     pub fn create(layout: &'a Layout, folder: &Path) -> Result<Self> {
         let named = tempfile::Builder::new().prefix(".outcore-scratch-").make_in(folder, DiskFile::create);
         let file = named.map_err(|cause| Error::io(folder, cause))?.into_parts().0;
-        let writer = FlatWriter::new(file, folder, Vec::new(), layout)?;
-        let object = Object { path: folder.into(), size: writer.size, bytes: writer.file.clone() };
-        Ok(Self { reader: FlatReader::new(object, 0, layout), writer })
+        Self::of(file, folder, layout.whole(), layout)
+    }
+
+    /// A new file, for one box of the array.
+    pub fn piece(layout: &'a Layout, bounds: &Region, path: &Path) -> Result<Self> {
+        Self::of(DiskFile::create(path).map_err(|cause| Error::io(path, cause))?, path, bounds.clone(), layout)
+    }
+
+    pub fn in_pieces(layout: &'a Layout, pieces: &'a Pieces) -> Self {
+        Self { reader: Some(Box::new(PieceReader { pieces, layout })), writer: None }
+    }
+
+    fn of(file: DiskFile, path: &Path, bounds: Region, layout: &'a Layout) -> Result<Self> {
+        let writer = FlatWriter::new(file, path, Vec::new(), bounds.clone(), layout).preallocated()?;
+        let object = Object { path: path.into(), size: writer.size, bytes: writer.file.clone() };
+        let reader = FlatReader { object, block: DenseBlock { offset: 0, bounds }, layout };
+        Ok(Self { reader: Some(Box::new(reader)), writer: Some(writer) })
     }
 }

@@ -82,6 +82,11 @@ impl Layout {
         self.chunks.clone().unwrap_or_else(|| vec![1; self.shape.len()])
     }
 
+    /// The box that one file holds, if the array has several: a shard, or a chunk.
+    pub fn file_sides(&self) -> Vec<u64> {
+        self.shards.clone().unwrap_or_else(|| self.grain())
+    }
+
     pub fn grain_bytes(&self) -> u64 {
         self.chunks.iter().flatten().product::<u64>() * self.itemsize
     }

@@ -79,6 +79,12 @@ impl ArrayTarget for NpyTarget {
             array.conversion.clone(),
         )?))
     }
+
+    fn reopen<'a>(&'a self, array: &'a Planned, staged: &Path) -> Option<Result<Box<dyn ArrayWriter + 'a>>> {
+        let header = header(&array.layout.shape, &array.dtype);
+        let opened = FlatWriter::reopen(staged, header, &array.layout, array.conversion.clone());
+        Some(opened.map(|writer| Box::new(writer) as _))
+    }
 }
 
 impl Planned {

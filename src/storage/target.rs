@@ -6,7 +6,7 @@
 use std::{any::Any, fmt::Debug, path::Path, sync::Arc};
 
 use super::{
-    Codecs, Compression, Conversion, Dtype, IoPool, Layout, Location, Losses, MemoryNeeds, Metadata, View, Zarr,
+    Codecs, Compression, Conversion, Dtype, Hierarchy, IoPool, Layout, Location, Losses, MemoryNeeds, Metadata, View, Zarr,
 };
 use crate::base::error::Result;
 
@@ -25,6 +25,16 @@ pub struct Planned {
 pub trait ArrayTarget: Any + Debug + Send + Sync {
     /// Starts the array at `staged`, where nothing is yet.
     fn create<'a>(&'a self, array: &'a Planned, staged: &Path) -> Result<Box<dyn ArrayWriter + 'a>>;
+
+    /// Opens an array that is one file, and that [`Self::create`] has made, to write more of it.
+    fn reopen<'a>(&'a self, _array: &'a Planned, _staged: &Path) -> Option<Result<Box<dyn ArrayWriter + 'a>>> {
+        None
+    }
+
+    /// The group around its arrays, if it is several.
+    fn group(&self) -> Option<&Hierarchy> {
+        None
+    }
 
     fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
         MemoryNeeds::default()
@@ -46,6 +56,11 @@ pub trait ArrayWriter: Sync {
     /// Stores a view, which covers whole chunks and is left as it was. Returns how many stored bytes that made.
     fn write(&self, view: View, pool: &IoPool) -> Result<u64>;
 
+    /// Completes the files that grow as they are written, which are shards. Writing the metadata does that too.
+    fn seal(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Until this is done, no reader takes the files for an array.
     fn write_metadata(&self) -> Result<()>;
 
@@ -62,6 +77,16 @@ pub trait ArrayWriter: Sync {
 impl Planned {
     pub fn create(&self, staged: &Path) -> Result<Box<dyn ArrayWriter + '_>> {
         self.target.create(self, staged)
+    }
+
+    /// Whether the parts of a job fill one file, where otherwise each writes files of its own.
+    pub fn is_one_file(&self) -> bool {
+        self.layout.chunks.is_none()
+    }
+
+    /// Opens that one file, or starts an array for a part's own.
+    pub fn open_for_part(&self, path: &Path) -> Result<Box<dyn ArrayWriter + '_>> {
+        self.target.reopen(self, path).unwrap_or_else(|| self.create(path))
     }
 
     pub fn memory_needs(&self) -> MemoryNeeds {

@@ -49,7 +49,7 @@ impl GroupOutput {
         jobs.iter().flat_map(|job| &job.inputs).try_for_each(|input| input.watch(budget))
     }
 
-    fn place(&self, options: &RunOptions) -> Result<Place> {
+    pub fn place(&self, options: &RunOptions) -> Result<Place> {
         let missing = || Error::Input("`run` needs `output`: the path of a Zarr group to write".into());
         let inputs = self.inputs.iter().map(AsRef::as_ref).collect::<Vec<&Path>>();
         if let Some(folder) = &options.scratch {
@@ -104,7 +104,7 @@ impl GroupOutput {
 }
 
 /// A budget whose progress, from 0 to 1, is reported as one stretch of the whole run's.
-fn share_of(budget: &Budget, start: f64, length: f64) -> Budget {
+pub fn share_of(budget: &Budget, start: f64, length: f64) -> Budget {
     let scaled = |listener: Listener| -> Listener {
         Arc::new(move |progress, unit| match progress {
             Progress::Run { done } => listener(Progress::Run { done: (start + done * length).min(1.0) }, unit),

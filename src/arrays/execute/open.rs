@@ -5,6 +5,8 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
+use itertools::Itertools;
+
 use crate::{
     arrays::{Array, ArrayJob, Buffer, Layout, Region, View, steps::Store},
     base::{
@@ -32,7 +34,8 @@ pub struct Finished<'a> {
     pub output: Box<dyn ArrayWriter + 'a>,
     pub bytes_read: u64,
     pub bytes_written: u64,
-    pub notes: Vec<String>,
+    /// The inputs of which a chunk was found, or that have none.
+pub found: Vec<usize>,
 }
 
 impl<'a> OpenArrays<'a> {
@@ -44,15 +47,25 @@ impl<'a> OpenArrays<'a> {
         scratch_folder: &Path,
         budget: &Budget,
     ) -> Result<Self> {
+        let files = scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder)).collect::<Result<_>>()?;
+        Self::with(job, job.output.planned.create(staged)?, files, scratch, budget)
+    }
+
+    /// Opens the inputs, beside an output and scratch that are open.
+    pub fn with(
+        job: &'a ArrayJob,
+        output: Box<dyn ArrayWriter + 'a>,
+        scratch: Vec<ScratchFile<'a>>,
+        scratch_layouts: &'a [Layout],
+        budget: &Budget,
+    ) -> Result<Self> {
         let (in_flight, workspaces) = Self::concurrency(job);
         let workspaces = Workspaces::new(workspaces, job.workspace_buffer)?;
         let pool = || IoPool::new(in_flight, workspaces.clone(), budget.interrupt.clone());
         Ok(Self {
             job,
             inputs: job.stored_inputs()?.into_iter().map(Stored::open).collect::<Result<_>>()?,
-            output: job.output.planned.create(staged)?,
-            scratch: scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder)).collect::<Result<_>>()?,
-            scratch_layouts: scratch,
+            output, scratch, scratch_layouts,
             readers: pool()?,
             writers: pool()?,
             bytes_read: AtomicU64::new(0),
@@ -82,7 +95,7 @@ impl<'a> OpenArrays<'a> {
     pub fn read(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
         let reader: &dyn ArrayReader = match store {
             Store::Input(index) => &*self.inputs[index],
-            Store::Scratch(index) => &self.scratch[index].reader,
+            Store::Scratch(index) => self.scratch[index].reader.as_deref().expect("the replay saw it written"),
             Store::Output => unreachable!("the replay rejects a read of the output"),
         };
         let bytes = reader.read_into(buffer, region, self.itemsize(store), &self.readers)?;
@@ -99,7 +112,7 @@ impl<'a> OpenArrays<'a> {
     pub fn write(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
         let writer: &dyn ArrayWriter = match store {
             Store::Output => &*self.output,
-            Store::Scratch(index) => &self.scratch[index].writer,
+            Store::Scratch(index) => self.scratch[index].writer.as_ref().expect("the replay saw that it is the part's own"),
             Store::Input(_) => unreachable!("the replay rejects a write to an input"),
         };
         let bytes = writer.write(View::new(buffer, region, self.itemsize(store)), &self.writers)?;
@@ -112,21 +125,23 @@ impl<'a> OpenArrays<'a> {
 
     /// Checks that all of the output was written, then writes its metadata.
     pub fn finish(self) -> Result<Finished<'a>> {
-        let written = self.output_elements.into_inner();
+        let written = self.output_elements.load(Ordering::Relaxed);
         let elements: u64 = self.job.output.arrays().iter().map(Layout::elements).sum();
         if written != elements {
             return Err(Error::Bug(format!("the run wrote {written} of the output's {elements} elements")));
         }
-        // Freed first, or the sync would write out what is left of them.
-        drop(self.scratch);
-        self.output.write_metadata()?;
-        let empty = self.job.inputs.iter().zip(&self.inputs).filter(|(_, reader)| reader.found_no_chunk());
-        let note = |key| format!("not one chunk of `{key}` was found, so all of it was read as its fill value");
-        Ok(Finished {
-            notes: empty.map(|(array, _)| note(&array.key)).collect(),
+        let finished = self.close();
+        finished.output.write_metadata()?;
+        Ok(finished)
+    }
+
+    /// Frees the scratch, so that a sync does not write out what is left of it.
+    pub fn close(self) -> Finished<'a> {
+        Finished {
+            found: self.inputs.iter().positions(|reader| !reader.found_no_chunk()).collect(),
             output: self.output,
             bytes_read: self.bytes_read.into_inner(),
             bytes_written: self.bytes_written.into_inner(),
-        })
+        }
     }
 }

@@ -162,7 +162,7 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
         let steps = copy_steps(&job, &[Store::Input(0), Store::Scratch(0), Store::Output], tile);
         let (options, budget) = (RunOptions::default(), Budget::default());
         let Execution { measured, .. } =
-            execute::run(&job, &scratch, || steps.iter().cloned(), |(), _| Ok(()), &options, &budget).unwrap();
+            execute::run(&job, &scratch, || steps.iter().cloned(), |(), _| Ok(()), (&options).into(), &budget).unwrap();
         let (counted, broken) = replayed(&job, &scratch, &steps);
         assert_eq!(broken, [""; 0]);
         for metric in ["bytes_read", "bytes_written"] {
@@ -235,6 +235,6 @@ fn few_computations_wait_when_each_has_many_buffers() {
         most_ahead = most_ahead.max(made.load(SeqCst) - task);
         Ok(())
     };
-    execute::run(&job, &[], steps, kernel, &RunOptions::default(), &Budget::default()).unwrap();
+    execute::run(&job, &[], steps, kernel, (&RunOptions::default()).into(), &Budget::default()).unwrap();
     assert!(most_ahead <= 21, "{most_ahead}");
 }

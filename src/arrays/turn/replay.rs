@@ -34,7 +34,7 @@ pub fn replay(problem: &Turn, scheme: &Scheme, log: &mut Log) -> Result<Metrics,
     follow(&plan, plan.steps(), log)
 }
 
-fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
+pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
     let (problem, job) = (plan.problem, &plan.problem.job);
     let copy_rate = u128::from(job.cores()) * per_second(&job.machine.core.copy);
     let mut ledger = Ledger::new(job, &plan.layouts(), copy_rate);

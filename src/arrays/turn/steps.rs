@@ -9,8 +9,7 @@ use super::{
     scratch::Scratch,
 };
 use crate::arrays::{
-    Layout, Region, lengths,
-    steps::{Pass, Step, Store},
+    Grid, Layout, Region, ScratchUse, lengths, steps::{Part, Pass, Step, Store},
     tiles,
 };
 
@@ -76,7 +75,29 @@ impl<'a> Plan<'a> {
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Step<Task>> + Send {
-        (0..self.stages.len()).flat_map(|pass| self.pass(pass))
+        self.steps_in(None)
+    }
+
+    /// The steps of one part of a job, whose stages are the passes, or else all of them.
+    pub fn steps_in(&self, part: Option<&Part>) -> impl Iterator<Item = Step<Task>> + Send + use<'_, 'a> {
+        let whole: Region = self.problem.shape.iter().map(|&length| 0..length).collect();
+        let (passes, region) =
+            part.map_or((0..self.stages.len(), whole), |part| (part.stage..part.stage + 1, part.region.clone()));
+        passes.flat_map(move |pass| self.pass(pass, region.clone()))
+    }
+
+    /// Where each pass may be cut, as far as the turn itself goes.
+    pub fn grids(&self) -> Vec<Grid> {
+        let grid = |(pass, stage): (usize, &Stage)| {
+            let scratch = self.scratch.get(pass).map(|scratch| ScratchUse {
+                file: pass,
+                shape: scratch.layout.shape.clone(),
+                divisors: scratch.written.clone(),
+                is_private: false,
+            });
+            Grid { scratch: Vec::from_iter(scratch), ..Grid::of_blocks(&self.problem.shape, &stage.block) }
+        };
+        self.stages.iter().enumerate().map(grid).collect()
     }
 
     /// A number of steps that there are sure to be, found without walking them.
@@ -108,7 +129,7 @@ impl<'a> Plan<'a> {
         [block, incoming, self.scratch.get(pass).map_or(0, |scratch| piece.min(scratch.row))]
     }
 
-    fn pass(&self, pass: usize) -> impl Iterator<Item = Step<Task>> + Send {
+    fn pass(&self, pass: usize, region: Region) -> impl Iterator<Item = Step<Task>> + Send {
         let stage = &self.stages[pass];
         let pieces = stage.buffers as usize;
         // Between two scratch files the disk moves only pieces, so a second block would lie idle.
@@ -117,9 +138,8 @@ impl<'a> Plan<'a> {
         let buffers =
             sizes.flat_map(|(elements, count)| iter::repeat_n(elements * self.problem.itemsize, count)).collect();
 
-        let whole = self.problem.shape.iter().map(|&length| 0..length).collect();
         let tile = if pass < self.scratch.len() { self.problem.largest_block() } else { self.tile.clone() };
-        let in_order = tiles(whole, tile).flat_map(|tile| tiles(tile, stage.block.clone()));
+        let in_order = tiles(region, tile).flat_map(|tile| tiles(tile, stage.block.clone()));
         let moves = in_order.zip((0..blocks).cycle()).flat_map(move |(block, buffer)| {
             self.fill(pass, block.clone()).chain(self.empty(pass, block)).zip(iter::repeat(buffer))
         });

@@ -10,16 +10,16 @@ use super::{
     steps::{Plan, Task},
 };
 use crate::{
-    arrays::{Buffer, Region, View, execute, lengths, turn::copy::copy},
+    arrays::{Buffer, Region, View, execute::{self, Run}, lengths, turn::copy::copy},
     base::{
         budget::Budget,
         error::{Error, Result},
         format,
     },
-    kind::{Execution, RunOptions},
+    kind::Execution,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let turn = problem.turn();
     let plan = Plan::new(problem, scheme, &turn);
     let compute = |task, buffers: &mut [Buffer]| match (task, buffers) {
@@ -32,7 +32,7 @@ pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget:
         }
         _ => unreachable!("the replay has seen that each task has its buffers"),
     };
-    let mut execution = execute::run(&problem.job, &plan.layouts(), || plan.steps(), compute, options, budget)?;
+    let mut execution = execute::run(&problem.job, &plan.layouts(), || plan.steps_in(run.part()), compute, run, budget)?;
     let cap = problem.job.memory as f64;
     if let Some(peak) = execution.measured.approx("peak_memory_bytes").filter(|&peak| peak > cap) {
         let [peak, cap] = [peak, cap].map(format::bytes);

@@ -12,6 +12,7 @@ mod family;
 mod fields;
 mod function;
 mod model;
+mod parts;
 mod problem;
 mod replay;
 mod search;
@@ -24,7 +25,7 @@ pub use problem::Problem;
 use problem::Scheme;
 
 use crate::{
-    arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, turn},
+    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, turn},
     base::{
         budget::Budget,
         error::Result,
@@ -107,7 +108,7 @@ impl ArrayKind for Problem {
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options, budget)
+        execute::execute(problem, scheme, options.into(), budget)
     }
 }
 
@@ -124,7 +125,5 @@ impl MemoryCapped for Problem {
 impl DatasetKind for Problem {
     const DIMENSION_KEYS: &[&str] = &["depth", "boundary"];
 
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
+    
 }

@@ -7,7 +7,7 @@ use itertools::{Either, Itertools, iproduct, izip};
 use super::problem::{Problem, Scheme};
 use crate::arrays::{
     Boundary, Layout, Region, lengths,
-    steps::{Pass, Step, Store},
+    steps::{Part, Pass, Step, Store},
     tiles,
     turn::{problem::Turn, steps as turning},
 };
@@ -37,7 +37,31 @@ impl<'a> Plan<'a> {
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Step<Task>> + Send {
-        if self.scheme.passes.len() > 1 { Either::Left(self.turned()) } else { Either::Right(self.one_pass()) }
+        self.steps_in(None)
+    }
+
+    /// The steps of one part of a job, whose stages are the passes, or else all of them.
+    pub fn steps_in(&self, part: Option<&Part>) -> impl Iterator<Item = Step<Task>> + Send + use<'_, 'a> {
+        if self.scheme.passes.len() > 1 {
+            return Either::Left(self.turned(part));
+        }
+        let whole = self.problem.job.inputs[0].layout.whole();
+        let region = part.map_or(whole.clone(), |part| part.region.clone());
+        let passes = match self.scheme.rolling {
+            // Such a column begins by reading three blocks, for which it needs the buffers to itself.
+            Some(axis) if region[axis] != whole[axis] => Either::Left(tiles(region, self.column())),
+            _ => Either::Right(std::iter::once(region)),
+        };
+        Either::Right(passes.flat_map(|region| self.one_pass(region)))
+    }
+
+    /// The blocks that follow one another along the rolling axis.
+    fn column(&self) -> Vec<u64> {
+        let mut column = self.scheme.last().block.clone();
+        if let Some(axis) = self.scheme.rolling {
+            column[axis] = self.problem.axes[axis].length;
+        }
+        column
     }
 
     /// Adds the results' buffers and the calls' own memory to the last pass.
@@ -57,9 +81,10 @@ impl<'a> Plan<'a> {
     }
 
     /// The corner turn, with calls before each write of a block.
-    fn turned(&self) -> impl Iterator<Item = Step<Task>> + Send {
-        let (mut passes_left, mut results) = (self.scheme.passes.len(), (0..0).cycle());
-        self.turn.steps().flat_map(move |step| match step {
+    fn turned(&self, part: Option<&Part>) -> impl Iterator<Item = Step<Task>> + Send + use<'_, 'a> {
+        let mut passes_left = self.scheme.passes.len() - part.map_or(0, |part| part.stage);
+let mut results = (0..0).cycle();
+self.turn.steps_in(part).flat_map(move |step| match step {
             Step::Pass(pass) if passes_left > 1 => {
                 passes_left -= 1;
                 vec![Step::Pass(pass)]
@@ -80,7 +105,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Blocks take the sets of buffers in turn. A set has a buffer for each input and each slot of [`Self::parts`].
-    fn one_pass(&self) -> impl Iterator<Item = Step<Task>> + Send {
+    fn one_pass(&self, region: Region) -> impl Iterator<Item = Step<Task>> + Send {
         let (problem, stage, rolling) = (self.problem, self.scheme.last(), self.scheme.rolling);
         let slots = (0..stage.block.len()).map(|axis| self.longest_reads(axis)).multi_cartesian_product().collect_vec();
         let (inputs, sets) = (problem.job.inputs.len(), stage.buffers as usize + 2 * usize::from(rolling.is_some()));
@@ -90,16 +115,14 @@ impl<'a> Plan<'a> {
         let buffer = move |number: usize, input: usize, slot: usize| (number % sets * inputs + input) * slots + slot;
         let pass = self.with_calls(Pass { buffers, private: 0, overlapped: stage.buffers > 1 });
 
-        let mut column = stage.block.clone();
-        if let Some(axis) = rolling {
-            column[axis] = problem.axes[axis].length;
-        }
-        let columns = tiles(problem.job.inputs[0].layout.whole(), column);
-        let blocks = columns.flat_map(|column| tiles(column, stage.block.clone())).enumerate();
-        let steps = blocks.flat_map(move |(number, block)| {
+        let columns = tiles(region, self.column());
+        let blocks = columns.flat_map(|column| tiles(column, stage.block.clone()));
+// Counted from a whole round of the sets, so that the first block can have one before it.
+let first = sets * stage.buffers as usize;
+let steps = (first..).zip(blocks).flat_map(move |(number, block)| {
             let (before, after) = self.neighbours(&block);
             // A block that has one before it was read as that one's neighbour.
-            let unread = number + usize::from(before.is_some());
+            let unread = if number == first { 0 } else { number + usize::from(before.is_some()) };
             let before = before.map(|before| (number - 1, before));
             let around = before.into_iter().chain([(number, block.clone())]).chain(after.map(|it| (number + 1, it)));
             let held = around.flat_map(|(number, block)| iproduct!([number], self.parts(&block))).collect_vec();

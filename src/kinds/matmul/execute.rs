@@ -7,21 +7,21 @@ use super::{
     steps::{self, Access, Product},
 };
 use crate::{
-    arrays::{Buffer, Number, decode, execute},
+    arrays::{Buffer, Number, decode, execute::{self, Run}},
     base::{budget::Budget, error::Result},
-    kind::{Execution, RunOptions},
+    kind::Execution,
     storage::interrupted,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let execute = if problem.summed_in == Number::F64 { execute_in::<f64> } else { execute_in::<f32> };
-    execute(problem, scheme, options, budget)
+    execute(problem, scheme, run, budget)
 }
 
 fn execute_in<T: Float>(
     problem: &Problem,
     scheme: &Scheme,
-    options: &RunOptions,
+    run: Run,
     budget: &Budget,
 ) -> Result<Execution> {
     let formats = Matrix::OPERANDS.map(|matrix| {
@@ -37,12 +37,12 @@ fn execute_in<T: Float>(
     execute::run(
         &problem.job,
         &steps::scratch(problem, scheme),
-        || steps::steps(problem, scheme),
+        || steps::steps_in(problem, scheme, run.part()),
         |product, buffers| {
             let mirrors = scheme.symmetric && product.spans.inner.end == problem.shape.inner;
             multiply(&kernel, &product, scheme.symmetric && product.is_on_diagonal(), mirrors, buffers, budget)
         },
-        options,
+        run,
         budget,
     )
 }

@@ -18,6 +18,7 @@ mod fields;
 mod kernel;
 mod model;
 mod operand;
+mod parts;
 mod problem;
 mod replay;
 mod search;
@@ -117,7 +118,7 @@ impl ArrayKind for Problem {
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options, budget)
+        execute::execute(problem, scheme, options.into(), budget)
     }
 }
 

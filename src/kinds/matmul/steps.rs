@@ -6,14 +6,15 @@
 
 use std::ops::Range;
 
-use super::{
-    axes::{Axes, Axis, Matrix},
+use itertools::iproduct;
+
+use super::{ axes::{Axes, Axis, Matrix},
     kernel,
     problem::{Problem, Scheme},
 };
 use crate::arrays::{
     Layout, Region,
-    steps::{Pass, Step, Store},
+    steps::{Part, Pass, Step, Store},
 };
 
 /// Multiplies the blocks in a step's first two buffers into its third. A symmetric scheme's has a fourth, for the
@@ -66,14 +67,25 @@ pub fn scratch(problem: &Problem, scheme: &Scheme) -> Vec<Layout> {
 }
 
 pub fn steps(problem: &Problem, scheme: &Scheme) -> impl Iterator<Item = Step<Product>> + Send + use<> {
+    steps_in(problem, scheme, None)
+}
+
+/// The steps of one part of a job, which is a box of the output, or else all of them.
+pub fn steps_in(problem: &Problem, scheme: &Scheme, part: Option<&Part>) -> impl Iterator<Item = Step<Product>> + Send + use<> {
     let pass = pass(problem, scheme);
     let counts = counts(problem, scheme);
-    let [outer, middle, innermost] = scheme.order.map(|axis| counts[axis]);
+    let [outer, middle, innermost] = scheme.order.map(|axis| {
+        let (position, side) = (problem.output_axes.iter().position(|&own| own == axis), scheme.block[axis]);
+        match part.zip(position).map(|(part, position)| &part.region[position]) {
+            Some(range) => range.start / side..range.end.div_ceil(side),
+            None => 0..counts[axis],
+        }
+    });
     let places = Axes::from_fn(|axis| scheme.order.iter().take_while(|&&other| other != axis).count());
     let symmetric = scheme.symmetric;
-    let first_middle = move |outer| if symmetric { outer } else { 0 };
-    let indices = (0..if problem.is_empty() { 0 } else { outer })
-        .flat_map(move |a| (first_middle(a)..middle).flat_map(move |b| (0..innermost).map(move |c| [a, b, c])))
+    let middle = move |outer: u64| if symmetric { middle.start.max(outer)..middle.end } else { middle.clone() };
+    let indices = if problem.is_empty() { 0..0 } else { outer }
+        .flat_map(move |a| iproduct!(middle(a), innermost.clone()).map(move |(b, c)| [a, b, c]))
         .map(move |loops| Axes::from_fn(|axis| loops[places[axis]]));
 
     let mut walk =

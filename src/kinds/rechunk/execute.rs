@@ -3,19 +3,19 @@
 use super::Problem;
 use crate::{
     arrays::{
-        Buffer, execute,
+        Buffer, execute::{self, Run},
         turn::{Scheme, copy::copy, steps::Plan},
     },
     base::{budget::Budget, error::Result},
-    kind::{Execution, RunOptions},
+    kind::Execution,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let plan = Plan::new(problem, scheme);
     let kernel = |task, buffers: &mut [Buffer]| {
         let [from, to] = buffers else { unreachable!("the replay has seen that a copy has two buffers") };
         copy(&plan, task, from, to);
         Ok(())
     };
-    execute::run(&problem.job, &plan.layouts(), || plan.steps(), kernel, options, budget)
+    execute::run(&problem.job, &plan.layouts(), || plan.steps_in(run.part()), kernel, run, budget)
 }

@@ -4,6 +4,7 @@
 //! The passes, their search and their replay are in [`arrays::turn`], and `docs/rechunk.md` has the model and the rules.
 
 mod execute;
+mod parts;
 mod problem;
 mod search;
 #[cfg(test)]
@@ -15,7 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     arrays::{
-        self, ArrayJob, ArrayKind, DatasetKind, Machine, Treatment, VariableFacts,
+        self, ArrayKind, DatasetKind, Machine, Treatment, VariableFacts,
         turn::{MAX_PASSES, Scheme, describe, family, model, replay},
     },
     base::{
@@ -107,7 +108,7 @@ impl ArrayKind for Problem {
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options, budget)
+        execute::execute(problem, scheme, options.into(), budget)
     }
 }
 
@@ -137,7 +138,5 @@ impl DatasetKind for Problem {
         Treatment::Work
     }
 
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
+    
 }

@@ -11,7 +11,7 @@ use super::{
     fields::{Labels, read_groups},
 };
 use crate::{
-    arrays::{ArrayJob, DatasetKind, Treatment, VariableFacts},
+    arrays::{ DatasetKind, Treatment, VariableFacts},
     base::error::Result,
     input::Document,
     storage::{
@@ -101,7 +101,5 @@ impl DatasetKind for Problem {
         Treatment::Work
     }
 
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
+    
 }

@@ -6,19 +6,19 @@ use super::{
     steps::{Plan, Task},
 };
 use crate::{
-    arrays::{Buffer, Dtype, Region, execute, lengths, turn::copy::copy},
+    arrays::{Buffer, Dtype, Region, execute::{self, Run}, lengths, turn::copy::copy},
     base::{
         budget::Budget,
         error::{Error, Result},
     },
-    kind::{Execution, RunOptions},
+    kind::Execution,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let turn = problem.turn();
     let (plan, kernel) = (Plan::new(problem, scheme, &turn), Kernel::new(problem));
     let compute = |task, buffers: &mut [Buffer]| compute(&plan, &kernel, task, buffers);
-    execute::run(&problem.job, &plan.layouts(), || plan.steps(), compute, options, budget)
+    execute::run(&problem.job, &plan.layouts(), || plan.steps_in(run.part()), compute, run, budget)
 }
 
 pub fn compute(plan: &Plan, kernel: &Kernel, task: Task, buffers: &mut [Buffer]) -> Result<()> {

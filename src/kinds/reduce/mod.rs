@@ -15,6 +15,7 @@ mod execute;
 mod fields;
 mod kernel;
 mod model;
+mod parts;
 mod problem;
 mod pyramid;
 mod replay;
@@ -120,7 +121,7 @@ impl ArrayKind for Problem {
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options, budget)
+        execute::execute(problem, scheme, options.into(), budget)
     }
 }
 

@@ -39,7 +39,7 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
     follow(&plan, plan.steps(), log)
 }
 
-fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
+pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
     let job = &plan.problem.job;
     let mut ledger = Ledger::new(job, &plan.layouts(), u128::from(job.cores()) * per_second(&job.machine.core.copy));
     let mut tracker = Tracker::new(plan);

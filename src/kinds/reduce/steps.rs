@@ -9,7 +9,7 @@ use itertools::{Itertools, izip};
 use super::problem::{Problem, Scheme, Stream};
 use crate::arrays::{
     Layout, Region,
-    steps::{Pass, Step, Store},
+    steps::{Part, Pass, Step, Store},
     tiles,
     turn::{problem::Turn, steps as turning},
 };
@@ -57,10 +57,15 @@ impl<'a> Plan<'a> {
     }
 
     pub fn steps(&self) -> Steps<'_> {
+        self.steps_in(None)
+    }
+
+    /// The steps of one part of a job, whose stages are the passes, or else all of them.
+    pub fn steps_in(&self, part: Option<&Part>) -> Steps<'_> {
         match (&self.scheme.stream, self.scheme.levels) {
-            (Some(stream), _) => self.stream(self.problem.normal(stream)),
-            (None, Some(count)) => self.pyramid(count),
-            (None, None) => self.turn_into_tiles(),
+            (Some(stream), _) => self.stream(self.problem.normal(stream), part),
+            (None, Some(count)) => self.pyramid(count, part),
+            (None, None) => self.turn_into_tiles(part),
         }
     }
 
@@ -82,7 +87,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The buffers are the slabs, the results and the accumulators.
-    fn stream(&self, stream: Stream) -> Steps<'_> {
+    fn stream(&self, stream: Stream, part: Option<&Part>) -> Steps<'_> {
         let (problem, count) = (self.problem, stream.buffers as usize);
         let accumulator = problem.accumulator_bytes().expect("only such a statistic streams");
         let buffers = [
@@ -94,7 +99,8 @@ impl<'a> Plan<'a> {
         let sums = 2 * count;
 
         let mut stretches = Stretches::default();
-        let each_tile = tiles(whole(&problem.shape(1)), stream.tile.clone()).zip((count..sums).cycle());
+        let region = part.map_or_else(|| whole(&problem.shape(1)), |part| part.region.clone());
+let each_tile = tiles(region, stream.tile.clone()).zip((count..sums).cycle());
         let steps = each_tile.flat_map(move |(tile, results)| {
             let axes = izip!(stretches.of(problem, &tile), problem.input().grain(), &stream.slab);
             let slabs = axes.map(|(stretches, chunk, &slab)| pieces(stretches, chunk, slab)).multi_cartesian_product();
@@ -120,13 +126,13 @@ impl<'a> Plan<'a> {
         Box::new(iter::once(Step::Pass(pass)).chain(steps))
     }
 
-    fn turn_into_tiles(&self) -> Steps<'_> {
+    fn turn_into_tiles(&self, part: Option<&Part>) -> Steps<'_> {
         let (binning, sides) = (self.problem.binning(), &self.turn.tile);
         let count = self.turn.stages.last().map_or(1, |stage| stage.buffers as usize);
         let mut buffers = vec![self.problem.lane_bytes()];
         buffers.extend(iter::repeat_n(self.bytes(1, &binning.shrink(sides)), count));
         let mut tiles_done = 0;
-        self.turn_ending_in(buffers, move |block, buffer, lanes| {
+        self.turn_ending_in(part, buffers, move |block, buffer, lanes| {
             let around = izip!(&block, sides, &binning.0).map(|(range, side, axis)| {
                 let start = range.start / side * side;
                 start..axis.extent.min(start + side)
@@ -145,11 +151,12 @@ impl<'a> Plan<'a> {
     /// the block, its buffer and the first of the further buffers.
     fn turn_ending_in<'s>(
         &'s self,
-        further: Vec<u64>,
+        part: Option<&Part>, further: Vec<u64>,
         mut ending: impl FnMut(Region, usize, usize) -> Vec<Step<Task>> + Send + 's,
     ) -> Steps<'s> {
-        let (mut passes_left, mut first_further) = (self.turn.stages.len(), 0);
-        Box::new(self.turn.steps().flat_map(move |step| match step {
+        let mut passes_left = self.turn.stages.len() - part.map_or(0, |part| part.stage);
+let mut first_further = 0;
+        Box::new(self.turn.steps_in(part).flat_map(move |step| match step {
             Step::Pass(mut pass) => {
                 passes_left -= 1;
                 if passes_left == 0 {

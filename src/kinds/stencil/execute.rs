@@ -21,23 +21,23 @@ use super::{
     steps::{Advance, PhasePlan, Plan, Route, Task},
 };
 use crate::{
-    arrays::{Buffer, Number, Region, View, execute::run, tiles},
+    arrays::{Buffer, Number, Region, View, execute::{self, Run}, tiles},
     base::{
         budget::Budget,
         error::{Error, Result},
     },
-    kind::{Execution, RunOptions},
+    kind::Execution,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let plan = Plan::new(problem, scheme);
     match problem.types.real {
-        Number::F32 => execute_in::<f32>(problem, &plan, options, budget),
-        _ => execute_in::<f64>(problem, &plan, options, budget),
+        Number::F32 => execute_in::<f32>(problem, &plan, run, budget),
+        _ => execute_in::<f64>(problem, &plan, run, budget),
     }
 }
 
-fn execute_in<T: Real>(problem: &Problem, plan: &Plan, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+fn execute_in<T: Real>(problem: &Problem, plan: &Plan, run: Run, budget: &Budget) -> Result<Execution> {
     let mut tile: Option<Tile<T>> = None;
     let compute = |task, buffers: &mut [Buffer]| {
         match task {
@@ -53,7 +53,7 @@ fn execute_in<T: Real>(problem: &Problem, plan: &Plan, options: &RunOptions, bud
         // An interrupted task has left its slab unfinished.
         if budget.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
     };
-    run(&problem.job, &plan.scratch, || plan.steps(), compute, options, budget)
+    execute::run(&problem.job, &plan.scratch, || plan.steps_in(run.part()), compute, run, budget)
 }
 
 /// The tile that is in the window.

@@ -16,6 +16,7 @@ mod formula;
 mod kernel;
 mod kernel_cost;
 mod model;
+mod parts;
 mod problem;
 mod program;
 mod replay;
@@ -34,7 +35,7 @@ pub use problem::Problem;
 use scheme::Scheme;
 
 use crate::{
-    arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput},
+    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput},
     base::{
         budget::Budget,
         error::Result,
@@ -118,7 +119,7 @@ impl ArrayKind for Problem {
 
     fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options, budget)
+        execute::execute(problem, scheme, options.into(), budget)
     }
 }
 
@@ -143,7 +144,5 @@ impl MemoryCapped for Problem {
 impl DatasetKind for Problem {
     const DIMENSION_KEYS: &[&str] = &["size", "sigma", "order", "depth", "ball", "boundary"];
 
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
+    
 }

@@ -44,7 +44,9 @@ pub struct Problem {
     pub boundaries: [Boundary; MAX_AXES],
     pub fill: f64,
     pub types: Types,
-    /// The fields as the file gives them.
+/// Whether the family has stored edges. A job may do better without them.
+pub may_store_edges: bool,
+/// The fields as the file gives them.
     pub written: Fields,
 }
 
@@ -230,9 +232,7 @@ impl Problem {
             snapshots,
             boundaries,
             fill: fill.unwrap_or(0.0),
-            types,
-            written,
-        })
+            types, may_store_edges: true, written, })
     }
 
     pub fn written(&self) -> serde_json::Value {

@@ -38,18 +38,22 @@ use crate::{
 };
 
 pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metrics, Halt> {
-    // Each slab that is filled takes an event for every step, and one for its computation.
+    log.expect(fewest_events(problem, scheme))?;
+    let plan = Plan::new(problem, scheme);
+    replay_steps(problem, &plan, plan.steps(), log)
+}
+
+/// Each slab that is filled takes an event for every step, and one for its computation.
+pub fn fewest_events(problem: &Problem, scheme: &Scheme) -> u128 {
     let stream = scheme.stream_axis;
     let thickest = scheme.tile[stream].next_multiple_of(problem.grain(Store::Output, stream));
     let cuts =
         |(axis, length): (usize, &u64)| length.div_ceil(if axis == stream { thickest } else { scheme.tile[axis] });
     let slabs: u128 = problem.shape.iter().enumerate().map(cuts).map(u128::from).product();
-    log.expect(slabs * u128::from(problem.steps + 1))?;
-    let plan = Plan::new(problem, scheme);
-    replay_steps(problem, &plan, plan.steps(), log)
+    slabs * u128::from(problem.steps + 1)
 }
 
-fn replay_steps(
+pub fn replay_steps(
     problem: &Problem,
     plan: &Plan,
     steps: impl Iterator<Item = Step<Task>>,

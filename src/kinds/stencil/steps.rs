@@ -5,7 +5,7 @@ mod sweep;
 
 use std::{iter, ops::Range, sync::Arc};
 
-use itertools::Itertools;
+
 use sweep::Sweep;
 
 pub use super::route::Route;
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::arrays::{
     Layout, Region,
-    steps::{Pass, Step},
+    steps::{Part, Pass, Step},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,13 +83,31 @@ impl<'a> Plan<'a> {
         plan
     }
 
+    pub fn passes(&self) -> usize {
+        self.groups.count as usize * self.phases.len()
+    }
+
+    /// A pass's phase, and its files.
+    pub fn route(&self, pass: usize) -> (usize, Route) {
+        let (group, phase) = (pass / self.phases.len(), pass % self.phases.len());
+        let file = |stage: usize, group: u64| self.files[stage].start + group as usize % self.files[stage].len();
+        (phase, self.groups.route(self.problem, &self.phases[phase].segment, group as u64, file))
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step<Task>> + Send + '_ {
+        self.steps_in(None)
+    }
+
+    /// The steps of one part of a job, whose stages are the passes, or else all of them.
+    pub fn steps_in(&self, part: Option<&Part>) -> impl Iterator<Item = Step<Task>> + Send + use<'_, 'a> {
         let idle = self.phases.is_empty().then(|| Step::Pass(Pass::default()));
-        let passes = (0..self.groups.count).cartesian_product(0..self.phases.len());
-        idle.into_iter().chain(passes.flat_map(move |(group, phase)| {
-            let file = |stage: usize, group: u64| self.files[stage].start + group as usize % self.files[stage].len();
-            let route = self.groups.route(self.problem, &self.phases[phase].segment, group, file);
-            let mut sweep = Sweep::new(self.problem, &self.phases[phase], phase, route);
+        let (passes, region) = match part.filter(|_| idle.is_none()) {
+            Some(part) => (part.stage..part.stage + 1, part.region.clone()),
+            None => (0..self.passes(), self.problem.scratch().whole()),
+        };
+        idle.into_iter().chain(passes.flat_map(move |pass| {
+            let (phase, route) = self.route(pass);
+            let mut sweep = Sweep::new(self.problem, &self.phases[phase], phase, route, region.clone());
             iter::once(Step::Pass(sweep.pass())).chain(iter::from_fn(move || sweep.next_steps()).flatten())
         }))
     }

@@ -62,7 +62,7 @@ impl Hierarchy {
 
     /// Makes the folder of each group, for the arrays to go into.
     pub fn begin(&self, top: &Path) -> Result<()> {
-        let make = |folder: &Path| fs::create_dir(folder).map_err(|cause| Error::io(folder, cause));
+        let make = |folder: &Path| fs::create_dir_all(folder).map_err(|cause| Error::io(folder, cause));
         self.groups.iter().try_for_each(|(path, _)| make(&top.join(path)))
     }
 
@@ -102,7 +102,7 @@ impl Hierarchy {
         attributes.shift_remove(DIMENSIONS);
         let fill = attributes.shift_remove(FILL_VALUE).filter(Value::is_string);
         let mut key = vec!["0"; shape.len()];
-        fs::create_dir(folder)?;
+        fs::create_dir_all(folder)?;
         if self.version == Version::Two {
             attributes.extend(names.clone().map(|names| (DIMENSIONS.into(), names.into())));
             put(folder, v2::ATTRIBUTES, &attributes.into())?;

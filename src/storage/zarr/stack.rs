@@ -40,7 +40,11 @@ impl ArrayTarget for Stack {
         Ok(Box::new(Writer { stack: self, folder: staged.into(), writers: writers.collect::<Result<_>>()? }))
     }
 
-    fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
+    fn group(&self) -> Option<&Hierarchy> {
+Some(&self.group)
+}
+
+fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
         self.members.iter().map(|(_, member)| member.memory_needs()).fold(MemoryNeeds::default(), |all, own| {
             MemoryNeeds {
                 resident: all.resident + own.resident,
@@ -78,7 +82,11 @@ impl ArrayWriter for Writer<'_> {
         view.into_tiles(layer).map(write).sum()
     }
 
-    fn write_metadata(&self) -> Result<()> {
+    fn seal(&self) -> Result<()> {
+self.writers.iter().try_for_each(|writer| writer.seal())
+}
+
+fn write_metadata(&self) -> Result<()> {
         self.writers.iter().try_for_each(|writer| writer.write_metadata())
     }
 

@@ -128,8 +128,12 @@ impl ArrayWriter for Writer<'_> {
         })
     }
 
+    fn seal(&self) -> Result<()> {
+        self.shards.iter().try_for_each(|shards| shards.seal_all(&*self.store))
+    }
+
     fn write_metadata(&self) -> Result<()> {
-        self.shards.iter().try_for_each(|shards| shards.seal_all(&*self.store))?;
+        self.seal()?;
         let files = match self.zarr.version {
             Version::Two => v2::metadata(self.zarr, self.array),
             Version::Three => v3::metadata(self.zarr, self.array),

@@ -6,7 +6,7 @@ use super::{Plan, Steps, Task, whole};
 use crate::{
     arrays::{
         Region,
-        steps::{Pass, Step, Store},
+        steps::{Part, Pass, Step, Store},
         tiles,
     },
     kinds::reduce::problem::LaterPass,
@@ -23,25 +23,38 @@ struct Ending<'a> {
 }
 
 impl Plan<'_> {
-    pub(super) fn pyramid(&self, count: usize) -> Steps<'_> {
+    pub(super) fn pyramid(&self, count: usize, part: Option<&Part>) -> Steps<'_> {
+        let mut later = self.scheme.later_passes().zip(self.turn.scratch.len()..);
+        if let Some(Part { stage, region }) = part
+            && let Some(index) = stage.checked_sub(self.turn.stages.len())
+        {
+            let ((levels, pass), file) = later.nth(index).expect("the scheme has this stage");
+            return Box::new(self.later(levels, pass, file, region.clone()));
+        }
+
         let last = self.turn.stages.last().expect("a pyramid starts with a turn");
         let files = self.turn.scratch.len();
         let mut ending =
             Ending { plan: self, levels: 0..count, buffers: last.buffers as usize, file: files, blocks_done: 0 };
-        let first = self.turn_ending_in(ending.buffer_sizes(&last.block), move |block, buffer, lanes| {
+        let first = self.turn_ending_in(part, ending.buffer_sizes(&last.block), move |block, buffer, lanes| {
             ending.steps(block, buffer, lanes)
         });
-        let later =
-            self.scheme.later_passes().zip(files..).flat_map(|((levels, pass), file)| self.later(levels, pass, file));
+        if part.is_some() {
+            return first;
+        }
+        let later = later.flat_map(|((levels, pass), file)| {
+            let region = whole(&self.problem.shape(levels.start));
+            self.later(levels, pass, file, region)
+        });
         Box::new(first.chain(later))
     }
 
     /// A pass whose blocks come from a scratch file.
-    fn later(&self, levels: Range<usize>, pass: &LaterPass, file: usize) -> impl Iterator<Item = Step<Task>> {
+    fn later(&self, levels: Range<usize>, pass: &LaterPass, file: usize, region: Region) -> impl Iterator<Item = Step<Task>> {
         let (first, count) = (levels.start, pass.buffers as usize);
         let mut ending = Ending { plan: self, levels, buffers: count, file: file + 1, blocks_done: 0 };
         let buffers = [vec![self.bytes(first, &pass.block); count], ending.buffer_sizes(&pass.block)].concat();
-        let blocks = tiles(whole(&self.problem.shape(first)), pass.block.clone()).zip((0..count).cycle());
+        let blocks = tiles(region, pass.block.clone()).zip((0..count).cycle());
         let steps = blocks.flat_map(move |(block, buffer)| {
             let read = Step::Read { from: Store::Scratch(file), region: block.clone(), buffer };
             iter::once(read).chain(ending.steps(block, buffer, count))

@@ -123,11 +123,12 @@ impl Strip {
     ) -> Result<()> {
         let (stream, plane, sources) = (pipeline.grid.stream, pipeline.grid.plane(), slabs.loads.len());
         let emitted_start = self.offset(pipeline, self.interior.clone().map(|side| side.start));
-        let (mut front, mut starts) = (fronts.start, Vec::new());
+        let first_emitted = self.interior[stream].start;
+let (mut front, mut starts) = (fronts.start, Vec::new());
         let mut prefetches = vec![Prefetch::default(); sources + pipeline.sinks.len()];
         while front < fronts.end && !slabs.budget.is_interrupted() {
             // Until the first plane is emitted, there may be positions at which no ring has anything to do.
-            let (end, mut next_busy) = (fronts.end.min(front + pipeline.batch), 0);
+            let (end, mut next_busy) = (fronts.end.min(front + pipeline.batch), first_emitted);
             for (index, level) in pipeline.levels.iter().enumerate() {
                 let (coming, halo) = (self.rings[index].planes.clone(), level.span.halo[stream]);
                 let planes = coming.start..coming.end.min(end + halo);
@@ -157,8 +158,8 @@ impl Strip {
                 level.frees.iter().for_each(|&operand| self.release(pipeline, operand, end));
             }
             let mut extent = self.interior.clone();
-            extent[stream] = front.max(0)..end;
-            for (sink, &index) in pipeline.sinks.iter().enumerate().filter(|_| end > 0) {
+            extent[stream] = front.max(first_emitted)..end;
+            for (sink, &index) in pipeline.sinks.iter().enumerate().filter(|_| end > first_emitted) {
                 let start = self.slot(pipeline, index, extent[stream].start) + emitted_start;
                 prefetches[sources + sink] = slabs.save(sink, &extent, &memory[start..]);
             }

@@ -74,7 +74,9 @@ impl State<'_> {
         let (shape, steps) = (&self.problem.shape, &route.steps);
         let is_tile = |phase: &&Phase| {
             let fits = |(axis, side): (usize, &Range<u64>)| match axis == phase.stream {
-                true => *side == (0..shape[axis]),
+                // Stored edges are laid out for the whole stream.
+true if phase.edges.is_some() => *side == (0..shape[axis]),
+true => side.start < side.end && side.end <= shape[axis],
                 false => side.start < side.end && side.end <= shape[axis] && side.end - side.start <= phase.tile[axis],
             };
             tile.len() == shape.len()
@@ -188,7 +190,8 @@ impl State<'_> {
     /// Adds the planes that are emitted to each sink's slab.
     fn emit(&mut self, tile: &OpenTile, advance: &Advance, buffers: &[usize], done: &mut Done) -> Result<(), Broken> {
         let (region, own, stream) = (&advance.slab, &tile.stamp.tile, self.plan.phases[tile.stamp.phase].phase.stream);
-        let planes = advance.fronts.start.max(0) as u64..advance.fronts.end.max(0) as u64;
+        let emitted = |front: i64| front.max(own[stream].start as i64) as u64;
+let planes = emitted(advance.fronts.start)..emitted(advance.fronts.end);
         let spans_tile = region.len() == own.len()
             && (0..own.len()).all(|axis| axis == stream || region[axis] == own[axis])
             && (planes.end..=own[stream].end).contains(&region[stream].end);
@@ -198,7 +201,7 @@ impl State<'_> {
                 format!("{} cannot take planes {planes:?} of {}", slices(region), slices(own)),
             ));
         }
-        let (is_full, plane) = (planes.end == region[stream].end, points(own) / u128::from(own[stream].end));
+        let (is_full, plane) = (planes.end == region[stream].end, points(own) / u128::from(own[stream].end - own[stream].start));
         for (&(stage, store), &buffer) in tile.route.sinks.iter().zip(buffers) {
             let Buffer { bytes, holds } = &mut self.buffers[buffer];
             if points(region) * u128::from(self.problem.itemsize_in(store)) > (*bytes).into() {

@@ -104,7 +104,7 @@ impl Cone {
             }
         }
         let first = arrays.iter().map(|array| array.extent[stream].start - array.halo[stream]).min().unwrap_or(0);
-        Self { stream, arrays, sources, fronts: first..shape[stream] as i64 }
+        Self { stream, arrays, sources, fronts: first..tile[stream].end as i64 }
     }
 
     /// The results of the last step stay until the tile has emitted them.

@@ -80,10 +80,11 @@ impl<'a> Reader<'a> {
         [0, -length, length][..if self.has_far_halos(axis) { 3 } else { 1 }].iter().map(within).collect()
     }
 
-    pub fn begin_tile(&mut self) {
+    pub fn begin_tile(&mut self, tile: &Region) {
         let stream = self.phase.stream;
-        let overrun = if self.problem.wraps(stream) { self.halo[stream] as i64 } else { 0 };
-        self.unread = -overrun..self.problem.shape[stream] as i64 + overrun;
+        let (halo, length) = (self.halo[stream] as i64, self.problem.shape[stream] as i64);
+        let (start, end) = (tile[stream].start as i64 - halo, tile[stream].end as i64 + halo);
+        self.unread = if self.problem.wraps(stream) { start..end } else { start.max(0)..end.min(length) };
         self.pieces.clear();
     }
 

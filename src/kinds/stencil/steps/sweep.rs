@@ -20,7 +20,9 @@ pub struct Sweep<'a> {
     plan: &'a PhasePlan,
     phase: usize,
     route: Arc<Route>,
-    buffers: Vec<u64>,
+/// The box that the tiles cover: the whole array, or a part of a job.
+region: Region,
+buffers: Vec<u64>,
     readers: Vec<Reader<'a>>,
     /// The thickness of the slabs that are filled, and how many have been.
     thickness: i64,
@@ -35,13 +37,14 @@ pub struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(problem: &'a Problem, plan: &'a PhasePlan, index: usize, route: Route) -> Self {
+    pub fn new(problem: &'a Problem, plan: &'a PhasePlan, index: usize, route: Route, region: Region) -> Self {
         let PhasePlan { phase, segment, window, .. } = plan;
         let (stream, length, count) = (phase.stream, problem.shape[phase.stream], phase.buffers as usize);
         let grain = route.sinks.iter().map(|&(_, store)| problem.grain(store, stream)).max().unwrap_or(1);
         let thickness = phase.slab().next_multiple_of(grain).min(length);
         let halo = segment.halo(route.fused())[stream] as i64;
-        let fronts = if problem.wraps(stream) { -2 * halo } else { -halo }..length as i64;
+        let first_fed = region[stream].start as i64 - halo;
+        let fronts = if problem.wraps(stream) { first_fed } else { first_fed.max(0) } - halo..region[stream].end as i64;
 
         let mut buffers = vec![window.bytes(problem)];
         let slab_points: u64 = phase.tiling().across().map(|axis| phase.tile[axis]).chain([thickness]).product();
@@ -68,7 +71,7 @@ impl<'a> Sweep<'a> {
             problem,
             plan,
             phase: index,
-            route: Arc::new(route),
+            route: Arc::new(route), region,
             buffers,
             readers,
             thickness: thickness as i64,
@@ -89,26 +92,25 @@ impl<'a> Sweep<'a> {
 
     /// Moves to the next tile: in C order, but with the axis of stored edges varying fastest.
     fn open(&mut self) -> Option<Step<Task>> {
-        let (shape, phase) = (&self.problem.shape, &self.plan.phase);
+        let (region, phase) = (&self.region, &self.plan.phase);
         let side = |axis: usize, start: u64| {
-            start..if axis == phase.stream { shape[axis] } else { shape[axis].min(start + phase.tile[axis]) }
+            start..if axis == phase.stream { region[axis].end } else { region[axis].end.min(start + phase.tile[axis]) }
         };
         let tile = match self.tile.clone() {
-            None => (0..shape.len()).map(|axis| side(axis, 0)).collect(),
+            None => (0..region.len()).map(|axis| side(axis, region[axis].start)).collect(),
             Some(mut tile) => {
                 let edge = phase.tiling().edge_axis();
                 let mut fastest_first =
-                    edge.into_iter().chain((0..shape.len()).rev().filter(|&axis| Some(axis) != edge));
+                    edge.into_iter().chain((0..region.len()).rev().filter(|&axis| Some(axis) != edge));
                 fastest_first.find(|&axis| {
-                    let has_next = tile[axis].end < shape[axis];
-                    tile[axis] = side(axis, if has_next { tile[axis].end } else { 0 });
+                    let has_next = tile[axis].end < region[axis].end; tile[axis] = side(axis, if has_next { tile[axis].end } else { region[axis].start });
                     has_next
                 })?;
                 tile
             }
         };
         (self.front, self.tile) = (self.fronts.start, Some(Region::clone(&tile)));
-        self.readers.iter_mut().for_each(Reader::begin_tile);
+        self.readers.iter_mut().for_each(|reader| reader.begin_tile(&tile));
         let task = Task::Open { tile, phase: self.phase, route: self.route.clone() };
         Some(Step::Compute { task, buffers: vec![WINDOW] })
     }
@@ -146,7 +148,8 @@ impl<'a> Sweep<'a> {
             steps.extend(self.edge_in_scratch(part).map(|(from, region)| Step::Read { from, region, buffer: *buffer }));
         }
 
-        let slab_start = self.front.max(0) / self.thickness * self.thickness;
+        let first = slab[phase.stream].start as i64;
+let slab_start = first + (self.front - first).max(0) / self.thickness * self.thickness;
         let slab_end = self.fronts.end.min(slab_start + self.thickness);
         slab[phase.stream] = slab_start as u64..slab_end as u64;
         let limits = self.readers.iter().filter_map(Reader::lasts_until).chain(edge.as_ref().map(|(part, _)| part.end));

@@ -1,0 +1,118 @@
+//! Chooses one array's scheme for a job, and the sides of each stage's parts.
+//!
+//! The best scheme for one worker often has a few large blocks. So the kind's own search runs again with half the
+//! memory for buffers, and again, for as long as that may pay. Each scheme gets its best cuts, by [`Estimate`].
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{
+    AnyArray, Grid, MAX_STAGES,
+    model::{Estimate, PART_SECONDS, stage_seconds},
+};
+use crate::{
+    arrays::OBJECTIVE,
+    base::{budget::Budget, error::Result, metrics::Claim},
+};
+
+/// A scheme this near to an even share of the best time ends the search.
+const GOOD_ENOUGH: f64 = 1.04;
+const MOST_HALVINGS: usize = 24;
+/// More parts cost little, so among cuts a part that is too long counts this many times over.
+const LONG_PART_WEIGHT: f64 = 4.0;
+/// From one count of parts that is tried to the next.
+const GROWTH: f64 = 1.06;
+
+pub struct Aim {
+    /// Those that this array has to itself.
+    pub workers: u64,
+    /// The seconds that a kill may lose.
+    pub longest_part: f64,
+    pub most_parts: u64,
+}
+
+pub struct Cut {
+    pub scheme: Value,
+    pub sides: Vec<Vec<u64>>,
+    /// The job's time without what any part takes, and with what a kill may lose beyond the aim.
+    score: f64,
+}
+
+pub fn claimed_seconds(claim: &Claim) -> f64 {
+    claim.metrics.approx(OBJECTIVE.metric).expect("a claim holds its objective")
+}
+
+/// `best` is the best scheme for one worker.
+pub fn search(array: &dyn AnyArray, best: &Value, aim: &Aim, budget: &Budget) -> Result<Cut> {
+    let even_share = |scheme: &Value| claimed_seconds(&array.claim(scheme)) / aim.workers as f64;
+    let good_enough = GOOD_ENOUGH * even_share(best);
+    let (mut chosen, mut latest) = (cut(array, best.clone(), aim), best.clone());
+    let mut narrower: Option<Box<dyn AnyArray>> = None;
+    for _ in 0..MOST_HALVINGS {
+        if chosen.score <= good_enough || budget.is_spent(0) {
+            break;
+        }
+        let family = narrower.as_deref().unwrap_or(array);
+        let next = family.easier_to_cut(&latest).unwrap_or_else(|| family.with_memory(halved_cap(array, &latest)));
+        match next.search(budget)?.scheme() {
+            Some(scheme) if *scheme != latest && even_share(scheme) < chosen.score => latest = scheme.clone(),
+            _ => break,
+        }
+        narrower = Some(next);
+        let candidate = cut(array, latest.clone(), aim);
+        if candidate.score < chosen.score {
+            chosen = candidate;
+        }
+    }
+    Ok(chosen)
+}
+
+/// The cap that leaves room for half of a scheme's buffers.
+fn halved_cap(array: &dyn AnyArray, scheme: &Value) -> u64 {
+    let peak = array.claim(scheme).metrics.approx("peak_memory_bytes").expect("a claim holds its memory");
+    let buffer_bytes = (peak as u128).saturating_sub(array.job().reserve().into());
+    array.job().least_cap(buffer_bytes / 2).try_into().unwrap_or(u64::MAX)
+}
+
+fn cut(array: &dyn AnyArray, scheme: Value, aim: &Aim) -> Cut {
+    let grids = array.grids(&scheme);
+    let most = (aim.most_parts / grids.len() as u64).max(1);
+    let excess = |estimate: &Estimate| (estimate.longest_part - aim.longest_part).max(0.0);
+    let (mut sides, mut time, mut loss) = (Vec::new(), 0.0, 0.0_f64);
+    for (grid, seconds) in grids.iter().zip(stage_seconds(&grids, claimed_seconds(&array.claim(&scheme)))) {
+        let rated = candidates(grid, aim.workers, most).into_iter().map(|sides| {
+            let estimate = Estimate::new(grid, &sides, seconds);
+            (estimate.time(aim.workers as f64) + LONG_PART_WEIGHT * excess(&estimate), estimate, sides)
+        });
+        let (_, estimate, best) = rated.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a stage can be one part");
+        time += estimate.time(aim.workers as f64) - PART_SECONDS;
+        loss = loss.max(excess(&estimate));
+        sides.push(best);
+    }
+    Cut { scheme, sides, score: if grids.len() > MAX_STAGES { f64::INFINITY } else { time + loss } }
+}
+
+/// Sides that give up to `most` parts, fewest first. The axes are cut in turn, each down to its unit before the next
+/// is cut at all: first those where a cut repeats least, and among equals the slowest.
+fn candidates(grid: &Grid, workers: u64, most: u64) -> Vec<Vec<u64>> {
+    let mut sides = grid.shape.iter().map(|&length| length.max(1)).collect_vec();
+    let mut found = vec![sides.clone()];
+    let waste = |&axis: &usize| grid.repeated[axis] as f64 / grid.shape[axis].max(1) as f64;
+    for axis in (0..sides.len()).sorted_by(|a, b| waste(a).total_cmp(&waste(b))) {
+        let (length, unit, earlier) = (sides[axis], grid.unit[axis], grid.boxes(&sides));
+        let units = length.div_ceil(unit);
+        let growing = || std::iter::successors(Some(1u64), |&count| Some((count as f64 * GROWTH).ceil() as u64));
+        let in_whole_rounds = growing().map(|rounds| rounds.saturating_mul(workers) / earlier);
+        let within = |count: &u64| *count <= units.min(most / earlier);
+        let counts = growing().take_while(within).chain(in_whole_rounds.take_while(within)).chain([units]);
+        for count in counts.filter(|count| *count > 1 && within(count)).sorted() {
+            sides[axis] = (units.div_ceil(count) * unit).min(length);
+            found.push(sides.clone());
+        }
+        if !within(&units) {
+            break;
+        }
+    }
+    found.dedup();
+    found
+}

@@ -1,0 +1,102 @@
+//! Jobs: runs that go on after a kill, and runs that many workers share. `docs/jobs.md` describes them.
+//!
+//! A [`Job`] is a kind itself, so `solve`, `verify` and `batch` work on a problem with `workers` as on any other. Its
+//! plan goes into a [`folder`], from which any process can do a part, or finish the job.
+
+mod finish;
+mod folder;
+mod kind;
+mod load;
+mod open;
+mod plan;
+mod schedule;
+mod slurm;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::{path::Path, time::Instant};
+
+pub use finish::Finished;
+pub use folder::Status;
+use folder::JobFolder;
+pub use kind::{Arrays, Job, Member};
+pub use load::{is_wanted, load, with_workers};
+use open::OpenJob;
+pub use work::Worked;
+
+use super::AnyProblem;
+use crate::{
+    base::{error::Result, exact::ratio},
+    input::Document,
+    kind::Options,
+    report::Outcome,
+};
+
+/// Loads a problem, with whatever the caller has to supply to it.
+pub type Load<'a> = &'a dyn Fn(&Document) -> Result<Box<dyn AnyProblem>>;
+
+pub struct Request<'a> {
+    pub document: &'a Document,
+    /// A scheme file, to take in place of the best scheme.
+    pub scheme: Option<&'a Document>,
+    /// A path, or a URL.
+    pub folder: &'a Path,
+    pub force: bool,
+    pub load: Load<'a>,
+}
+
+/// Solves, replays and writes the plan. If the folder has this problem's plan already, that one is replayed.
+pub fn plan(request: &Request, options: &Options) -> Result<Outcome> {
+    let (outcome, job) = OpenJob::plan(request, options)?;
+    match job {
+        Some(job) => Ok(with_stages(outcome, &job.status()?)),
+        None => Ok(outcome),
+    }
+}
+
+/// Plans, does here each part that is not done, and finishes.
+pub fn run(request: &Request, options: &Options) -> Result<Outcome> {
+    let (mut outcome, job) = OpenJob::plan(request, options)?;
+    let Some(job) = job else { return Ok(outcome) };
+    let (started, budget) = (Instant::now(), options.budget(job.problem()));
+    job.work_through(&budget)?;
+    let finished = job.finish(request.force, &budget)?;
+    let seconds = ratio(started.elapsed().as_nanos(), 1_000_000_000);
+    outcome.measured = Some(finished.measured.with("seconds", seconds));
+    outcome.notes.extend(finished.notes);
+    outcome.command = "outcore run problem.yaml --job DIR".into();
+    Ok(with_stages(outcome, &finished.status))
+}
+
+pub fn status(folder: &Path) -> Result<Status> {
+    let folder = JobFolder::at(folder, None)?;
+    folder.status(&folder.plan()?)
+}
+
+/// Does one part, unless it is done.
+pub fn work(folder: &Path, stage: usize, part: u64, load: Load, options: &Options) -> Result<Worked> {
+    work::one_part(JobFolder::at(folder, None)?, stage, part, load, options)
+}
+
+/// Publishes the output, and removes all else but the job's record.
+pub fn finish(folder: &Path, force: bool, load: Load, options: &Options) -> Result<Finished> {
+    finish::job(JobFolder::at(folder, None)?, force, load, options)
+}
+
+/// Removes a job's unfinished output, its scratch and its receipts.
+pub fn discard(folder: &Path) -> Result<()> {
+    let folder = JobFolder::at(folder, None)?;
+    folder.clear(&folder.plan()?)
+}
+
+/// A script that submits what is left of a job to Slurm. `program` is how the nodes can start outcore.
+pub fn slurm(folder: &Path, program: &Path) -> Result<String> {
+    let folder = JobFolder::at(folder, None)?;
+    let plan = folder.plan()?;
+    Ok(slurm::script(&plan, &folder.status(&plan)?, &folder.absolute()?, program))
+}
+
+fn with_stages(outcome: Outcome, status: &Status) -> Outcome {
+    Outcome { tables: vec![status.table()], ..outcome }
+}

@@ -1,0 +1,136 @@
+//! Ends a job: adds up its receipts, publishes its output, and removes the rest. After a kill it can be done again.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{
+    Load, Status,
+    folder::{JobFolder, Receipt},
+    open::OpenJob,
+    plan::{Plan, Scrutiny},
+};
+use crate::{
+    arrays::execute::group::merge_notes,
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+        exact::{ratio, whole},
+        metrics::Metrics,
+        threads,
+    },
+    kind::Options,
+    storage::{FileCount, Location, Losses},
+};
+
+/// Receipts that are read at once, since each may wait for a server.
+const READERS: usize = 8;
+/// The most different notes that are kept of one array's parts.
+const MOST_NOTES: usize = 3;
+
+#[derive(Serialize)]
+pub struct Finished {
+    #[serde(flatten)]
+    pub status: Status,
+    pub measured: Metrics,
+    pub notes: Vec<String>,
+}
+
+pub fn job(folder: JobFolder, force: bool, load: Load, options: &Options) -> Result<Finished> {
+    let plan = folder.plan()?;
+    if let Some(totals) = folder.finished()? {
+        return clear(&folder, &plan, totals);
+    }
+    check_all_done(&folder, &plan)?;
+    let job = OpenJob::open(folder, plan, load)?;
+    job.finish(force, &options.budget(job.problem()))
+}
+
+fn check_all_done(folder: &JobFolder, plan: &Plan) -> Result<()> {
+    match folder.status(plan)?.missing.iter().find_position(|missing| !missing.is_empty()) {
+        Some((stage, missing)) => Err(folder.unfinished(plan, stage, missing)),
+        None => Ok(()),
+    }
+}
+
+fn clear(folder: &JobFolder, plan: &Plan, totals: Receipt) -> Result<Finished> {
+    // A slow copy of a part may be adding files. It clears them itself when it finds the job finished.
+    folder.clear(plan).or_else(|_| folder.clear(plan)).or_else(|_| folder.clear(plan))?;
+    let mut measured = Metrics::default().with("worker_seconds", ratio((totals.seconds * 1e6) as u64, 1_000_000));
+    if let Some(peak) = totals.peak_memory_bytes {
+        measured = measured.with("peak_memory_bytes", whole(peak));
+    }
+    if plan.problem.contains_key("dtype") {
+        measured = measured.with("clipped_values", whole(totals.clipped_values));
+    }
+    let measured = measured.with("bytes_read", whole(totals.bytes_read)).with("bytes_written", whole(totals.bytes_written));
+    Ok(Finished { status: folder.status(plan)?, measured, notes: totals.notes })
+}
+
+impl OpenJob {
+    /// Every part must be done.
+    pub fn finish(&self, force: bool, budget: &Budget) -> Result<Finished> {
+        let (arrays, output) = (&self.problem().arrays, self.folder.output(&self.plan)?);
+        let path: &Location = match &arrays.group {
+            Some(group) => group.path.as_ref().expect("a job has an output"),
+            None => &arrays.jobs()[0].planned().path,
+        };
+        if let Some(totals) = self.folder.finished()? {
+            if path.local().is_some_and(|path| !path.exists()) {
+                return Err(self.folder.refuse("this job has finished, and its output is gone; start the job anew"));
+            }
+            return clear(&self.folder, &self.plan, totals);
+        }
+        let totals = self.add_up_receipts()?;
+        if !output.is_published(path) {
+            self.plan.check_inputs(self.problem(), Scrutiny::EveryFile, budget)?;
+            let members = arrays.members.iter().map(|member| (member.name(), member.array.job().planned()));
+            let (group, place) = (arrays.group.as_ref(), self.problem().place(force || self.plan.force)?);
+            output.publish(totals.output, &members.collect_vec(), group.map(|group| &group.hierarchy), &place)?;
+        }
+        self.folder.put_finished(&totals)?;
+        clear(&self.folder, &self.plan, totals)
+    }
+
+    fn add_up_receipts(&self) -> Result<Receipt> {
+        let (schedule, readers) = (self.schedule(), threads::pool(READERS)?);
+        let mut of_arrays = vec![Receipt::default(); schedule.arrays.len()];
+        for stage in 0..schedule.stages() {
+            let mut first = 0;
+            for (array, total) in schedule.arrays.iter().zip(&mut of_arrays) {
+                let parts = first..first + array.parts(stage).count() as u64;
+                first = parts.end;
+                let read = |part| {
+                    let receipt = self.folder.receipt(stage, part)?;
+                    receipt.ok_or_else(|| self.folder.unfinished(&self.plan, stage, &[part]))
+                };
+                let add = |one, other| Ok::<_, Error>(add(one, other));
+                let sum = readers.install(|| parts.into_par_iter().map(read).try_reduce(Receipt::default, add))?;
+                *total = self::add(std::mem::take(total), sum);
+            }
+        }
+
+        let notes = schedule.arrays.iter().zip(&of_arrays).flat_map(|(array, total)| {
+            let losses = Losses { clipped: total.clipped_values, filled: total.filled_values };
+            let notes = array.member.array.job().notes_on_run(losses, &total.found);
+            notes.into_iter().chain(total.notes.clone()).map(|note| (array.member.name(), note))
+        });
+        let is_dataset = self.problem().arrays.group.is_some();
+        let notes = if is_dataset { merge_notes(notes) } else { notes.map(|(_, note)| note).collect() };
+        Ok(Receipt { notes, found: Vec::new(), ..of_arrays.into_iter().fold(Receipt::default(), add) })
+    }
+}
+
+fn add(one: Receipt, other: Receipt) -> Receipt {
+    Receipt {
+        output: FileCount { files: one.output.files + other.output.files, bytes: one.output.bytes + other.output.bytes },
+        seconds: one.seconds + other.seconds,
+        peak_memory_bytes: one.peak_memory_bytes.max(other.peak_memory_bytes),
+        bytes_read: one.bytes_read + other.bytes_read,
+        bytes_written: one.bytes_written + other.bytes_written,
+        clipped_values: one.clipped_values + other.clipped_values,
+        filled_values: one.filled_values + other.filled_values,
+        found: one.found.into_iter().chain(other.found).unique().collect(),
+        notes: one.notes.into_iter().chain(other.notes).unique().take(MOST_NOTES).collect(),
+    }
+}

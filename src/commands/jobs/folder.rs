@@ -1,0 +1,235 @@
+//! A job's folder, on a disk or in an object store. Nothing in it is ever changed in place, and nothing is locked.
+//!
+//! | Name | Holds |
+//! |---|---|
+//! | `plan.json` | the [`Plan`] |
+//! | `receipts/STAGE/PART.json` | a [`Receipt`], once all that the part wrote would outlast a crash |
+//! | `receipts/STAGE.complete` | nothing; it spares workers the listing of that stage's receipts |
+//! | `scratch/STAGE/ARRAY-FILE/` | the pieces of a scratch file |
+//! | `finished.json` | what the job came to, once the output is published |
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::plan::{Plan, relative};
+use crate::{
+    base::{
+        error::{Error, Result},
+        output::json as pretty,
+    },
+    input::Document,
+    report::Table,
+    storage::{FileCount, JobOutput, Location, StagedOutput},
+};
+
+const PLAN: &str = "plan.json";
+const FINISHED: &str = "finished.json";
+const RECEIPTS: &str = "receipts";
+const SCRATCH: &str = "scratch";
+
+pub struct JobFolder {
+    pub top: Location,
+}
+
+/// What a part did, or several together.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Receipt {
+    /// What it added to the output.
+    pub output: FileCount,
+    pub seconds: f64,
+    pub peak_memory_bytes: Option<u64>,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    pub clipped_values: u64,
+    pub filled_values: u64,
+    /// The inputs, by number, of which it found a chunk.
+    pub found: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    pub stages: Vec<StageStatus>,
+    pub finished: bool,
+    /// For each stage, the parts that are not done.
+    #[serde(skip)]
+    pub missing: Vec<Vec<u64>>,
+}
+
+#[derive(Serialize)]
+pub struct StageStatus {
+    pub parts: u64,
+    pub done: u64,
+}
+
+impl Status {
+    pub fn untouched(parts: impl Iterator<Item = u64>) -> Self {
+        let stages = parts.map(|parts| StageStatus { parts, done: 0 }).collect_vec();
+        Self { missing: stages.iter().map(|stage| (0..stage.parts).collect()).collect(), stages, finished: false }
+    }
+
+    pub fn table(&self) -> Table {
+        Table { key: "stages", rows: serde_json::from_value(json!(self.stages)).expect("a stage is a struct") }
+    }
+}
+
+impl JobFolder {
+    /// A problem may say how to reach an object store.
+    pub fn at(written: &Path, _problem: Option<&Document>) -> Result<Self> {
+        Ok(Self { top: written.into() })
+    }
+
+    pub fn refuse(&self, why: impl std::fmt::Display) -> Error {
+        Error::Input(format!("{}: {why}", self.top.display()))
+    }
+
+    /// Its name from anywhere, with no link in it. It need not exist yet.
+    pub fn absolute(&self) -> Result<PathBuf> {
+        let Some(path) = self.top.local() else { return Ok(self.top.to_path_buf()) };
+        let path = std::path::absolute(path).map_err(|cause| self.refuse(cause))?;
+        let existing = path.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)));
+        let (written, real) = existing.ok_or_else(|| self.refuse("there is no such folder"))?;
+        let rest = path.strip_prefix(written).expect("it is an ancestor");
+        if !real.is_dir() || rest.components().any(|part| part == Component::ParentDir) {
+            return Err(self.refuse("this cannot be a folder"));
+        }
+        Ok(real.components().chain(rest.components()).collect())
+    }
+
+    /// How the plan names a local path: from this folder if that is local too, so that both can move together.
+    pub fn name_of(&self, absolute: &Path) -> Result<PathBuf> {
+        Ok(if self.top.is_remote() { absolute.into() } else { relative(&self.absolute()?, absolute) })
+    }
+
+    /// The reverse of [`Self::name_of`].
+    pub fn resolve(&self, name: &Path) -> Result<PathBuf> {
+        let mut path = self.absolute()?;
+        for part in name.components() {
+            if part == Component::ParentDir { drop(path.pop()) } else { path.push(part) }
+        }
+        Ok(path)
+    }
+
+    pub fn plan_if_any(&self) -> Result<Option<Plan>> {
+        self.absolute()?;
+        let file = self.top.join(PLAN);
+        let parse = |text: Vec<u8>| Plan::from_text(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
+        file.read()?.map(parse).transpose()
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        self.plan_if_any()?.ok_or_else(|| self.refuse("there is no job here; `outcore job new` makes one"))
+    }
+
+    /// Refuses a folder that holds anything but a job, since a job removes what it takes for its own.
+    pub fn check_free(&self) -> Result<()> {
+        let listed = self.top.list(&mut |found| match found.key.starts_with(".outcore-") {
+            true => Ok(()),
+            false => Err(self.refuse(format!("a new job needs an empty folder, and this holds {}", found.key))),
+        });
+        // Another process may have just made the same job.
+        listed.or_else(|refusal| self.plan_if_any()?.map(drop).ok_or(refusal))
+    }
+
+    /// Returns whether this was the first.
+    pub fn put_plan(&self, plan: &Plan) -> Result<bool> {
+        self.top.join(PLAN).put_if_absent(plan.to_text().as_bytes())
+    }
+
+    fn receipt_file(&self, stage: usize, part: u64) -> Location {
+        self.top.join(format!("{RECEIPTS}/{stage}/{part}.json"))
+    }
+
+    pub fn receipt(&self, stage: usize, part: u64) -> Result<Option<Receipt>> {
+        read(&self.receipt_file(stage, part))
+    }
+
+    pub fn put_receipt(&self, stage: usize, part: u64, receipt: &Receipt) -> Result<()> {
+        self.receipt_file(stage, part).put(pretty(receipt).as_bytes())
+    }
+
+    pub fn finished(&self) -> Result<Option<Receipt>> {
+        read(&self.top.join(FINISHED))
+    }
+
+    pub fn put_finished(&self, totals: &Receipt) -> Result<()> {
+        self.top.join(FINISHED).put(pretty(totals).as_bytes())
+    }
+
+    /// Finishing records itself before it removes the receipts, so it is asked after last.
+    pub fn is_done(&self, stage: usize, part: u64) -> Result<bool> {
+        Ok(self.receipt(stage, part)?.is_some() || self.finished()?.is_some())
+    }
+
+    fn missing(&self, plan: &Plan, stage: usize) -> Result<Vec<u64>> {
+        let mut is_done = vec![false; plan.stages[stage].parts as usize];
+        self.top.join(format!("{RECEIPTS}/{stage}")).list(&mut |found| {
+            let part = found.key.strip_suffix(".json").and_then(|part| part.parse::<usize>().ok());
+            part.and_then(|part| is_done.get_mut(part)).into_iter().for_each(|is_done| *is_done = true);
+            Ok(())
+        })?;
+        Ok(is_done.into_iter().positions(|is_done| !is_done).map(|part| part as u64).collect())
+    }
+
+    pub fn status(&self, plan: &Plan) -> Result<Status> {
+        let mut missing: Vec<_> = (0..plan.stages.len()).map(|stage| self.missing(plan, stage)).try_collect()?;
+        let finished = self.finished()?.is_some();
+        if finished {
+            missing.iter_mut().for_each(Vec::clear);
+        }
+        let stages = plan.stages.iter().zip(&missing);
+        let stages = stages.map(|(stage, missing)| StageStatus { parts: stage.parts, done: stage.parts - missing.len() as u64 });
+        Ok(Status { stages: stages.collect(), finished, missing })
+    }
+
+    /// Refuses to go past a stage that has parts left.
+    pub fn check_complete(&self, plan: &Plan, stage: usize) -> Result<()> {
+        let mark = self.top.join(format!("{RECEIPTS}/{stage}.complete"));
+        if mark.read()?.is_some() {
+            return Ok(());
+        }
+        match self.missing(plan, stage)?[..] {
+            [] => mark.put(b""),
+            ref missing => Err(self.unfinished(plan, stage, missing)),
+        }
+    }
+
+    pub fn unfinished(&self, plan: &Plan, stage: usize, missing: &[u64]) -> Error {
+        let (left, parts) = (missing.len(), plan.stages[stage].parts);
+        self.refuse(format!("stage {stage} is unfinished: it lacks {left} of its {parts} parts, the first being {}", missing[0]))
+    }
+
+    pub fn scratch(&self, stage: usize, array: usize, file: usize) -> Location {
+        self.top.join(format!("{SCRATCH}/{stage}/{array}-{file}"))
+    }
+
+    /// A local folder in which a part writes its pieces of scratch.
+    pub fn scratch_draft(&self) -> Result<StagedOutput> {
+        let folder = self.top.local().map_or_else(std::env::temp_dir, |top| top.join(SCRATCH));
+        fs::create_dir_all(&folder).map_err(|cause| Error::io(&folder, cause))?;
+        StagedOutput::begin(&folder)
+    }
+
+    pub fn output(&self, plan: &Plan) -> Result<JobOutput> {
+        Ok(JobOutput { folder: self.resolve(&plan.unfinished_output)? })
+    }
+
+    /// Removes all but the plan and the record of the job's end.
+    pub fn clear(&self, plan: &Plan) -> Result<()> {
+        [RECEIPTS, SCRATCH].into_iter().try_for_each(|name| self.top.join(name).delete_all())?;
+        self.output(plan)?.remove()?;
+        // What a kill left of a small file that was being put.
+        self.top.list(&mut |found| if found.key.starts_with(".outcore-") { self.top.join(found.key).delete() } else { Ok(()) })
+    }
+}
+
+fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
+    let parse = |text: Vec<u8>| serde_json::from_slice(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
+    file.read()?.map(parse).transpose()
+}
