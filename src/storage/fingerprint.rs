@@ -50,7 +50,7 @@ impl Fingerprint {
                 if is_interrupted() {
                     return Err(interrupted());
                 }
-                let Some(found) = entry.metadata().ok().filter(fs::Metadata::is_file) else { continue };
+                let Some(found) = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file) else { continue };
                 let name = entry.path().strip_prefix(top).expect("the walk starts there").display();
                 let digest = Sha256::new().chain_update(format!("{index} {name}\n"));
                 let digest = digest.chain_update(describe(entry.path(), &found)?).finalize();

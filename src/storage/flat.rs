@@ -12,7 +12,7 @@ use super::{
     file::DiskFile,
     layout::{permuted, volume},
     outgoing::{Converter, Outgoing},
-    pieces::{PieceReader, Pieces},
+    
 stamp::is_at,
     system,
 };
@@ -134,11 +134,10 @@ impl ArrayWriter for FlatWriter {
     }
 }
 
-/// Scratch that is open. A part of a job may use a file only one way, or not at all.
-#[derive(Default)]
+/// A file that is written and read back.
 pub struct ScratchFile<'a> {
-    pub reader: Option<Box<dyn ArrayReader + 'a>>,
-    pub writer: Option<FlatWriter>,
+    pub reader: FlatReader<'a>,
+    pub writer: FlatWriter,
 }
 
 impl<'a> ScratchFile<'a> {
@@ -154,14 +153,12 @@ impl<'a> ScratchFile<'a> {
         Self::of(DiskFile::create(path).map_err(|cause| Error::io(path, cause))?, path, bounds.clone(), layout)
     }
 
-    pub fn in_pieces(layout: &'a Layout, pieces: &'a Pieces) -> Self {
-        Self { reader: Some(Box::new(PieceReader { pieces, layout })), writer: None }
-    }
+    
 
     fn of(file: DiskFile, path: &Path, bounds: Region, layout: &'a Layout) -> Result<Self> {
         let writer = FlatWriter::new(file, path, Vec::new(), bounds.clone(), layout).preallocated()?;
         let object = Object { path: path.into(), size: writer.size, bytes: writer.file.clone() };
         let reader = FlatReader { object, block: DenseBlock { offset: 0, bounds }, layout };
-        Ok(Self { reader: Some(Box::new(reader)), writer: Some(writer) })
+        Ok(Self { reader, writer })
     }
 }

@@ -61,7 +61,7 @@ pub use job_output::{FileCount, JobOutput};
 pub use join::{Files, JoinAxis, expand};
 pub use location::Location;
 pub use layout::{Layout, Region, cells, lengths, permuted, tiles, volume};
-pub use pieces::Pieces;
+pub use pieces::{PieceReader, Pieces};
 pub use place::Place;
 pub use sample::CodecWork;
 pub use source::{ArrayReader, ArraySource, MemoryNeeds, Metadata, Stored};

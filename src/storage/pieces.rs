@@ -16,7 +16,7 @@ pub struct Pieces {
     pub sides: Vec<u64>,
 }
 
-pub(super) struct PieceReader<'a> {
+pub struct PieceReader<'a> {
     pub pieces: &'a Pieces,
     pub layout: &'a Layout,
 }

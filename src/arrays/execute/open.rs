@@ -13,20 +13,27 @@ use crate::{
         budget::Budget,
         error::{Error, Result},
     },
-    storage::{ArrayReader, ArrayWriter, IoPool, ScratchFile, Stored, Workspaces, volume},
+    storage::{ArrayReader, ArrayWriter, IoPool, PieceReader, ScratchFile, Stored, Workspaces, volume},
 };
 
 pub struct OpenArrays<'a> {
     job: &'a ArrayJob,
     inputs: Vec<Box<dyn ArrayReader + 'a>>,
     output: Box<dyn ArrayWriter + 'a>,
-    scratch: Vec<ScratchFile<'a>>,
+    scratch: Vec<Scratch<'a>>,
     scratch_layouts: &'a [Layout],
     pub readers: IoPool,
     pub writers: IoPool,
     bytes_read: AtomicU64,
     bytes_written: AtomicU64,
     output_elements: AtomicU64,
+}
+
+pub enum Scratch<'a> {
+    File(ScratchFile<'a>),
+    /// What an earlier stage of a job wrote.
+    Pieces(PieceReader<'a>),
+    Unused,
 }
 
 /// What is left of a run when its steps are done.
@@ -47,7 +54,7 @@ impl<'a> OpenArrays<'a> {
         scratch_folder: &Path,
         budget: &Budget,
     ) -> Result<Self> {
-        let files = scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder)).collect::<Result<_>>()?;
+        let files = scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder).map(Scratch::File)).collect::<Result<_>>()?;
         Self::with(job, job.output.planned.create(staged)?, files, scratch, budget)
     }
 
@@ -55,7 +62,7 @@ impl<'a> OpenArrays<'a> {
     pub fn with(
         job: &'a ArrayJob,
         output: Box<dyn ArrayWriter + 'a>,
-        scratch: Vec<ScratchFile<'a>>,
+        scratch: Vec<Scratch<'a>>,
         scratch_layouts: &'a [Layout],
         budget: &Budget,
     ) -> Result<Self> {
@@ -95,7 +102,11 @@ impl<'a> OpenArrays<'a> {
     pub fn read(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
         let reader: &dyn ArrayReader = match store {
             Store::Input(index) => &*self.inputs[index],
-            Store::Scratch(index) => self.scratch[index].reader.as_deref().expect("the replay saw it written"),
+            Store::Scratch(index) => match &self.scratch[index] {
+Scratch::File(file) => &file.reader,
+Scratch::Pieces(pieces) => pieces,
+Scratch::Unused => unreachable!("the replay rejects a read of what no stage wrote"),
+},
             Store::Output => unreachable!("the replay rejects a read of the output"),
         };
         let bytes = reader.read_into(buffer, region, self.itemsize(store), &self.readers)?;
@@ -112,7 +123,10 @@ impl<'a> OpenArrays<'a> {
     pub fn write(&self, store: Store, region: &Region, buffer: &mut Buffer) -> Result<()> {
         let writer: &dyn ArrayWriter = match store {
             Store::Output => &*self.output,
-            Store::Scratch(index) => self.scratch[index].writer.as_ref().expect("the replay saw that it is the part's own"),
+            Store::Scratch(index) => match &self.scratch[index] {
+Scratch::File(file) => &file.writer,
+_ => unreachable!("the replay rejects a write outside a part's own piece"),
+},
             Store::Input(_) => unreachable!("the replay rejects a write to an input"),
         };
         let bytes = writer.write(View::new(buffer, region, self.itemsize(store)), &self.writers)?;

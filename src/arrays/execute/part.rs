@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::OnceLock};
 
-use super::{Plan, carry_out, open::{Finished, OpenArrays}, tampered};
+use super::{Plan, carry_out, open::{Finished, OpenArrays, Scratch}, tampered};
 use crate::{
     arrays::{
         ArrayJob, Buffer, Layout, Region,
@@ -11,7 +11,7 @@ use crate::{
     },
     base::{budget::Budget, error::Result, exact::whole, memory::PeakMemory, metrics::Metrics},
     kind::{Execution, RunOptions},
-    storage::{Losses, Pieces, ScratchFile},
+    storage::{Losses, PieceReader, Pieces, ScratchFile},
 };
 
 /// What there is to do: all of a scheme, or one part of a job.
@@ -80,11 +80,11 @@ pub(super) fn run<T: Send, S: Iterator<Item = Step<T>>>(
 impl Assignment {
     fn open<'a>(&'a self, job: &'a ArrayJob, layouts: &'a [Layout], plan: &Plan, budget: &Budget) -> Result<OpenArrays<'a>> {
         check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
-        let mut scratch: Vec<_> = layouts.iter().map(|_| ScratchFile::default()).collect();
+        let mut scratch: Vec<_> = layouts.iter().map(|_| Scratch::Unused).collect();
         for (file, own) in &self.scratch {
             scratch[*file] = match own {
-                PartScratch::Earlier(pieces) => ScratchFile::in_pieces(&layouts[*file], pieces),
-                PartScratch::Own(piece, path) => ScratchFile::piece(&layouts[*file], piece, path)?,
+                PartScratch::Earlier(pieces) => Scratch::Pieces(PieceReader { pieces, layout: &layouts[*file] }),
+                PartScratch::Own(piece, path) => Scratch::File(ScratchFile::piece(&layouts[*file], piece, path)?),
             };
         }
         OpenArrays::with(job, job.output.planned.open_for_part(&self.output)?, scratch, layouts, budget)

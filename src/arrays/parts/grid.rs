@@ -36,7 +36,7 @@ impl Grid {
     pub fn of_blocks(shape: &[u64], block: &[u64]) -> Self {
         let unit: Vec<u64> = izip!(block, shape).map(|(&side, &length)| side.min(length).max(1)).collect();
         Self {
-            blocks: izip!(shape, &unit).map(|(length, &side)| u128::from(length.div_ceil(side))).product(),
+            blocks: izip!(shape, &unit).map(|(&length, &side)| u128::from(length.div_ceil(side))).product(),
             shape: shape.into(),
             unit,
             repeated: vec![0; shape.len()],
@@ -48,7 +48,7 @@ impl Grid {
     /// Forbids any cut through a box of this size.
     pub fn keep_whole(&mut self, sides: &[u64]) {
         for (unit, &side, &length) in izip!(&mut self.unit, sides, &self.shape) {
-            *unit = (*unit / unit.gcd(&side)).saturating_mul(side).min(length).max(1);
+            *unit = (*unit / Integer::gcd(&*unit, &side)).saturating_mul(side).min(length).max(1);
         }
     }
 
@@ -62,7 +62,7 @@ impl Grid {
 
     /// How many boxes with these sides tile the stage, which is at least as many as it has parts.
     pub fn boxes(&self, sides: &[u64]) -> u64 {
-        let counts = izip!(&self.shape, sides).map(|(length, &side)| length.div_ceil(side));
+        let counts = izip!(&self.shape, sides).map(|(&length, &side)| length.div_ceil(side));
         counts.fold(1, u64::saturating_mul).max(1)
     }
 }

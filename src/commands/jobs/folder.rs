@@ -111,7 +111,10 @@ impl JobFolder {
     pub fn resolve(&self, name: &Path) -> Result<PathBuf> {
         let mut path = self.absolute()?;
         for part in name.components() {
-            if part == Component::ParentDir { drop(path.pop()) } else { path.push(part) }
+            match part {
+Component::ParentDir => _ = path.pop(),
+name => path.push(name),
+}
         }
         Ok(path)
     }

@@ -96,7 +96,7 @@ pub fn read(job: &Job, file: &Document) -> Result<Value> {
         let Some(sides) = own.as_object_mut().and_then(|own| own.shift_remove(PARTS)) else {
             return Err(refuse("a job's scheme needs this key, as `solve` writes it for a problem with `workers`".into()));
         };
-        let sides: Vec<Vec<u64>> = from_tree(&sides).map_err(|why| refuse(why.to_string()))?;
+        let sides: Vec<Vec<u64>> = from_tree(&sides).map_err(|(_, why)| refuse(why))?;
         bare.fields_mut().insert("scheme".into(), own);
         let own = member.array.read_scheme(&bare).map_err(member.naming())?;
         let grids = member.array.grids(&own);

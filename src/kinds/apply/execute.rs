@@ -10,7 +10,7 @@ use super::{
     steps::{Plan, Task},
 };
 use crate::{
-    arrays::{Buffer, Region, View, execute::{self, Run}, lengths, turn::copy::copy},
+    arrays::{Buffer, Region, View, execute, lengths, turn::copy::copy},
     base::{
         budget::Budget,
         error::{Error, Result},
@@ -19,7 +19,7 @@ use crate::{
     kind::Execution,
 };
 
-pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
+pub fn execute(problem: &Problem, scheme: &Scheme, run: execute::Run, budget: &Budget) -> Result<Execution> {
     let turn = problem.turn();
     let plan = Plan::new(problem, scheme, &turn);
     let compute = |task, buffers: &mut [Buffer]| match (task, buffers) {
