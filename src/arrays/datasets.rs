@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Divisible;
-use crate::{base::error::Result, input::Document,  storage::Dataset};
+use crate::{base::error::Result, input::Document, storage::Dataset};
 
 /// A kind that reads one array at `input` and writes one, so that it can do so for each variable of a dataset.
 pub trait DatasetKind: Divisible {
@@ -22,8 +22,6 @@ pub trait DatasetKind: Divisible {
     fn treat(variable: &VariableFacts, _fields: &mut Map<String, Value>) -> Treatment {
         if variable.is_picked { Treatment::Work } else { Treatment::Copy }
     }
-
-    
 }
 
 pub struct VariableFacts {

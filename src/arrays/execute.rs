@@ -89,7 +89,6 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
     let arrays = OpenArrays::open(job, path, scratch, scratch_folder, budget)?;
     carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
     let finished = arrays.finish()?;
-    
 
     let losses = finished.output.losses();
     let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));

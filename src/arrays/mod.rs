@@ -46,7 +46,9 @@ pub use parts::{Divisible, Grid, ScratchUse};
 pub use pyramid::Pyramid;
 pub use target::{Target, Wanted};
 
-pub use crate::storage::{Buffer, Dtype, Layout, Number, Packing, Region, Values, View, cells, copy_box, lengths, tiles, volume};
+pub use crate::storage::{
+    Buffer, Dtype, Layout, Number, Packing, Region, Values, View, cells, copy_box, lengths, tiles, volume,
+};
 use crate::{
     base::{budget::Budget, error::Result},
     kind::{Execution, Kind, Objective, RunOptions, Verified},

@@ -92,11 +92,11 @@ impl Target {
     }
 
     /// Whether the problem says where it goes.
-pub fn is_named(&self) -> bool {
-self.fields.output.is_some()
-}
+    pub fn is_named(&self) -> bool {
+        self.fields.output.is_some()
+    }
 
-/// All that is written.
+    /// All that is written.
     pub fn arrays(&self) -> &[Layout] {
         if self.members.is_empty() { std::slice::from_ref(&self.layout) } else { &self.members }
     }

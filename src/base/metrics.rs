@@ -40,7 +40,7 @@ impl Serialize for Metrics {
 pub struct Claim {
     pub metrics: Metrics,
     upper_bounds: Vec<&'static str>,
-estimates: Vec<&'static str>,
+    estimates: Vec<&'static str>,
 }
 
 impl Claim {

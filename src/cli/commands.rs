@@ -15,7 +15,8 @@ use super::{
 };
 #[cfg(feature = "arrays")]
 use crate::commands::jobs::{self, Request};
-use crate::{ base::{
+use crate::{
+    base::{
         error::{Error, Result},
         output::{check_not_an_input, json, write_whole},
     },
@@ -177,7 +178,13 @@ impl Planning {
             load_checked(&document, &self.source, self.scheme.as_deref(), self.records.paths())?;
         }
         let scheme = self.scheme.as_deref().map(Document::open).transpose()?;
-        let request = Request { document: &document, scheme: scheme.as_ref(), folder, force: self.force, load: &super::jobs::load };
+        let request = Request {
+            document: &document,
+            scheme: scheme.as_ref(),
+            folder,
+            force: self.force,
+            load: &super::jobs::load,
+        };
         let outcome = command(&request, &progress::interactive(self.records.keep(Options::default())))?;
         conclude(&outcome, self.format, &self.records)
     }

@@ -4,11 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::{
-    commands::Planning,
-    flags::Format,
-    progress, signals, terminal,
-};
+use super::{commands::Planning, flags::Format, progress, signals, terminal};
 use crate::{
     base::{
         error::{Error, Result},
@@ -126,7 +122,11 @@ fn worked_text(Worked { stage, part, measured }: &Worked) -> String {
 
 fn status_text(status: &Status) -> String {
     let heading = ["stage", "parts", "done"].map(String::from).to_vec();
-    let rows = status.stages.iter().zip(0..).map(|(stage, index)| [index, stage.parts, stage.done].map(|count| count.to_string()).to_vec());
+    let rows = status
+        .stages
+        .iter()
+        .zip(0..)
+        .map(|(stage, index)| [index, stage.parts, stage.done].map(|count| count.to_string()).to_vec());
     let state = match status.missing.iter().map(Vec::len).sum() {
         _ if status.finished => "finished".into(),
         0 => "every part is done; `outcore job finish` publishes the output".into(),

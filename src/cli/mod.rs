@@ -67,8 +67,8 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Export(args) => commands::export(&args),
         Command::Batch(args) => batch::run(&args),
         Command::Run(args) => commands::run(&args),
-#[cfg(feature = "arrays")]
-Command::Job(command) => jobs::run(command),
+        #[cfg(feature = "arrays")]
+        Command::Job(command) => jobs::run(command),
         #[cfg(feature = "arrays")]
         Command::Calibrate(args) => calibrate::run(&args),
         Command::New(kind) => catalogue::new(&kind),

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::jobs;
 use crate::{
     arrays::{
-        self, ArrayJob, ArrayKind, DatasetKind, Divisible, execute::group::{GroupOutput, Member, merge_notes},
+        self, ArrayJob, ArrayKind, DatasetKind, Divisible,
+        execute::group::{GroupOutput, Member, merge_notes},
     },
     base::{
         budget::Budget,

@@ -18,8 +18,8 @@ mod work;
 use std::{path::Path, time::Instant};
 
 pub use finish::Finished;
-pub use folder::Status;
 use folder::JobFolder;
+pub use folder::Status;
 pub use kind::{Arrays, Job, Member};
 pub use load::{is_wanted, load, with_workers};
 use open::OpenJob;

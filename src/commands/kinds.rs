@@ -8,7 +8,10 @@ use super::{
 #[cfg(feature = "arrays")]
 use crate::{
     arrays::{ArrayKind, DatasetKind},
-    commands::{dataset::{self, WholeDataset}, jobs::{self, Arrays, Job}},
+    commands::{
+        dataset::{self, WholeDataset},
+        jobs::{self, Arrays, Job},
+    },
 };
 use crate::{
     base::{
@@ -99,8 +102,8 @@ pub struct Commands<K: Kind> {
     pub frontier: fn(Subject, &K, usize, &Options) -> Result<Frontier>,
     pub check_runnable: fn(&K, &RunOptions, &Budget) -> Result<()>,
     pub execute: fn(Verified<K>, &RunOptions, &Budget) -> Result<Execution>,
-#[cfg(feature = "arrays")]
-pub arrays: Option<fn(&K) -> Arrays>,
+    #[cfg(feature = "arrays")]
+    pub arrays: Option<fn(&K) -> Arrays>,
 }
 
 type Load<K> = fn(&Document, &'static Commands<K>) -> Result<Box<dyn AnyProblem>>;
@@ -163,7 +166,8 @@ impl<K: Kind> Commands<K> {
         let load: Load<K> = |document, commands| {
             let (document, is_dataset) = dataset::open_input::<K>(document)?;
             if is_dataset {
-                const { &Commands::<WholeDataset<K>>::BASIC.with_frontier().with_run().with_jobs(WholeDataset::arrays) }.load_alone(&document)
+                const { &Commands::<WholeDataset<K>>::BASIC.with_frontier().with_run().with_jobs(WholeDataset::arrays) }
+                    .load_alone(&document)
             } else {
                 Ok(Box::new(Loaded::read(&document, commands)?))
             }

@@ -50,10 +50,10 @@ impl<K: Kind> Loaded<K> {
     }
 
     pub fn problem(&self) -> &K {
-&self.problem
-}
+        &self.problem
+    }
 
-/// Splits a scheme file into the decisions, and the problem under the file's choices if they are not its own.
+    /// Splits a scheme file into the decisions, and the problem under the file's choices if they are not its own.
     fn split_choices(&self, file: &Document) -> Result<(Document, Option<Self>)> {
         let mut decisions = file.same_problem();
         let differing = self.problem.choices().iter().filter(|choice| choice.take_from(&mut decisions)).count();

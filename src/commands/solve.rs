@@ -26,7 +26,9 @@ fn alone<S>(engine: Engine, answer: Answer<S>) -> Solved<S> {
 pub fn by_search<K: Kind>(problem: &K, options: &Options) -> Result<Solved<K::Scheme>> {
     match options.engine {
         None | Some(Engine::Search) => Ok(alone(Engine::Search, problem.search(&options.budget(problem))?)),
-        Some(_) => Err(Error::Input(format!("`{}` has no integer program: its one engine is `search`", problem.name()))),
+        Some(_) => {
+            Err(Error::Input(format!("`{}` has no integer program: its one engine is `search`", problem.name())))
+        }
     }
 }
 

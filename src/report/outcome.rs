@@ -38,7 +38,7 @@ pub const RESULT_KEYS: &[&str] = &[
     "misses",
     "code",
     "classes",
-"stages",
+    "stages",
 ];
 
 /// What is known of a problem, or of a given scheme.

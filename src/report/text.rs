@@ -87,7 +87,9 @@ pub fn headline(outcome: &Outcome) -> String {
     match outcome.status {
         Status::Optimal => format!("optimal, proved by {engines}"),
         Status::Infeasible => format!("infeasible, proved by {engines}"),
-        Status::Feasible if outcome.objective.bound.is_some() && !outcome.claim.has_estimates() => "feasible, not proved optimal before the limit".into(),
+        Status::Feasible if outcome.objective.bound.is_some() && !outcome.claim.has_estimates() => {
+            "feasible, not proved optimal before the limit".into()
+        }
         Status::Feasible => "feasible".into(),
         Status::Rejected => "rejected".into(),
         Status::Unknown if outcome.verification.is_some() => "unknown, not replayed".into(),

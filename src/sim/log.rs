@@ -1,6 +1,8 @@
 //! What a replay writes down as it goes: events, violations, margins and the timeline.
 
-use std::{iter::Sum, sync::{
+use std::{
+    iter::Sum,
+    sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
@@ -116,7 +118,10 @@ impl Log {
             events: 0,
             violations: Vec::new(),
             margins: Vec::new(),
-            timeline, passes: None, } }
+            timeline,
+            passes: None,
+        }
+    }
 
     pub fn stopping(self, stop: Stop) -> Self {
         Self { stop, ..self }

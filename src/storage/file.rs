@@ -43,7 +43,10 @@ impl DiskFile {
     }
 
     pub fn open_to_write(path: &Path) -> io::Result<Self> {
-        Ok(Self { cached: File::options().read(true).write(true).open(path)?, direct: system::open_direct(path, true).ok() })
+        Ok(Self {
+            cached: File::options().read(true).write(true).open(path)?,
+            direct: system::open_direct(path, true).ok(),
+        })
     }
 
     pub fn open_or_create(path: &Path) -> io::Result<Self> {

@@ -12,8 +12,7 @@ use super::{
     file::DiskFile,
     layout::{permuted, volume},
     outgoing::{Converter, Outgoing},
-    
-stamp::is_at,
+    stamp::is_at,
     system,
 };
 use crate::base::error::{Error, Result};
@@ -80,13 +79,15 @@ pub struct FlatWriter {
 impl FlatWriter {
     pub fn create(path: &Path, header: Vec<u8>, layout: &Layout, conversion: Option<Conversion>) -> Result<Self> {
         let file = DiskFile::create(path).map_err(|cause| Error::io(path, cause))?;
-        Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) }.preallocated()
+        Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) }
+            .preallocated()
     }
 
     /// Opens what [`Self::create`] made.
     pub fn reopen(path: &Path, header: Vec<u8>, layout: &Layout, conversion: Option<Conversion>) -> Result<Self> {
         let file = DiskFile::open_to_write(path).map_err(|cause| Error::io(path, cause))?;
-        let writer = Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) };
+        let writer =
+            Self { converter: Converter::new(conversion), ..Self::new(file, path, header, layout.whole(), layout) };
         let shortened = || Error::Stopped(format!("{}: another program changed the unfinished output", path.display()));
         writer.is_intact().then_some(writer).ok_or_else(shortened)
     }
@@ -152,8 +153,6 @@ impl<'a> ScratchFile<'a> {
     pub fn piece(layout: &'a Layout, bounds: &Region, path: &Path) -> Result<Self> {
         Self::of(DiskFile::create(path).map_err(|cause| Error::io(path, cause))?, path, bounds.clone(), layout)
     }
-
-    
 
     fn of(file: DiskFile, path: &Path, bounds: Region, layout: &'a Layout) -> Result<Self> {
         let writer = FlatWriter::new(file, path, Vec::new(), bounds.clone(), layout).preallocated()?;

@@ -58,8 +58,13 @@ impl JobOutput {
         if let Some(array) = array.filter(|array| array.is_one_file() && !self.partial().exists()) {
             let draft = self.draft()?;
             array.create(&draft.path())?.sync()?;
-            match tempfile::TempPath::try_from_path(draft.path()).map_err(self.failed())?.persist_noclobber(self.partial()) {
-                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => return Err(self.failed()(failure.error)),
+            match tempfile::TempPath::try_from_path(draft.path())
+                .map_err(self.failed())?
+                .persist_noclobber(self.partial())
+            {
+                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
+                    return Err(self.failed()(failure.error));
+                }
                 _ => {}
             }
         }
@@ -98,7 +103,8 @@ impl JobOutput {
         for name in Path::new("partial").join(member).iter() {
             changed.push(to.clone());
             to.push(name);
-            fs::create_dir(&to).or_else(|cause| if cause.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })?;
+            fs::create_dir(&to)
+                .or_else(|cause| if cause.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })?;
         }
         merge(draft, &to, &mut changed)?;
         if changed.len() > FEW_FOLDERS {

@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use super::{
     ArrayReader, IoPool, Layout, Location, Region, View, corrupt,
     dense::DenseBlock,
-flat::position,
+    flat::position,
     layout::{cell_bounds, overlap, volume},
 };
 use crate::base::error::Result;

@@ -98,34 +98,34 @@ impl StagedOutput {
 
 /// Moves an output to its place in one step. An array that it replaces is left at `built`, or removed.
 pub(super) fn publish(built: &Path, place: &Place) -> Result<()> {
-        place.group.iter().try_for_each(|group| group.establish())?;
-        let flags = if place.taken { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
-        let renamed = match renameat_with(CWD, built, CWD, &*place.path, flags) {
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => rename_plainly(built, place),
-            renamed => renamed.map_err(io::Error::from),
-        };
-        // A new group is a new entry in the folder above it, too.
-        let mut folders = Path::ancestors(&place.path).skip(1).take_while(|folder| folder.starts_with(place.folder()));
-        let synced = renamed.and_then(|()| folders.try_for_each(|folder| File::open(folder)?.sync_all()));
-        synced.map_err(|cause| Error::io(&place.path, cause))?;
-        place.group.iter().try_for_each(|group| group.list(&place.path))
-    }
+    place.group.iter().try_for_each(|group| group.establish())?;
+    let flags = if place.taken { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    let renamed = match renameat_with(CWD, built, CWD, &*place.path, flags) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => rename_plainly(built, place),
+        renamed => renamed.map_err(io::Error::from),
+    };
+    // A new group is a new entry in the folder above it, too.
+    let mut folders = Path::ancestors(&place.path).skip(1).take_while(|folder| folder.starts_with(place.folder()));
+    let synced = renamed.and_then(|()| folders.try_for_each(|folder| File::open(folder)?.sync_all()));
+    synced.map_err(|cause| Error::io(&place.path, cause))?;
+    place.group.iter().try_for_each(|group| group.list(&place.path))
+}
 
-    /// For file systems, such as NFS, that cannot exchange two names.
-    fn rename_plainly(built: &Path, place: &Place) -> io::Result<()> {
-        if !place.taken || (Path::is_file(&place.path) && built.is_file()) {
-            return fs::rename(built, &*place.path);
-        }
-        // Set aside where no later run would clear it, in case this one dies between the two renames.
-        let aside = tempfile::Builder::new().prefix("replaced-by-outcore-").tempdir_in(place.folder())?;
-        let earlier = aside.path().join("earlier");
-        fs::rename(&*place.path, &earlier)?;
-        fs::rename(built, &*place.path).inspect_err(|_| {
-            if fs::rename(&earlier, &*place.path).is_err() {
-                drop(aside.keep());
-            }
-        })
+/// For file systems, such as NFS, that cannot exchange two names.
+fn rename_plainly(built: &Path, place: &Place) -> io::Result<()> {
+    if !place.taken || (Path::is_file(&place.path) && built.is_file()) {
+        return fs::rename(built, &*place.path);
     }
+    // Set aside where no later run would clear it, in case this one dies between the two renames.
+    let aside = tempfile::Builder::new().prefix("replaced-by-outcore-").tempdir_in(place.folder())?;
+    let earlier = aside.path().join("earlier");
+    fs::rename(&*place.path, &earlier)?;
+    fs::rename(built, &*place.path).inspect_err(|_| {
+        if fs::rename(&earlier, &*place.path).is_err() {
+            drop(aside.keep());
+        }
+    })
+}
 
 /// How the names of this machine's folders start. If the machine has no name, a random one stands in.
 fn own_prefix() -> String {

@@ -6,7 +6,8 @@
 use std::{any::Any, fmt::Debug, path::Path, sync::Arc};
 
 use super::{
-    Codecs, Compression, Conversion, Dtype, Hierarchy, IoPool, Layout, Location, Losses, MemoryNeeds, Metadata, View, Zarr,
+    Codecs, Compression, Conversion, Dtype, Hierarchy, IoPool, Layout, Location, Losses, MemoryNeeds, Metadata, View,
+    Zarr,
 };
 use crate::base::error::Result;
 

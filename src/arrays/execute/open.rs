@@ -42,7 +42,7 @@ pub struct Finished<'a> {
     pub bytes_read: u64,
     pub bytes_written: u64,
     /// The inputs of which a chunk was found, or that have none.
-pub found: Vec<usize>,
+    pub found: Vec<usize>,
 }
 
 impl<'a> OpenArrays<'a> {
@@ -54,7 +54,10 @@ impl<'a> OpenArrays<'a> {
         scratch_folder: &Path,
         budget: &Budget,
     ) -> Result<Self> {
-        let files = scratch.iter().map(|layout| ScratchFile::create(layout, scratch_folder).map(Scratch::File)).collect::<Result<_>>()?;
+        let files = scratch
+            .iter()
+            .map(|layout| ScratchFile::create(layout, scratch_folder).map(Scratch::File))
+            .collect::<Result<_>>()?;
         Self::with(job, job.output.planned.create(staged)?, files, scratch, budget)
     }
 
@@ -72,7 +75,9 @@ impl<'a> OpenArrays<'a> {
         Ok(Self {
             job,
             inputs: job.stored_inputs()?.into_iter().map(Stored::open).collect::<Result<_>>()?,
-            output, scratch, scratch_layouts,
+            output,
+            scratch,
+            scratch_layouts,
             readers: pool()?,
             writers: pool()?,
             bytes_read: AtomicU64::new(0),
@@ -103,10 +108,10 @@ impl<'a> OpenArrays<'a> {
         let reader: &dyn ArrayReader = match store {
             Store::Input(index) => &*self.inputs[index],
             Store::Scratch(index) => match &self.scratch[index] {
-Scratch::File(file) => &file.reader,
-Scratch::Pieces(pieces) => pieces,
-Scratch::Unused => unreachable!("the replay rejects a read of what no stage wrote"),
-},
+                Scratch::File(file) => &file.reader,
+                Scratch::Pieces(pieces) => pieces,
+                Scratch::Unused => unreachable!("the replay rejects a read of what no stage wrote"),
+            },
             Store::Output => unreachable!("the replay rejects a read of the output"),
         };
         let bytes = reader.read_into(buffer, region, self.itemsize(store), &self.readers)?;
@@ -124,9 +129,9 @@ Scratch::Unused => unreachable!("the replay rejects a read of what no stage wrot
         let writer: &dyn ArrayWriter = match store {
             Store::Output => &*self.output,
             Store::Scratch(index) => match &self.scratch[index] {
-Scratch::File(file) => &file.writer,
-_ => unreachable!("the replay rejects a write outside a part's own piece"),
-},
+                Scratch::File(file) => &file.writer,
+                _ => unreachable!("the replay rejects a write outside a part's own piece"),
+            },
             Store::Input(_) => unreachable!("the replay rejects a write to an input"),
         };
         let bytes = writer.write(View::new(buffer, region, self.itemsize(store)), &self.writers)?;

@@ -2,7 +2,11 @@
 
 use std::{path::PathBuf, sync::OnceLock};
 
-use super::{Plan, carry_out, open::{Finished, OpenArrays, Scratch}, tampered};
+use super::{
+    Plan, carry_out,
+    open::{Finished, OpenArrays, Scratch},
+    tampered,
+};
 use crate::{
     arrays::{
         ArrayJob, Buffer, Layout, Region,
@@ -78,7 +82,13 @@ pub(super) fn run<T: Send, S: Iterator<Item = Step<T>>>(
 }
 
 impl Assignment {
-    fn open<'a>(&'a self, job: &'a ArrayJob, layouts: &'a [Layout], plan: &Plan, budget: &Budget) -> Result<OpenArrays<'a>> {
+    fn open<'a>(
+        &'a self,
+        job: &'a ArrayJob,
+        layouts: &'a [Layout],
+        plan: &Plan,
+        budget: &Budget,
+    ) -> Result<OpenArrays<'a>> {
         check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
         let mut scratch: Vec<_> = layouts.iter().map(|_| Scratch::Unused).collect();
         for (file, own) in &self.scratch {
@@ -91,7 +101,9 @@ impl Assignment {
     }
 
     fn close(&self, arrays: OpenArrays, peak: &PeakMemory) -> Result<Execution> {
-        let Finished { output, bytes_read, bytes_written, found } = arrays.close(); output.seal()?; if !output.is_intact() {
+        let Finished { output, bytes_read, bytes_written, found } = arrays.close();
+        output.seal()?;
+        if !output.is_intact() {
             return Err(tampered(&self.output));
         }
         let (losses, peak_memory_bytes) = (output.losses(), peak.bytes());

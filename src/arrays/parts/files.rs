@@ -20,7 +20,8 @@ pub struct Source<'a> {
 impl Source<'_> {
     /// What can be told of it without looking at its files.
     pub fn outline(&self) -> String {
-        let outline = |array: &Stored| format!("{} {:?} in {:?}", array.dtype, array.layout.shape, array.layout.grain());
+        let outline =
+            |array: &Stored| format!("{} {:?} in {:?}", array.dtype, array.layout.shape, array.layout.grain());
         self.array.map(outline).unwrap_or_default()
     }
 
@@ -37,9 +38,12 @@ impl ArrayJob {
     /// The inputs, and any other file that the problem names.
     pub fn sources(&self) -> Result<Vec<Source<'_>>> {
         let arrays = self.inputs.iter().zip(self.stored_inputs()?);
-        let arrays = arrays.map(|(input, array)| Source { key: input.key.clone(), path: &array.path, array: Some(array) });
+        let arrays =
+            arrays.map(|(input, array)| Source { key: input.key.clone(), path: &array.path, array: Some(array) });
         let others = self.other_files.iter().enumerate();
-        Ok(arrays.chain(others.map(|(index, path)| Source { key: format!("file {index}"), path, array: None })).collect())
+        Ok(arrays
+            .chain(others.map(|(index, path)| Source { key: format!("file {index}"), path, array: None }))
+            .collect())
     }
 
     pub fn planned(&self) -> &Planned {
@@ -50,6 +54,6 @@ impl ArrayJob {
     pub fn notes_on_run(&self, losses: Losses, found: &[usize]) -> Vec<String> {
         let empty = self.inputs.iter().enumerate().filter(|(index, _)| !found.contains(index));
         let note = |key| format!("not one chunk of `{key}` was found, so all of it was read as its fill value");
-empty.map(|(_, input)| note(&input.key)).chain(self.output.notes_on(losses)).collect()
+        empty.map(|(_, input)| note(&input.key)).chain(self.output.notes_on(losses)).collect()
     }
 }

@@ -6,12 +6,7 @@
 
 mod workers;
 
-use std::{
-    cell::RefCell,
-    collections::HashMap,
-    iter,
-    ops::Range,
-};
+use std::{cell::RefCell, collections::HashMap, iter, ops::Range};
 
 use itertools::izip;
 pub use workers::PART_PICOS;
@@ -22,8 +17,11 @@ use crate::{
         steps::{Part, Step, Store},
         volume,
     },
-    base::{exact::{seconds, whole}, metrics::Metrics},
-sim::{Halt, Log, PassCount},
+    base::{
+        exact::{seconds, whole},
+        metrics::Metrics,
+    },
+    sim::{Halt, Log, PassCount},
 };
 
 /// One array's share of a job.
@@ -58,10 +56,13 @@ pub fn replay(arrays: &[ArrayParts], workers: u64, log: &mut Log) -> Result<Metr
         izip!(&array.parts, counts).for_each(|(part, count)| stages[part.stage].push(*count));
     }
     let shared = arrays.first().and_then(|array| array.job.machine.shared.as_ref());
-    let time = stages.iter().fold(0, |start: u128, parts| start.saturating_add(workers::stage_time(parts, workers, shared, start, log)));
+    let time = stages
+        .iter()
+        .fold(0, |start: u128, parts| start.saturating_add(workers::stage_time(parts, workers, shared, start, log)));
 
     let each = |metric| counted.iter().filter_map(move |(metrics, _)| metrics.get(metric).cloned());
-    let metrics = Metrics::default().with(OBJECTIVE.metric, seconds(time)).with(MEMORY, each(MEMORY).max().unwrap_or(whole(0)));
+    let metrics =
+        Metrics::default().with(OBJECTIVE.metric, seconds(time)).with(MEMORY, each(MEMORY).max().unwrap_or(whole(0)));
     Ok(SUMMED.into_iter().fold(metrics, |metrics, metric| metrics.with(metric, each(metric).sum())))
 }
 
@@ -114,7 +115,9 @@ impl Walk<'_> {
             let steps = steps_of(part).map(Some).chain(iter::once(None));
             steps.map(move |step| self.check(part, step.as_ref()).map(|()| step))
         });
-        checked.map_while(|checked| checked.map_err(|broken| self.state.borrow_mut().broken = Some(broken)).ok()).flatten()
+        checked
+            .map_while(|checked| checked.map_err(|broken| self.state.borrow_mut().broken = Some(broken)).ok())
+            .flatten()
     }
 
     /// `None` is the part's end.
@@ -160,7 +163,8 @@ impl Walk<'_> {
     fn check_piece(&self, part: &Part, file: usize, region: &Region) -> Result<(), Broken> {
         let grid = &self.grids[part.stage];
         let piece = grid.scratch.iter().find(|own| own.file == file).map(|own| own.piece(grid, &part.region));
-        let is_inside = |(outer, inner): (&Range<u64>, &Range<u64>)| outer.start <= inner.start && inner.end <= outer.end;
+        let is_inside =
+            |(outer, inner): (&Range<u64>, &Range<u64>)| outer.start <= inner.start && inner.end <= outer.end;
         if piece.is_some_and(|piece| izip!(&piece, region).all(is_inside)) {
             return Ok(());
         }

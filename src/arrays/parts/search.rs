@@ -8,12 +8,9 @@ use serde_json::Value;
 
 use super::{
     AnyArray, Grid, MAX_STAGES,
-    model::{Estimate, PART_SECONDS, stage_seconds},
+    model::{Estimate, PART_SECONDS, claimed_seconds, shared_seconds, stage_seconds},
 };
-use crate::{
-    arrays::OBJECTIVE,
-    base::{budget::Budget, error::Result, metrics::Claim},
-};
+use crate::base::{budget::Budget, error::Result};
 
 /// A scheme this near to an even share of the best time ends the search.
 const GOOD_ENOUGH: f64 = 1.04;
@@ -29,6 +26,8 @@ pub struct Aim {
     /// The seconds that a kill may lose.
     pub longest_part: f64,
     pub most_parts: u64,
+    /// The part of the shared storage's bandwidth that is this array's.
+    pub storage_share: f64,
 }
 
 pub struct Cut {
@@ -38,13 +37,12 @@ pub struct Cut {
     score: f64,
 }
 
-pub fn claimed_seconds(claim: &Claim) -> f64 {
-    claim.metrics.approx(OBJECTIVE.metric).expect("a claim holds its objective")
-}
-
 /// `best` is the best scheme for one worker.
 pub fn search(array: &dyn AnyArray, best: &Value, aim: &Aim, budget: &Budget) -> Result<Cut> {
-    let even_share = |scheme: &Value| claimed_seconds(&array.claim(scheme)) / aim.workers as f64;
+    let even_share = |scheme: &Value| {
+        let claim = array.claim(scheme);
+        (claimed_seconds(&claim) / aim.workers as f64).max(shared_seconds(array.job(), &claim) / aim.storage_share)
+    };
     let good_enough = GOOD_ENOUGH * even_share(best);
     let (mut chosen, mut latest) = (cut(array, best.clone(), aim), best.clone());
     let mut narrower: Option<Box<dyn AnyArray>> = None;
@@ -76,10 +74,11 @@ fn halved_cap(array: &dyn AnyArray, scheme: &Value) -> u64 {
 
 fn cut(array: &dyn AnyArray, scheme: Value, aim: &Aim) -> Cut {
     let grids = array.grids(&scheme);
+    let claim = array.claim(&scheme);
     let most = (aim.most_parts / grids.len() as u64).max(1);
     let excess = |estimate: &Estimate| (estimate.longest_part - aim.longest_part).max(0.0);
     let (mut sides, mut time, mut loss) = (Vec::new(), 0.0, 0.0_f64);
-    for (grid, seconds) in grids.iter().zip(stage_seconds(&grids, claimed_seconds(&array.claim(&scheme)))) {
+    for (grid, seconds) in grids.iter().zip(stage_seconds(&grids, claimed_seconds(&claim))) {
         let rated = candidates(grid, aim.workers, most).into_iter().map(|sides| {
             let estimate = Estimate::new(grid, &sides, seconds);
             (estimate.time(aim.workers as f64) + LONG_PART_WEIGHT * excess(&estimate), estimate, sides)
@@ -89,6 +88,7 @@ fn cut(array: &dyn AnyArray, scheme: Value, aim: &Aim) -> Cut {
         loss = loss.max(excess(&estimate));
         sides.push(best);
     }
+    let time = f64::max(time, shared_seconds(array.job(), &claim) / aim.storage_share);
     Cut { scheme, sides, score: if grids.len() > MAX_STAGES { f64::INFINITY } else { time + loss } }
 }
 

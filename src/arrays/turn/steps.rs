@@ -9,7 +9,8 @@ use super::{
     scratch::Scratch,
 };
 use crate::arrays::{
-    Grid, Layout, Region, ScratchUse, lengths, steps::{Part, Pass, Step, Store},
+    Grid, Layout, Region, ScratchUse, lengths,
+    steps::{Part, Pass, Step, Store},
     tiles,
 };
 

@@ -63,7 +63,8 @@ fn clear(folder: &JobFolder, plan: &Plan, totals: Receipt) -> Result<Finished> {
     if plan.problem.contains_key("dtype") {
         measured = measured.with("clipped_values", whole(totals.clipped_values));
     }
-    let measured = measured.with("bytes_read", whole(totals.bytes_read)).with("bytes_written", whole(totals.bytes_written));
+    let measured =
+        measured.with("bytes_read", whole(totals.bytes_read)).with("bytes_written", whole(totals.bytes_written));
     Ok(Finished { status: folder.status(plan)?, measured, notes: totals.notes })
 }
 
@@ -123,7 +124,10 @@ impl OpenJob {
 
 fn add(one: Receipt, other: Receipt) -> Receipt {
     Receipt {
-        output: FileCount { files: one.output.files + other.output.files, bytes: one.output.bytes + other.output.bytes },
+        output: FileCount {
+            files: one.output.files + other.output.files,
+            bytes: one.output.bytes + other.output.bytes,
+        },
         seconds: one.seconds + other.seconds,
         peak_memory_bytes: one.peak_memory_bytes.max(other.peak_memory_bytes),
         bytes_read: one.bytes_read + other.bytes_read,

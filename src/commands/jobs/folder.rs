@@ -112,9 +112,9 @@ impl JobFolder {
         let mut path = self.absolute()?;
         for part in name.components() {
             match part {
-Component::ParentDir => _ = path.pop(),
-name => path.push(name),
-}
+                Component::ParentDir => _ = path.pop(),
+                name => path.push(name),
+            }
         }
         Ok(path)
     }
@@ -122,7 +122,8 @@ name => path.push(name),
     pub fn plan_if_any(&self) -> Result<Option<Plan>> {
         self.absolute()?;
         let file = self.top.join(PLAN);
-        let parse = |text: Vec<u8>| Plan::from_text(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
+        let parse =
+            |text: Vec<u8>| Plan::from_text(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
         file.read()?.map(parse).transpose()
     }
 
@@ -187,7 +188,8 @@ name => path.push(name),
             missing.iter_mut().for_each(Vec::clear);
         }
         let stages = plan.stages.iter().zip(&missing);
-        let stages = stages.map(|(stage, missing)| StageStatus { parts: stage.parts, done: stage.parts - missing.len() as u64 });
+        let stages =
+            stages.map(|(stage, missing)| StageStatus { parts: stage.parts, done: stage.parts - missing.len() as u64 });
         Ok(Status { stages: stages.collect(), finished, missing })
     }
 
@@ -205,7 +207,10 @@ name => path.push(name),
 
     pub fn unfinished(&self, plan: &Plan, stage: usize, missing: &[u64]) -> Error {
         let (left, parts) = (missing.len(), plan.stages[stage].parts);
-        self.refuse(format!("stage {stage} is unfinished: it lacks {left} of its {parts} parts, the first being {}", missing[0]))
+        self.refuse(format!(
+            "stage {stage} is unfinished: it lacks {left} of its {parts} parts, the first being {}",
+            missing[0]
+        ))
     }
 
     pub fn scratch(&self, stage: usize, array: usize, file: usize) -> Location {
@@ -228,11 +233,14 @@ name => path.push(name),
         [RECEIPTS, SCRATCH].into_iter().try_for_each(|name| self.top.join(name).delete_all())?;
         self.output(plan)?.remove()?;
         // What a kill left of a small file that was being put.
-        self.top.list(&mut |found| if found.key.starts_with(".outcore-") { self.top.join(found.key).delete() } else { Ok(()) })
+        self.top.list(&mut |found| {
+            if found.key.starts_with(".outcore-") { self.top.join(found.key).delete() } else { Ok(()) }
+        })
     }
 }
 
 fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
-    let parse = |text: Vec<u8>| serde_json::from_slice(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
+    let parse =
+        |text: Vec<u8>| serde_json::from_slice(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
     file.read()?.map(parse).transpose()
 }

@@ -13,11 +13,10 @@ use crate::{
         execute::group::GroupOutput,
         parts::{
             AnyArray, MAX_PARTS, MAX_STAGES,
-            model::Estimate,
+            model::{Estimate, claimed_seconds, shared_seconds},
             replay::{self, ArrayParts},
-            search::{Aim, claimed_seconds, search},
+            search::{Aim, search},
         },
-        per_second,
     },
     base::{
         budget::Budget,
@@ -99,21 +98,14 @@ impl Job {
     }
 
     /// The stages one after another, each as long as its workers or the shared storage need.
-    fn estimated_seconds(&self, schedule: &Schedule, moved: [f64; 2]) -> f64 {
+    fn estimated_seconds(&self, schedule: &Schedule, claims: &[Claim]) -> f64 {
         let workers = self.workers as f64;
         let stage = |arrays: &Vec<Estimate>| {
             let even_share = arrays.iter().map(|array| array.work).sum::<f64>() / workers;
             arrays.iter().map(|array| array.time(workers)).fold(even_share, f64::max)
         };
-        let shared = self.machine().and_then(|machine| machine.shared.as_ref());
-        let moving = shared.map_or(0.0, |shared| {
-            moved[0] / per_second(&shared.read) as f64 + moved[1] / per_second(&shared.write) as f64
-        });
+        let moving = self.arrays.jobs().into_iter().zip(claims).map(|(job, claim)| shared_seconds(job, claim)).sum();
         schedule.estimates().iter().map(stage).sum::<f64>().max(moving)
-    }
-
-    fn machine(&self) -> Option<&Machine> {
-        self.arrays.members.first().map(|member| &member.array.job().machine)
     }
 }
 
@@ -186,6 +178,7 @@ impl Kind for Job {
                 workers: ((self.workers as f64 * share).ceil() as u64).clamp(1, self.workers),
                 longest_part: self.allowed_loss(all_seconds / self.workers as f64),
                 most_parts: parts_left / arrays_left,
+                storage_share: share.max(f64::EPSILON),
             };
             let cut = search(&*member.array, scheme, &aim, budget)?;
             let grids = member.array.grids(&cut.scheme);
@@ -210,13 +203,12 @@ impl Kind for Job {
             });
             each(metric).zip(rereading).map(|(amount, times)| (amount * exact(times)).round()).sum::<Exact>()
         };
-        let (read, written) = (reread("bytes_read"), each("bytes_written").sum::<Exact>());
-        let seconds = self.estimated_seconds(&schedule, [&read, &written].map(crate::base::exact::approx));
+
         Claim::default()
-            .about(OBJECTIVE.metric, exact(seconds))
+            .about(OBJECTIVE.metric, exact(self.estimated_seconds(&schedule, &claims)))
             .exactly("peak_memory_bytes", each("peak_memory_bytes").max().unwrap_or_default())
-            .about("bytes_read", read)
-            .exactly("bytes_written", written)
+            .about("bytes_read", reread("bytes_read"))
+            .exactly("bytes_written", each("bytes_written").sum())
             .about("requests", reread("requests"))
             .exactly("scratch_bytes", each("scratch_bytes").sum())
     }
@@ -240,8 +232,9 @@ impl Kind for Job {
     fn describe(&self, scheme: &Value, metrics: &Metrics) -> Vec<Line> {
         let schedule = Schedule::new(self, scheme);
         let parts: usize = (0..schedule.stages()).map(|stage| schedule.parts(stage).count()).sum();
-        let [parts, stages, workers] = [(parts as u64, "part"), (schedule.stages() as u64, "stage"), (self.workers, "worker")]
-            .map(|(count, noun)| format::plural(count, noun));
+        let [parts, stages, workers] =
+            [(parts as u64, "part"), (schedule.stages() as u64, "stage"), (self.workers, "worker")]
+                .map(|(count, noun)| format::plural(count, noun));
         let mut lines = vec![Line::new("job", format!("{parts} in {stages}, for {workers}"))];
         match &schedule.arrays[..] {
             [only] => lines.extend(only.member.array.describe(&only.scheme, metrics)),
@@ -259,9 +252,10 @@ impl Kind for Job {
         let schedule = Schedule::new(self, scheme);
         let work: f64 = schedule.estimates().iter().flatten().map(|stage| stage.work).sum();
         let fair = self.allowed_loss(work).min((work / self.workers as f64).max(LEAST_LOSS_SECONDS));
-        let longest = schedule.arrays.iter().flat_map(|array| {
-            array.estimates().into_iter().map(move |stage| (stage.longest_part, array.member))
-        });
+        let longest = schedule
+            .arrays
+            .iter()
+            .flat_map(|array| array.estimates().into_iter().map(move |stage| (stage.longest_part, array.member)));
         let too_long = longest.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(seconds, _)| *seconds > 2.0 * fair);
         Vec::from_iter(too_long.map(|(seconds, member)| {
             member.about(&format!(

@@ -63,9 +63,9 @@ impl OpenJob {
         let (job, mut file) = (job_of(&*loaded)?, scheme_file(&folder, &plan)?);
         job.choices().iter().for_each(|choice| _ = choice.take_from(&mut file));
         // An input of another shape is the likeliest reason why a scheme no longer makes sense.
-        let scheme = job.read_scheme(&file).or_else(|misfit| {
-            plan.check_inputs(job, Scrutiny::EveryFile, &Default::default()).and(Err(misfit))
-        })?;
+        let scheme = job
+            .read_scheme(&file)
+            .or_else(|misfit| plan.check_inputs(job, Scrutiny::EveryFile, &Default::default()).and(Err(misfit)))?;
         Ok(Self { folder, plan, loaded, scheme })
     }
 
@@ -127,7 +127,9 @@ impl OpenJob {
 
         let place = job.place(request.force)?;
         let scratch_bytes = outcome.verification.as_ref().and_then(|replay| replay.metrics.approx("scratch_bytes"));
-        if let Some(existing) = folder.absolute()?.ancestors().find(|above| above.is_dir()).filter(|_| !folder.top.is_remote()) {
+        if let Some(existing) =
+            folder.absolute()?.ancestors().find(|above| above.is_dir()).filter(|_| !folder.top.is_remote())
+        {
             let output_bytes = job.arrays.jobs().iter().map(|job| job.output_space()).sum();
             Place::check_space(&[(place.folder(), output_bytes), (existing, scratch_bytes.unwrap_or(0.0) as u128)])?;
         }
@@ -138,7 +140,8 @@ impl OpenJob {
             problem,
             pinned,
             problem_folder: folder.name_of(&problem_folder)?,
-            unfinished_output: folder.name_of(&place.folder().join(format!(".outcore-job-{:016x}", fastrand::u64(..))))?,
+            unfinished_output: folder
+                .name_of(&place.folder().join(format!(".outcore-job-{:016x}", fastrand::u64(..))))?,
             force: request.force,
             inputs,
             scheme: outcome.scheme.clone(),
@@ -217,5 +220,8 @@ fn problem_file(
 }
 
 fn scheme_file(folder: &JobFolder, plan: &Plan) -> Result<Document> {
-    Document::from_value(&folder.top.display().to_string(), &json!({"kind": plan.problem.get("kind"), "scheme": plan.scheme}))
+    Document::from_value(
+        &folder.top.display().to_string(),
+        &json!({"kind": plan.problem.get("kind"), "scheme": plan.scheme}),
+    )
 }

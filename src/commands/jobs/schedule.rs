@@ -12,8 +12,7 @@ use crate::{
         Grid,
         parts::{
             MAX_PARTS, MAX_STAGES,
-            model::{Estimate, stage_seconds},
-            search::claimed_seconds,
+            model::{Estimate, claimed_seconds, stage_seconds},
         },
         steps::Part,
     },
@@ -74,7 +73,9 @@ impl ArraySchedule<'_> {
 
     pub fn estimates(&self) -> Vec<Estimate> {
         let seconds = stage_seconds(&self.grids, claimed_seconds(&self.member.array.claim(&self.scheme)));
-        izip!(&self.grids, &self.sides, seconds).map(|(grid, sides, seconds)| Estimate::new(grid, sides, seconds)).collect()
+        izip!(&self.grids, &self.sides, seconds)
+            .map(|(grid, sides, seconds)| Estimate::new(grid, sides, seconds))
+            .collect()
     }
 }
 
@@ -90,11 +91,14 @@ pub fn read(job: &Job, file: &Document) -> Result<Value> {
     let mut written = bare.take("scheme");
     let (mut scheme, mut parts) = (Value::Object(Map::new()), 0u64);
     for member in &job.arrays.members {
-        let refuse = |why: String| file.error_at(&[&["scheme".into()], &member.keys[..], &[PARTS.into()]].concat(), why);
+        let refuse =
+            |why: String| file.error_at(&[&["scheme".into()], &member.keys[..], &[PARTS.into()]].concat(), why);
         let own = member.keys.iter().try_fold(&mut written, |part, key| part.get_mut(key)).map(Value::take);
         let mut own = own.unwrap_or_default();
         let Some(sides) = own.as_object_mut().and_then(|own| own.shift_remove(PARTS)) else {
-            return Err(refuse("a job's scheme needs this key, as `solve` writes it for a problem with `workers`".into()));
+            return Err(refuse(
+                "a job's scheme needs this key, as `solve` writes it for a problem with `workers`".into(),
+            ));
         };
         let sides: Vec<Vec<u64>> = from_tree(&sides).map_err(|(_, why)| refuse(why))?;
         bare.fields_mut().insert("scheme".into(), own);
@@ -129,7 +133,10 @@ fn check_sides(grids: &[Grid], sides: &[Vec<u64>]) -> Result<(), String> {
         return Err(format!("the scheme is past the limit of {MAX_STAGES} stages"));
     }
     if sides.len() != grids.len() {
-        return Err(format!("give the sides of a part for each of the scheme's {}", plural(grids.len() as u64, "stage")));
+        return Err(format!(
+            "give the sides of a part for each of the scheme's {}",
+            plural(grids.len() as u64, "stage")
+        ));
     }
     for (stage, (grid, sides)) in izip!(grids, sides).enumerate() {
         let fits = |(&side, &unit, &length): (&u64, &u64, &u64)| side > 0 && (side % unit == 0 || side >= length);

@@ -47,7 +47,10 @@ submit() {{
         );
     }
     let minutes = plan.stages.iter().map(|stage| stage.parts).sum::<u64>() / PARTS_FINISHED_A_MINUTE + SPARE_MINUTES;
-    script + &format!("submit --job-name=outcore-finish --time={minutes} --wrap='\"$OUTCORE\" job finish \"$OUTCORE_JOB\"'\n")
+    script
+        + &format!(
+            "submit --job-name=outcore-finish --time={minutes} --wrap='\"$OUTCORE\" job finish \"$OUTCORE_JOB\"'\n"
+        )
 }
 
 /// One word for Bash, in printable ASCII whatever the path holds.

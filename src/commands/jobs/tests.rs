@@ -69,7 +69,8 @@ fn a_petabyte_on_a_thousand_workers_keeps_within_the_limit_of_parts() {
 
 #[test]
 fn a_job_that_cannot_be_cut_says_why() {
-    let result = solved(&format!("{CUBE}, kind: stencil, kernel: {{mean: {{size: 3}}}}, shards: [-1, -1, -1], workers: 4"));
+    let result =
+        solved(&format!("{CUBE}, kind: stencil, kernel: {{mean: {{size: 3}}}}, shards: [-1, -1, -1], workers: 4"));
     assert_eq!(parts(&result), [1]);
     assert!(result["notes"][0].as_str().unwrap().contains("smaller `chunks` or `shards`"), "{result:#}");
 }
@@ -78,11 +79,14 @@ fn a_job_that_cannot_be_cut_says_why() {
 fn a_solved_scheme_verifies_and_a_bad_cut_is_refused() {
     let fields = format!("{CUBE}, kind: rechunk, chunks: [10, 100, 100], shards: [40, 1000, 1000], workers: 3");
     let mut result = solved(&fields);
-    let verify = |result: &Value| job(&fields).verify(&Document::from_value("scheme", result).unwrap(), &Options::default());
+    let verify =
+        |result: &Value| job(&fields).verify(&Document::from_value("scheme", result).unwrap(), &Options::default());
     assert_eq!(verify(&result).unwrap().objective(), Some(seconds(&result)));
 
     result["scheme"]["parts"][0][0] = 50.into();
-    assert!(verify(&result).unwrap_err().to_string().contains("scheme.parts: in stage 0, a part's sides are multiples of"));
+    assert!(
+        verify(&result).unwrap_err().to_string().contains("scheme.parts: in stage 0, a part's sides are multiples of")
+    );
     result["scheme"]["parts"] = json!([]);
     assert!(verify(&result).unwrap_err().to_string().contains("for each of the scheme's 1 stage"));
 }

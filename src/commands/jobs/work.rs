@@ -52,9 +52,13 @@ struct Draft {
 pub fn one_part(folder: JobFolder, stage: usize, index: u64, load: Load, options: &Options) -> Result<Worked> {
     let plan = folder.plan()?;
     match plan.stages.get(stage) {
-        None => return Err(folder.refuse(format!("the stages count from 0 to {}, not to {stage}", plan.stages.len() - 1))),
+        None => {
+            return Err(folder.refuse(format!("the stages count from 0 to {}, not to {stage}", plan.stages.len() - 1)));
+        }
         Some(own) if index >= own.parts => {
-            return Err(folder.refuse(format!("the parts of stage {stage} count from 0 to {}, not to {index}", own.parts - 1)));
+            return Err(
+                folder.refuse(format!("the parts of stage {stage} count from 0 to {}, not to {index}", own.parts - 1))
+            );
         }
         Some(_) => {}
     }
@@ -66,7 +70,8 @@ pub fn one_part(folder: JobFolder, stage: usize, index: u64, load: Load, options
         let job = OpenJob::open(JobFolder { top: folder.top.clone() }, plan.clone(), load)?;
         let (schedule, budget) = (job.schedule(), options.budget(job.problem()));
         plan.check_inputs(job.problem(), Scrutiny::Quick, &budget)?;
-        let part = schedule.parts(stage).nth(index as usize).ok_or_else(|| folder.refuse("the scheme lacks this part"))?;
+        let part =
+            schedule.parts(stage).nth(index as usize).ok_or_else(|| folder.refuse("the scheme lacks this part"))?;
         budget.report(Progress::Run { done: 0.0 });
         memory::release_code_pages();
         job.commit(&schedule, job.carry_out(&schedule, index, part, &budget)?)
@@ -123,7 +128,13 @@ impl OpenJob {
         Ok(())
     }
 
-    fn carry_out(&self, schedule: &Schedule, index: u64, (array, part): (usize, Part), budget: &Budget) -> Result<Draft> {
+    fn carry_out(
+        &self,
+        schedule: &Schedule,
+        index: u64,
+        (array, part): (usize, Part),
+        budget: &Budget,
+    ) -> Result<Draft> {
         let (started, own, stage) = (Instant::now(), &schedule.arrays[array], part.stage);
         let (grid, job_output) = (&own.grids[stage], self.folder.output(&self.plan)?);
         let output = job_output.draft()?;

@@ -32,7 +32,8 @@ pub fn execute(problem: &Problem, scheme: &Scheme, run: execute::Run, budget: &B
         }
         _ => unreachable!("the replay has seen that each task has its buffers"),
     };
-    let mut execution = execute::run(&problem.job, &plan.layouts(), || plan.steps_in(run.part()), compute, run, budget)?;
+    let mut execution =
+        execute::run(&problem.job, &plan.layouts(), || plan.steps_in(run.part()), compute, run, budget)?;
     let cap = problem.job.memory as f64;
     if let Some(peak) = execution.measured.approx("peak_memory_bytes").filter(|&peak| peak > cap) {
         let [peak, cap] = [peak, cap].map(format::bytes);

@@ -124,6 +124,4 @@ impl MemoryCapped for Problem {
 
 impl DatasetKind for Problem {
     const DIMENSION_KEYS: &[&str] = &["depth", "boundary"];
-
-    
 }

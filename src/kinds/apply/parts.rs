@@ -2,9 +2,18 @@
 
 use itertools::{Itertools, izip};
 
-use super::{execute::execute, problem::{Problem, Scheme}, replay::follow, steps::Plan};
+use super::{
+    execute::execute,
+    problem::{Problem, Scheme},
+    replay::follow,
+    steps::Plan,
+};
 use crate::{
-    arrays::{ArrayJob, Divisible, Grid, execute::{Assignment, Run}, parts::replay::Walk},
+    arrays::{
+        ArrayJob, Divisible, Grid,
+        execute::{Assignment, Run},
+        parts::replay::Walk,
+    },
     base::{budget::Budget, error::Result, metrics::Metrics},
     kind::{Execution, Verified},
     sim::{Halt, Log},
@@ -15,7 +24,7 @@ impl Divisible for Problem {
         &self.job
     }
 
-fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
+    fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let turn = self.turn();
         let mut grids = Plan::new(self, scheme, &turn).turn.grids();
         let last = grids.last_mut().expect("a scheme has a pass");

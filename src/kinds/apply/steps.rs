@@ -83,8 +83,8 @@ impl<'a> Plan<'a> {
     /// The corner turn, with calls before each write of a block.
     fn turned(&self, part: Option<&Part>) -> impl Iterator<Item = Step<Task>> + Send + use<'_, 'a> {
         let mut passes_left = self.scheme.passes.len() - part.map_or(0, |part| part.stage);
-let mut results = (0..0).cycle();
-self.turn.steps_in(part).flat_map(move |step| match step {
+        let mut results = (0..0).cycle();
+        self.turn.steps_in(part).flat_map(move |step| match step {
             Step::Pass(pass) if passes_left > 1 => {
                 passes_left -= 1;
                 vec![Step::Pass(pass)]
@@ -117,9 +117,9 @@ self.turn.steps_in(part).flat_map(move |step| match step {
 
         let columns = tiles(region, self.column());
         let blocks = columns.flat_map(|column| tiles(column, stage.block.clone()));
-// Counted from a whole round of the sets, so that the first block can have one before it.
-let first = sets * stage.buffers as usize;
-let steps = (first..).zip(blocks).flat_map(move |(number, block)| {
+        // Counted from a whole round of the sets, so that the first block can have one before it.
+        let first = sets * stage.buffers as usize;
+        let steps = (first..).zip(blocks).flat_map(move |(number, block)| {
             let (before, after) = self.neighbours(&block);
             // A block that has one before it was read as that one's neighbour.
             let unread = if number == first { 0 } else { number + usize::from(before.is_some()) };

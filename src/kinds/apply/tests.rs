@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{problem::Axis, *};
 use crate::{
-    arrays::{Array, Boundary, Region, Target, Values, Wanted},
+    arrays::{Array, ArrayJob, Boundary, Region, Target, Values, Wanted},
     kind::{Options, verify},
 };
 

@@ -7,7 +7,10 @@ use super::{
     steps::{self, Access, Product},
 };
 use crate::{
-    arrays::{Buffer, Number, decode, execute::{self, Run}},
+    arrays::{
+        Buffer, Number, decode,
+        execute::{self, Run},
+    },
     base::{budget::Budget, error::Result},
     kind::Execution,
     storage::interrupted,
@@ -18,12 +21,7 @@ pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) ->
     execute(problem, scheme, run, budget)
 }
 
-fn execute_in<T: Float>(
-    problem: &Problem,
-    scheme: &Scheme,
-    run: Run,
-    budget: &Budget,
-) -> Result<Execution> {
+fn execute_in<T: Float>(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
     let formats = Matrix::OPERANDS.map(|matrix| {
         let operand = &problem.operands[matrix as usize];
         let loader = || decode::loader(operand.number, operand.packing.as_ref(), T::nearest);

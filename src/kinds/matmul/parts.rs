@@ -1,8 +1,18 @@
 //! A job has one stage, and a part is a box of the output. Partial sums never leave their part.
 
-use super::{axes::Matrix, execute::execute, problem::{Problem, Scheme}, replay::replay, steps};
+use super::{
+    axes::Matrix,
+    execute::execute,
+    problem::{Problem, Scheme},
+    replay::replay,
+    steps,
+};
 use crate::{
-    arrays::{ArrayJob, Divisible, Grid, ScratchUse, execute::{Assignment, Run}, parts::replay::Walk},
+    arrays::{
+        ArrayJob, Divisible, Grid, ScratchUse,
+        execute::{Assignment, Run},
+        parts::replay::Walk,
+    },
     base::{budget::Budget, error::Result, metrics::Metrics},
     kind::{Execution, Verified},
     sim::{Halt, Log},
@@ -13,7 +23,7 @@ impl Divisible for Problem {
         &self.job
     }
 
-fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
+    fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let output = self.layout(Matrix::Output);
         let mut grid = Grid::of_blocks(&output.shape, &self.as_stored(Matrix::Output, |axis| scheme.block[axis]));
         let mut files = output.file_sides();

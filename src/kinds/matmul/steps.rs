@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use itertools::iproduct;
 
-use super::{ axes::{Axes, Axis, Matrix},
+use super::{
+    axes::{Axes, Axis, Matrix},
     kernel,
     problem::{Problem, Scheme},
 };
@@ -71,7 +72,11 @@ pub fn steps(problem: &Problem, scheme: &Scheme) -> impl Iterator<Item = Step<Pr
 }
 
 /// The steps of one part of a job, which is a box of the output, or else all of them.
-pub fn steps_in(problem: &Problem, scheme: &Scheme, part: Option<&Part>) -> impl Iterator<Item = Step<Product>> + Send + use<> {
+pub fn steps_in(
+    problem: &Problem,
+    scheme: &Scheme,
+    part: Option<&Part>,
+) -> impl Iterator<Item = Step<Product>> + Send + use<> {
     let pass = pass(problem, scheme);
     let counts = counts(problem, scheme);
     let [outer, middle, innermost] = scheme.order.map(|axis| {

@@ -3,7 +3,8 @@
 use super::Problem;
 use crate::{
     arrays::{
-        Buffer, execute::{self, Run},
+        Buffer,
+        execute::{self, Run},
         turn::{Scheme, copy::copy, steps::Plan},
     },
     base::{budget::Budget, error::Result},

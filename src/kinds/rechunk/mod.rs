@@ -137,6 +137,4 @@ impl DatasetKind for Problem {
         }
         Treatment::Work
     }
-
-    
 }

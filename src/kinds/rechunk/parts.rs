@@ -2,7 +2,12 @@
 
 use super::{Problem, execute::execute};
 use crate::{
-    arrays::{ArrayJob, Divisible, Grid, execute::{Assignment, Run}, parts::replay::Walk, turn::{Scheme, replay::follow, steps::Plan}},
+    arrays::{
+        ArrayJob, Divisible, Grid,
+        execute::{Assignment, Run},
+        parts::replay::Walk,
+        turn::{Scheme, replay::follow, steps::Plan},
+    },
     base::{budget::Budget, error::Result, metrics::Metrics},
     kind::{Execution, Verified},
     sim::{Halt, Log},
@@ -13,7 +18,7 @@ impl Divisible for Problem {
         &self.job
     }
 
-fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
+    fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let mut grids = Plan::new(self, scheme).grids();
         grids.last_mut().expect("a scheme has a pass").keep_whole(&self.job.output.layout.file_sides());
         grids

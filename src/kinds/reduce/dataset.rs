@@ -11,7 +11,7 @@ use super::{
     fields::{Labels, read_groups},
 };
 use crate::{
-    arrays::{ DatasetKind, Treatment, VariableFacts},
+    arrays::{DatasetKind, Treatment, VariableFacts},
     base::error::Result,
     input::Document,
     storage::{
@@ -100,6 +100,4 @@ impl DatasetKind for Problem {
         fields.extend((!variable.is_float).then(|| ("dtype".into(), "float64".into())));
         Treatment::Work
     }
-
-    
 }

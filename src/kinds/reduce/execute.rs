@@ -6,7 +6,12 @@ use super::{
     steps::{Plan, Task},
 };
 use crate::{
-    arrays::{Buffer, Dtype, Region, execute::{self, Run}, lengths, turn::copy::copy},
+    arrays::{
+        Buffer, Dtype, Region,
+        execute::{self, Run},
+        lengths,
+        turn::copy::copy,
+    },
     base::{
         budget::Budget,
         error::{Error, Result},

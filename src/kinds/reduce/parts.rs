@@ -4,9 +4,18 @@ use std::ops::Range;
 
 use itertools::izip;
 
-use super::{execute::execute, problem::{Problem, Scheme}, replay::follow, steps::Plan};
+use super::{
+    execute::execute,
+    problem::{Problem, Scheme},
+    replay::follow,
+    steps::Plan,
+};
 use crate::{
-    arrays::{ArrayJob, Divisible, Grid, ScratchUse, execute::{Assignment, Run}, parts::replay::Walk},
+    arrays::{
+        ArrayJob, Divisible, Grid, ScratchUse,
+        execute::{Assignment, Run},
+        parts::replay::Walk,
+    },
     base::{budget::Budget, error::Result, metrics::Metrics},
     kind::{Execution, Verified},
     sim::{Halt, Log},
@@ -17,7 +26,7 @@ impl Divisible for Problem {
         &self.job
     }
 
-fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
+    fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let turn = self.turn();
         let plan = Plan::new(self, scheme, &turn);
         if let Some(stream) = &scheme.stream {
@@ -74,7 +83,12 @@ fn add_levels(problem: &Problem, grid: &mut Grid, levels: Range<usize>, file: us
     }
     if levels.end < problem.levels() {
         grid.keep_whole(&shrinkage);
-        grid.scratch.push(ScratchUse { file, shape: problem.shape(levels.end), divisors: shrinkage, is_private: false });
+        grid.scratch.push(ScratchUse {
+            file,
+            shape: problem.shape(levels.end),
+            divisors: shrinkage,
+            is_private: false,
+        });
     }
 }
 

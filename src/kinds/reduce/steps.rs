@@ -100,7 +100,7 @@ impl<'a> Plan<'a> {
 
         let mut stretches = Stretches::default();
         let region = part.map_or_else(|| whole(&problem.shape(1)), |part| part.region.clone());
-let each_tile = tiles(region, stream.tile.clone()).zip((count..sums).cycle());
+        let each_tile = tiles(region, stream.tile.clone()).zip((count..sums).cycle());
         let steps = each_tile.flat_map(move |(tile, results)| {
             let axes = izip!(stretches.of(problem, &tile), problem.input().grain(), &stream.slab);
             let slabs = axes.map(|(stretches, chunk, &slab)| pieces(stretches, chunk, slab)).multi_cartesian_product();
@@ -151,11 +151,12 @@ let each_tile = tiles(region, stream.tile.clone()).zip((count..sums).cycle());
     /// the block, its buffer and the first of the further buffers.
     fn turn_ending_in<'s>(
         &'s self,
-        part: Option<&Part>, further: Vec<u64>,
+        part: Option<&Part>,
+        further: Vec<u64>,
         mut ending: impl FnMut(Region, usize, usize) -> Vec<Step<Task>> + Send + 's,
     ) -> Steps<'s> {
         let mut passes_left = self.turn.stages.len() - part.map_or(0, |part| part.stage);
-let mut first_further = 0;
+        let mut first_further = 0;
         Box::new(self.turn.steps_in(part).flat_map(move |step| match step {
             Step::Pass(mut pass) => {
                 passes_left -= 1;

@@ -21,7 +21,11 @@ use super::{
     steps::{Advance, PhasePlan, Plan, Route, Task},
 };
 use crate::{
-    arrays::{Buffer, Number, Region, View, execute::{self, Run}, tiles},
+    arrays::{
+        Buffer, Number, Region, View,
+        execute::{self, Run},
+        tiles,
+    },
     base::{
         budget::Budget,
         error::{Error, Result},

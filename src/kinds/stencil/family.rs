@@ -80,7 +80,8 @@ pub fn edges(model: &Model, stream: usize, tile: &[u64]) -> impl Iterator<Item =
     let overlaps =
         |&axis: &usize| axis != stream && tile[axis] < model.problem.shape[axis] && model.segment.widest[axis] > 0;
     let ways = |axis| [Through::Memory, Through::Scratch].map(|through| Some(Edges { axis, through }));
-    std::iter::once(None).chain((0..tile.len()).find(overlaps).filter(|_| model.problem.may_store_edges).into_iter().flat_map(ways))
+    std::iter::once(None)
+        .chain((0..tile.len()).find(overlaps).filter(|_| model.problem.may_store_edges).into_iter().flat_map(ways))
 }
 
 /// Whether every side that is cut is at least as long as its halo. With stored edges only the axis need be.

@@ -143,6 +143,4 @@ impl MemoryCapped for Problem {
 
 impl DatasetKind for Problem {
     const DIMENSION_KEYS: &[&str] = &["size", "sigma", "order", "depth", "ball", "boundary"];
-
-    
 }

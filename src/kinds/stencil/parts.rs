@@ -1,8 +1,19 @@
 //! In a job, each pass is a stage. A part is a box of its tiles, over any stretch of the stream.
 
-use super::{execute::execute, problem::Problem, replay::{fewest_events, replay_steps}, scheme::Scheme, steps::{PhasePlan, Plan}};
+use super::{
+    execute::execute,
+    problem::Problem,
+    replay::{fewest_events, replay_steps},
+    scheme::Scheme,
+    steps::{PhasePlan, Plan},
+};
 use crate::{
-    arrays::{ArrayJob, Divisible, Grid, ScratchUse, steps::Store, execute::{Assignment, Run}, parts::{MAX_STAGES, replay::Walk}},
+    arrays::{
+        ArrayJob, Divisible, Grid, ScratchUse,
+        execute::{Assignment, Run},
+        parts::{MAX_STAGES, replay::Walk},
+        steps::Store,
+    },
     base::{budget::Budget, error::Result, metrics::Metrics},
     kind::{Execution, Verified},
     sim::{Halt, Log},
@@ -13,7 +24,7 @@ impl Divisible for Problem {
         &self.job
     }
 
-fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
+    fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         if self.is_empty() {
             return vec![Grid::of_blocks(&self.shape, &self.shape)];
         }
@@ -45,7 +56,8 @@ fn grid(problem: &Problem, plan: &Plan, pass: usize) -> Grid {
     let mut grid = Grid::of_blocks(shape, &phase.tile);
 
     let read = route.sources.iter().map(|&(_, store)| problem.grain(store, stream)).max().unwrap_or(1);
-    let has_files = route.sinks.iter().any(|sink| sink.1 == Store::Output) && problem.job.output.layout.chunks.is_some();
+    let has_files =
+        route.sinks.iter().any(|sink| sink.1 == Store::Output) && problem.job.output.layout.chunks.is_some();
     grid.unit[stream] = if has_files { 1 } else { read.min(shape[stream]) };
     grid.repeated[stream] = 2 * segment.halo(route.fused())[stream].next_multiple_of(read);
     if has_files {
@@ -60,7 +72,12 @@ fn grid(problem: &Problem, plan: &Plan, pass: usize) -> Grid {
 
     for &(_, store) in &route.sinks {
         if let Store::Scratch(file) = store {
-            grid.scratch.push(ScratchUse { file, shape: shape.clone(), divisors: vec![1; shape.len()], is_private: false });
+            grid.scratch.push(ScratchUse {
+                file,
+                shape: shape.clone(),
+                divisors: vec![1; shape.len()],
+                is_private: false,
+            });
         }
     }
     if let &Some(file) = edge_file {

@@ -44,9 +44,9 @@ pub struct Problem {
     pub boundaries: [Boundary; MAX_AXES],
     pub fill: f64,
     pub types: Types,
-/// Whether the family has stored edges. A job may do better without them.
-pub may_store_edges: bool,
-/// The fields as the file gives them.
+    /// Whether the family has stored edges. A job may do better without them.
+    pub may_store_edges: bool,
+    /// The fields as the file gives them.
     pub written: Fields,
 }
 
@@ -232,7 +232,10 @@ impl Problem {
             snapshots,
             boundaries,
             fill: fill.unwrap_or(0.0),
-            types, may_store_edges: true, written, })
+            types,
+            may_store_edges: true,
+            written,
+        })
     }
 
     pub fn written(&self) -> serde_json::Value {

@@ -5,7 +5,6 @@ mod sweep;
 
 use std::{iter, ops::Range, sync::Arc};
 
-
 use sweep::Sweep;
 
 pub use super::route::Route;

@@ -41,10 +41,10 @@ impl ArrayTarget for Stack {
     }
 
     fn group(&self) -> Option<&Hierarchy> {
-Some(&self.group)
-}
+        Some(&self.group)
+    }
 
-fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
+    fn memory_needs(&self, _layout: &Layout) -> MemoryNeeds {
         self.members.iter().map(|(_, member)| member.memory_needs()).fold(MemoryNeeds::default(), |all, own| {
             MemoryNeeds {
                 resident: all.resident + own.resident,
@@ -83,10 +83,10 @@ impl ArrayWriter for Writer<'_> {
     }
 
     fn seal(&self) -> Result<()> {
-self.writers.iter().try_for_each(|writer| writer.seal())
-}
+        self.writers.iter().try_for_each(|writer| writer.seal())
+    }
 
-fn write_metadata(&self) -> Result<()> {
+    fn write_metadata(&self) -> Result<()> {
         self.writers.iter().try_for_each(|writer| writer.write_metadata())
     }
 

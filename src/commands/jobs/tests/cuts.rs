@@ -28,7 +28,9 @@ fn write_npy(path: &Path, shape: &[u64], random: &mut Rng) {
 }
 
 fn document(folder: &Path, fields: &str) -> Document {
-    Document::from_text("problem", &format!("{{memory: 256 MiB, machine: {{cores: 2}}, {fields}}}")).unwrap().relative_to(folder)
+    Document::from_text("problem", &format!("{{memory: 256 MiB, machine: {{cores: 2}}, {fields}}}"))
+        .unwrap()
+        .relative_to(folder)
 }
 
 fn run(document: &Document, scheme: Option<&Document>) {
@@ -69,7 +71,7 @@ fn contents(folder: &Path, name: &str, has_shards: bool) -> BTreeMap<String, Vec
     "stream_axis: 0, tile: [4, 7], fused_steps: 1, buffers: 1, splits: [{first_stage: 1, stream_axis: 1, tile: [5, 2], buffers: 2}]")]
 #[case::windows(&[20, 9], "zarr", "reduce, input: a.npy, statistic: std, window: [3, 2], chunks: [2, 2]",
     "stream: {tile: [2, 2], slab: [2, 9], buffers: 2}")]
-#[case::medians(&[20, 9], "zarr", "reduce, input: a.npy, statistic: median, axes: [0], chunks: [2]",
+#[case::medians(&[20, 9], "zarr", "reduce, input: a.npy, statistic: median, window: {0: -1}, chunks: [2]",
     "passes: [{block: [4, 9], buffers: 1}, {block: [20, 1], buffers: 2}]")]
 #[case::a_pyramid(&[37, 50], "zarr", "reduce, input: a.npy, statistic: mean, window: [2, 2], levels: 4, chunks: [4, 4]",
     "passes: [{block: [8, 8], buffers: 2}], levels: 2, later: [{block: [4, 4], buffers: 1, levels: 1}, {block: [4, 4], buffers: 1, levels: 1}]")]
@@ -79,7 +81,12 @@ fn contents(folder: &Path, name: &str, has_shards: bool) -> BTreeMap<String, Vec
     "block: {rows: 3, inner: 3, columns: 4}, order: [rows, inner, columns], buffers: 2")]
 #[case::half_and_mirrored(&[7, 14], "zarr", "matmul, left: a.npy, right: a.npy, transpose: left, chunks: [2, 2], shards: [2, 4]",
     "block: {rows: 2, inner: 4, columns: 2}, order: [rows, columns, inner], buffers: 1, symmetric: true")]
-fn any_cut_gives_the_plain_runs_bytes(#[case] shape: &[u64], #[case] ending: &str, #[case] fields: &str, #[case] scheme: &str) {
+fn any_cut_gives_the_plain_runs_bytes(
+    #[case] shape: &[u64],
+    #[case] ending: &str,
+    #[case] fields: &str,
+    #[case] scheme: &str,
+) {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(1));
     let (folder, options, has_shards) = (folder.path(), &Options::default(), fields.contains("shards"));
     write_npy(&folder.join("a.npy"), shape, &mut random);
@@ -95,11 +102,13 @@ fn any_cut_gives_the_plain_runs_bytes(#[case] shape: &[u64], #[case] ending: &st
         let array = &loaded.job().unwrap().arrays.members[0].array;
         let mut cut: Value = array.read_scheme(&scheme).unwrap();
         let mut side = |(&unit, &length): (&u64, &u64)| unit * random.u64(1..=length.div_ceil(unit).div_ceil(2).max(1));
-        let sides = array.grids(&cut).into_iter().map(|grid| izip!(&grid.unit, &grid.shape).map(&mut side).collect_vec());
+        let sides =
+            array.grids(&cut).into_iter().map(|grid| izip!(&grid.unit, &grid.shape).map(&mut side).collect_vec());
         cut["parts"] = json!(sides.collect_vec());
         let cut = Document::from_value("scheme", &json!({"kind": kind, "scheme": cut})).unwrap();
 
-        let request = Request { document: &document, scheme: Some(&cut), folder: &job_folder, force: false, load: &kinds::load };
+        let request =
+            Request { document: &document, scheme: Some(&cut), folder: &job_folder, force: false, load: &kinds::load };
         let planned = jobs::plan(&request, options).unwrap();
         assert_eq!(planned.verdict(), Some(Verdict::Passed), "{:?} in {}", planned.violations(), planned.scheme);
         for (stage, mut parts) in jobs::status(&job_folder).unwrap().missing.into_iter().enumerate() {

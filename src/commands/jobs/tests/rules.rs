@@ -39,7 +39,8 @@ fn replayed([problem, scheme]: [&str; 2], workers: u64, tamper: Tamper) -> Resul
     let scheme = job.read_scheme(&Document::from_text("scheme", &format!("scheme: {{{scheme}}}")).unwrap()).unwrap();
     let schedule = Schedule::new(job, &scheme);
     let own = &schedule.arrays[0];
-    let (mut parts, mut grids) = ((0..own.grids.len()).flat_map(|stage| own.parts(stage)).collect_vec(), own.grids.clone());
+    let (mut parts, mut grids) =
+        ((0..own.grids.len()).flat_map(|stage| own.parts(stage)).collect_vec(), own.grids.clone());
     tamper(&mut parts, &mut grids);
 
     let array = ArrayParts {

@@ -50,7 +50,13 @@ impl Plan<'_> {
     }
 
     /// A pass whose blocks come from a scratch file.
-    fn later(&self, levels: Range<usize>, pass: &LaterPass, file: usize, region: Region) -> impl Iterator<Item = Step<Task>> {
+    fn later(
+        &self,
+        levels: Range<usize>,
+        pass: &LaterPass,
+        file: usize,
+        region: Region,
+    ) -> impl Iterator<Item = Step<Task>> {
         let (first, count) = (levels.start, pass.buffers as usize);
         let mut ending = Ending { plan: self, levels, buffers: count, file: file + 1, blocks_done: 0 };
         let buffers = [vec![self.bytes(first, &pass.block); count], ending.buffer_sizes(&pass.block)].concat();

@@ -124,7 +124,7 @@ impl Strip {
         let (stream, plane, sources) = (pipeline.grid.stream, pipeline.grid.plane(), slabs.loads.len());
         let emitted_start = self.offset(pipeline, self.interior.clone().map(|side| side.start));
         let first_emitted = self.interior[stream].start;
-let (mut front, mut starts) = (fronts.start, Vec::new());
+        let (mut front, mut starts) = (fronts.start, Vec::new());
         let mut prefetches = vec![Prefetch::default(); sources + pipeline.sinks.len()];
         while front < fronts.end && !slabs.budget.is_interrupted() {
             // Until the first plane is emitted, there may be positions at which no ring has anything to do.

@@ -75,8 +75,8 @@ impl State<'_> {
         let is_tile = |phase: &&Phase| {
             let fits = |(axis, side): (usize, &Range<u64>)| match axis == phase.stream {
                 // Stored edges are laid out for the whole stream.
-true if phase.edges.is_some() => *side == (0..shape[axis]),
-true => side.start < side.end && side.end <= shape[axis],
+                true if phase.edges.is_some() => *side == (0..shape[axis]),
+                true => side.start < side.end && side.end <= shape[axis],
                 false => side.start < side.end && side.end <= shape[axis] && side.end - side.start <= phase.tile[axis],
             };
             tile.len() == shape.len()
@@ -191,7 +191,7 @@ true => side.start < side.end && side.end <= shape[axis],
     fn emit(&mut self, tile: &OpenTile, advance: &Advance, buffers: &[usize], done: &mut Done) -> Result<(), Broken> {
         let (region, own, stream) = (&advance.slab, &tile.stamp.tile, self.plan.phases[tile.stamp.phase].phase.stream);
         let emitted = |front: i64| front.max(own[stream].start as i64) as u64;
-let planes = emitted(advance.fronts.start)..emitted(advance.fronts.end);
+        let planes = emitted(advance.fronts.start)..emitted(advance.fronts.end);
         let spans_tile = region.len() == own.len()
             && (0..own.len()).all(|axis| axis == stream || region[axis] == own[axis])
             && (planes.end..=own[stream].end).contains(&region[stream].end);
@@ -201,7 +201,8 @@ let planes = emitted(advance.fronts.start)..emitted(advance.fronts.end);
                 format!("{} cannot take planes {planes:?} of {}", slices(region), slices(own)),
             ));
         }
-        let (is_full, plane) = (planes.end == region[stream].end, points(own) / u128::from(own[stream].end - own[stream].start));
+        let (is_full, plane) =
+            (planes.end == region[stream].end, points(own) / u128::from(own[stream].end - own[stream].start));
         for (&(stage, store), &buffer) in tile.route.sinks.iter().zip(buffers) {
             let Buffer { bytes, holds } = &mut self.buffers[buffer];
             if points(region) * u128::from(self.problem.itemsize_in(store)) > (*bytes).into() {

@@ -20,9 +20,9 @@ pub struct Sweep<'a> {
     plan: &'a PhasePlan,
     phase: usize,
     route: Arc<Route>,
-/// The box that the tiles cover: the whole array, or a part of a job.
-region: Region,
-buffers: Vec<u64>,
+    /// The box that the tiles cover: the whole array, or a part of a job.
+    region: Region,
+    buffers: Vec<u64>,
     readers: Vec<Reader<'a>>,
     /// The thickness of the slabs that are filled, and how many have been.
     thickness: i64,
@@ -71,7 +71,8 @@ impl<'a> Sweep<'a> {
             problem,
             plan,
             phase: index,
-            route: Arc::new(route), region,
+            route: Arc::new(route),
+            region,
             buffers,
             readers,
             thickness: thickness as i64,
@@ -103,7 +104,8 @@ impl<'a> Sweep<'a> {
                 let mut fastest_first =
                     edge.into_iter().chain((0..region.len()).rev().filter(|&axis| Some(axis) != edge));
                 fastest_first.find(|&axis| {
-                    let has_next = tile[axis].end < region[axis].end; tile[axis] = side(axis, if has_next { tile[axis].end } else { region[axis].start });
+                    let has_next = tile[axis].end < region[axis].end;
+                    tile[axis] = side(axis, if has_next { tile[axis].end } else { region[axis].start });
                     has_next
                 })?;
                 tile
@@ -149,7 +151,7 @@ impl<'a> Sweep<'a> {
         }
 
         let first = slab[phase.stream].start as i64;
-let slab_start = first + (self.front - first).max(0) / self.thickness * self.thickness;
+        let slab_start = first + (self.front - first).max(0) / self.thickness * self.thickness;
         let slab_end = self.fronts.end.min(slab_start + self.thickness);
         slab[phase.stream] = slab_start as u64..slab_end as u64;
         let limits = self.readers.iter().filter_map(Reader::lasts_until).chain(edge.as_ref().map(|(part, _)| part.end));
