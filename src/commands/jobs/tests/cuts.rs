@@ -71,7 +71,7 @@ fn contents(folder: &Path, name: &str, has_shards: bool) -> BTreeMap<String, Vec
     "stream_axis: 0, tile: [4, 7], fused_steps: 1, buffers: 1, splits: [{first_stage: 1, stream_axis: 1, tile: [5, 2], buffers: 2}]")]
 #[case::windows(&[20, 9], "zarr", "reduce, input: a.npy, statistic: std, window: [3, 2], chunks: [2, 2]",
     "stream: {tile: [2, 2], slab: [2, 9], buffers: 2}")]
-#[case::medians(&[20, 9], "zarr", "reduce, input: a.npy, statistic: median, window: {0: -1}, chunks: [2]",
+#[case::medians(&[20, 9], "zarr", "reduce, input: a.npy, statistic: median, window: [-1, 1], chunks: [2]",
     "passes: [{block: [4, 9], buffers: 1}, {block: [20, 1], buffers: 2}]")]
 #[case::a_pyramid(&[37, 50], "zarr", "reduce, input: a.npy, statistic: mean, window: [2, 2], levels: 4, chunks: [4, 4]",
     "passes: [{block: [8, 8], buffers: 2}], levels: 2, later: [{block: [4, 4], buffers: 1, levels: 1}, {block: [4, 4], buffers: 1, levels: 1}]")]
