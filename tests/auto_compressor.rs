@@ -130,7 +130,7 @@ fn each_variable_of_a_dataset_has_its_own() {
 
 #[test]
 fn without_a_sample_it_is_blosc_with_zstd() {
-    let expected = json!({"blosc": {"cname": "zstd", "clevel": 1, "shuffle": "shuffle"}});
+    let expected = json!({"blosc": {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 524288}});
     let described = "kind: rechunk\ninput: {shape: [9, 9], dtype: uint8, chunks: [3, 3]}\ncompressor: auto";
     assert_eq!(pipe(described, &["solve", "-", "--json"]).json(0)["scheme"]["compressor"], expected);
     let constant = folder_with(&vec![7u8; SHAPE.iter().product()]);

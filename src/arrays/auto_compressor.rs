@@ -23,16 +23,17 @@ struct Candidate {
 }
 
 /// The first is the choice where there is no sample.
-fn candidates() -> [Candidate; 7] {
-    let blosc = |cname, clevel, shuffle| json!({"blosc": {"cname": cname, "clevel": clevel, "shuffle": shuffle}});
+fn candidates() -> [Candidate; 6] {
+    let lz4 = |shuffle| json!({"blosc": {"cname": "lz4", "clevel": "5", "shuffle": shuffle}});
+    // Blosc's own blocks are 32 KiB here. In larger ones, each byte of the elements gets a Huffman code of its own.
+    let shuffled = |shuffle| json!({"blosc": {"cname": "zstd", "clevel": "1", "shuffle": shuffle, "blocksize": "524288"}});
     let zstd = |level| json!({"zstd": {"level": level}});
     [
-        (blosc("zstd", "1", "shuffle"), 4.5),
-        (blosc("zstd", "2", "shuffle"), 4.0),
-        (blosc("zstd", "1", "bitshuffle"), 3.5),
-        (blosc("lz4", "5", "shuffle"), 12.0),
-        (blosc("lz4", "5", "bitshuffle"), 8.0),
-        (zstd("1"), 2.5),
+        (shuffled("shuffle"), 7.0),
+        (shuffled("bitshuffle"), 5.0),
+        (lz4("shuffle"), 14.0),
+        (lz4("bitshuffle"), 9.0),
+        (zstd("1"), 3.0),
         (zstd("3"), 1.0),
     ]
     .map(|(setting, speed)| Candidate { compression: from_tree(&setting).expect("it is valid"), speed })

@@ -55,7 +55,13 @@ impl StoredChunk<'_> {
         let mut workspace = pool.workspace();
         workspace[0].align_with(self.extent.start);
         self.object.read(self.extent.start, &mut workspace[0][..stored as usize])?;
-        view.copy_from(&bounds, self.codecs.decode(&mut workspace, stored as usize, expected).map_err(bad_chunk)?);
+        match view.contiguous(&bounds) {
+            Some(place) => self.codecs.decode_into(&mut workspace, stored as usize, place).map_err(bad_chunk)?,
+            None => {
+                let decoded = self.codecs.decode(&mut workspace, stored as usize, expected).map_err(bad_chunk)?;
+                view.copy_from(&bounds, decoded);
+            }
+        }
         Ok(stored)
     }
 }

@@ -72,7 +72,13 @@ pub(super) unsafe fn copy_raw(
             4 => plane::<4>(read, written, from, to),
             8 => plane::<8>(read, written, from, to),
             16 => plane::<16>(read, written, from, to),
-            _ => plane_of_runs(run, read, written, from, to),
+            3 => plane_of_short_runs::<2>(run, read, written, from, to),
+            5..8 => plane_of_short_runs::<4>(run, read, written, from, to),
+            9..16 => plane_of_short_runs::<8>(run, read, written, from, to),
+            17..=32 => plane_of_short_runs::<16>(run, read, written, from, to),
+            33..=64 => plane_of_short_runs::<32>(run, read, written, from, to),
+            65..=128 => plane_of_short_runs::<64>(run, read, written, from, to),
+            _ => for_each_run(read, written, from, to, |from, to| ptr::copy_nonoverlapping(from, to, run)),
         }
     });
 }
@@ -84,15 +90,26 @@ fn for_each_offset(axes: &[Axis], from: usize, to: usize, visit: &mut impl FnMut
     }
 }
 
-/// Copies tile by tile, each of them a line at a time.
+/// Copies runs of `N` to `2 N` bytes as their first `N` and their last, which is quicker than a call of `memcpy`.
+unsafe fn plane_of_short_runs<const N: usize>(run: usize, read: Axis, written: Axis, from: *const u8, to: *mut u8) {
+    // SAFETY: both ends lie within the run.
+    unsafe {
+        for_each_run(read, written, from, to, |from, to| {
+            ptr::copy_nonoverlapping(from, to, N);
+            ptr::copy_nonoverlapping(from.add(run - N), to.add(run - N), N);
+        });
+    }
+}
+
+/// Goes tile by tile, each of them a line at a time.
 #[inline(always)]
-unsafe fn plane_of_runs(run: usize, read: Axis, written: Axis, from: *const u8, to: *mut u8) {
+unsafe fn for_each_run(read: Axis, written: Axis, from: *const u8, to: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
     for first in (0..written.length).step_by(TILE) {
         for i in 0..read.length {
             for j in first..written.length.min(first + TILE) {
                 let (from_offset, to_offset) = (i * read.from + j * written.from, i * read.to + j * written.to);
                 // SAFETY: `i` and `j` are within the plane.
-                unsafe { ptr::copy_nonoverlapping(from.add(from_offset), to.add(to_offset), run) }
+                unsafe { copy(from.add(from_offset), to.add(to_offset)) }
             }
         }
     }
@@ -103,7 +120,7 @@ unsafe fn plane_of_runs(run: usize, read: Axis, written: Axis, from: *const u8, 
 unsafe fn plane<const N: usize>(read: Axis, written: Axis, from: *const u8, to: *mut u8) {
     if read.from != N || written.to != N {
         // SAFETY: this is the same plane.
-        return unsafe { plane_of_runs(N, read, written, from, to) };
+        return unsafe { for_each_run(read, written, from, to, |from, to| ptr::copy_nonoverlapping(from, to, N)) };
     }
     let mut tile = [[MaybeUninit::<[u8; N]>::uninit(); TILE]; TILE];
     for i in (0..read.length).step_by(TILE) {
@@ -121,6 +138,26 @@ unsafe fn plane<const N: usize>(read: Axis, written: Axis, from: *const u8, to: 
                     lines.iter().enumerate().for_each(|(column, line)| to.add(column).write(line[row].assume_init()));
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+
+    use super::*;
+
+    #[test]
+    fn a_run_of_any_length_is_copied_whole_and_no_further() {
+        for run in 1..=130 {
+            let from: Vec<u8> = (0..2 * 3 * run).map(|index| (index % 250 + 1) as u8).collect();
+            let (mut to, mut expected) = (vec![0; 6 * (run + 1)], vec![0; 6 * (run + 1)]);
+            copy_box(&[2, 3], run, &from, &[3 * run, run], &mut to, &[run + 1, 2 * (run + 1)]);
+            for (row, column) in iproduct!(0..2, 0..3) {
+                expected[(2 * column + row) * (run + 1)..][..run].copy_from_slice(&from[(3 * row + column) * run..][..run]);
+            }
+            assert_eq!(to, expected, "runs of {run}");
         }
     }
 }

@@ -114,38 +114,69 @@ impl Codecs {
 
     /// Decodes the first `size` bytes of the first buffer. No codec can write past a buffer's end.
     pub fn decode<'a>(&self, workspace: &'a mut [Buffer; 2], size: usize, chunk: u64) -> Result<&'a [u8], String> {
-        match self.decode_within(workspace, size, self.widest(chunk) as usize)? {
-            bytes if bytes.len() as u64 == chunk => Ok(bytes),
-            bytes => Err(format!("it decodes to {} bytes, not {chunk}", bytes.len())),
-        }
+        let bytes = self.decode_within(workspace, size, self.widest(chunk) as usize)?;
+        check_decoded(bytes.len(), chunk).map(|()| bytes)
     }
 
     /// The same, for a chunk of any size up to `room`.
-    pub fn decode_within<'a>(
-        &self,
-        workspace: &'a mut [Buffer; 2],
-        mut size: usize,
-        room: usize,
-    ) -> Result<&'a [u8], String> {
-        let [mut from, mut to] = workspace.each_mut();
-        for codec in self.0.iter().rev() {
-            size = match codec {
-                Codec::Filter(filter) => filter.decode(&from[..size], &mut to[..room])?,
-                Codec::Decoder(decoder) => decoder.decode(&from[..size], &mut to[..room])?,
-                Codec::Compressor(compressor, _) => compressor.decode(&from[..size], &mut to[..room])?,
-            };
-            (from, to) = (to, from);
-        }
-        Ok(&from[..size])
+    pub fn decode_within<'a>(&self, workspace: &'a mut [Buffer; 2], size: usize, room: usize) -> Result<&'a [u8], String> {
+        decode_through(&self.0, workspace, size, room)
+    }
+
+    /// Like [`Self::decode`], into a chunk's place. A compressor that comes last writes there itself, which saves a copy.
+    pub fn decode_into(&self, workspace: &mut [Buffer; 2], size: usize, chunk: &mut [u8]) -> Result<(), String> {
+        let [Codec::Compressor(last, _), earlier @ ..] = &self.0[..] else {
+            return self.decode(workspace, size, chunk.len() as u64).map(|bytes| chunk.copy_from_slice(bytes));
+        };
+        let room = self.widest(chunk.len() as u64) as usize;
+        check_decoded(last.decode(decode_through(earlier, workspace, size, room)?, chunk)?, chunk.len() as u64)
     }
 
     /// Encodes the first `size` bytes of the first buffer.
-    pub fn encode<'a>(&self, workspace: &'a mut [Buffer; 2], mut size: usize) -> Result<&'a [u8], String> {
-        let [mut from, mut to] = workspace.each_mut();
-        for (compressor, _) in self.compressors() {
-            size = compressor.encode(&from[..size], &mut to[..compressor.bound(size as u64) as usize])?;
-            (from, to) = (to, from);
-        }
-        Ok(&from[..size])
+    pub fn encode<'a>(&self, workspace: &'a mut [Buffer; 2], size: usize) -> Result<&'a [u8], String> {
+        encode_through(self.compressors().map(|(compressor, _)| compressor), workspace, size)
     }
+
+    /// The same, for a chunk that lies elsewhere. There must be a compressor.
+    pub fn encode_from<'a>(&self, chunk: &[u8], workspace: &'a mut [Buffer; 2]) -> Result<&'a [u8], String> {
+        let mut compressors = self.compressors().map(|(compressor, _)| compressor);
+        let first = compressors.next().expect("the chunk is compressed");
+        let size = first.encode(chunk, &mut workspace[0][..first.bound(chunk.len() as u64) as usize])?;
+        encode_through(compressors, workspace, size)
+    }
+}
+
+fn decode_through<'a>(
+    codecs: &[Codec],
+    workspace: &'a mut [Buffer; 2],
+    mut size: usize,
+    room: usize,
+) -> Result<&'a [u8], String> {
+    let [mut from, mut to] = workspace.each_mut();
+    for codec in codecs.iter().rev() {
+        size = match codec {
+            Codec::Filter(filter) => filter.decode(&from[..size], &mut to[..room])?,
+            Codec::Decoder(decoder) => decoder.decode(&from[..size], &mut to[..room])?,
+            Codec::Compressor(compressor, _) => compressor.decode(&from[..size], &mut to[..room])?,
+        };
+        (from, to) = (to, from);
+    }
+    Ok(&from[..size])
+}
+
+fn check_decoded(size: usize, chunk: u64) -> Result<(), String> {
+    if size as u64 == chunk { Ok(()) } else { Err(format!("it decodes to {size} bytes, not {chunk}")) }
+}
+
+fn encode_through<'a, 'b>(
+    compressors: impl Iterator<Item = &'b Compressor>,
+    workspace: &'a mut [Buffer; 2],
+    mut size: usize,
+) -> Result<&'a [u8], String> {
+    let [mut from, mut to] = workspace.each_mut();
+    for compressor in compressors {
+        size = compressor.encode(&from[..size], &mut to[..compressor.bound(size as u64) as usize])?;
+        (from, to) = (to, from);
+    }
+    Ok(&from[..size])
 }
