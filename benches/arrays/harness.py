@@ -112,7 +112,7 @@ class Bench:
 
     def scaled(self, length: int, multiple: int = 1) -> int:
         """The length of an array's one axis that shrinks in a trial."""
-        return length if self.scale == 1 else math.ceil(length * self.scale / multiple) * multiple
+        return min(length, max(math.ceil(length * self.scale / multiple) * multiple, 32))
 
     def measure_host(self) -> None:
         """Has `machine: host` measure the disk now, and not in the first run that is timed."""

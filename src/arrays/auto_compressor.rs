@@ -26,7 +26,8 @@ struct Candidate {
 fn candidates() -> [Candidate; 6] {
     let lz4 = |shuffle| json!({"blosc": {"cname": "lz4", "clevel": "5", "shuffle": shuffle}});
     // Blosc's own blocks are 32 KiB here. In larger ones, each byte of the elements gets a Huffman code of its own.
-    let shuffled = |shuffle| json!({"blosc": {"cname": "zstd", "clevel": "1", "shuffle": shuffle, "blocksize": "524288"}});
+    let shuffled =
+        |shuffle| json!({"blosc": {"cname": "zstd", "clevel": "1", "shuffle": shuffle, "blocksize": "524288"}});
     let zstd = |level| json!({"zstd": {"level": level}});
     [
         (shuffled("shuffle"), 7.0),

@@ -155,7 +155,8 @@ mod tests {
             let (mut to, mut expected) = (vec![0; 6 * (run + 1)], vec![0; 6 * (run + 1)]);
             copy_box(&[2, 3], run, &from, &[3 * run, run], &mut to, &[run + 1, 2 * (run + 1)]);
             for (row, column) in iproduct!(0..2, 0..3) {
-                expected[(2 * column + row) * (run + 1)..][..run].copy_from_slice(&from[(3 * row + column) * run..][..run]);
+                expected[(2 * column + row) * (run + 1)..][..run]
+                    .copy_from_slice(&from[(3 * row + column) * run..][..run]);
             }
             assert_eq!(to, expected, "runs of {run}");
         }

@@ -119,7 +119,12 @@ impl Codecs {
     }
 
     /// The same, for a chunk of any size up to `room`.
-    pub fn decode_within<'a>(&self, workspace: &'a mut [Buffer; 2], size: usize, room: usize) -> Result<&'a [u8], String> {
+    pub fn decode_within<'a>(
+        &self,
+        workspace: &'a mut [Buffer; 2],
+        size: usize,
+        room: usize,
+    ) -> Result<&'a [u8], String> {
         decode_through(&self.0, workspace, size, room)
     }
 
