@@ -1,6 +1,9 @@
 //! `placement` from the command line.
 
 mod common;
+#[path = "../benches/placement/graphs.rs"]
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod graphs;
 
 use std::{fs, process::Command};
 
@@ -177,6 +180,16 @@ fn a_tasks_memory_with_a_fraction_needs_a_unit() {
     for (memory, bytes) in [("0.5 GiB", 1 << 29), ("2.5e3", 2500), ("333333.33", 333_333)] {
         assert_eq!(solve(memory).json(0)["metrics"]["peak_memory_bytes"], bytes);
     }
+}
+
+/// A tree that is split below its first, uninformed branches takes over 90,000 steps for this graph.
+#[test]
+fn the_tree_learns_where_to_branch_before_it_is_split() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "tasks.dot", graphs::dot("stencil", 40, 0.1, 40_064));
+    let problem = write(folder.path(), "problem.yaml", "{kind: placement, processors: 4, graph: tasks.dot}");
+    let result = run(&["solve", &problem, "--max-steps", "20000", "--time-limit", "1 h", "--json"]).json(0);
+    assert_eq!((&result["status"], &result["objective"]["value"]), (&json!("optimal"), &json!(594)));
 }
 
 #[test]

@@ -32,6 +32,9 @@ use crate::base::{budget::Budget, threads};
 /// Steps for each tree in the first turn. Each turn is twice as long as the last, up to the longest.
 const FIRST_TURN: u64 = 200;
 const LONGEST_TURN: u64 = 3200;
+/// For this many steps the main tree of assignments restarts too. Its first branches are made before it knows which
+/// tasks fail most, and a split would have every subtree explore below them.
+const WARM_UP: u64 = 8000;
 /// The most steps that one attempt to raise the bound may take.
 const LONGEST_PROBE: u64 = 1 << 19;
 /// With no tree, a turn has about this many sweeps divided by the number of tasks.
@@ -62,8 +65,8 @@ fn search(state: &mut State) {
     }
 }
 
-/// Explores the tree `main` once through. The tree `restarted` begins again each time that the effort has doubled,
-/// and that is also when to try to raise the bound.
+/// Explores the tree `main` once through, after its warm-up. The tree `restarted` begins again each time that the
+/// effort has doubled, and that is also when to try to raise the bound.
 fn prove<T: Explore>(state: &mut State, walkers: &mut Walkers, main: T, restarted: Option<T>) {
     let mut probe = restarted.as_ref().unwrap_or(&main).clone();
     let mut main = Forest::new(main);
@@ -76,7 +79,12 @@ fn prove<T: Explore>(state: &mut State, walkers: &mut Walkers, main: T, restarte
         if spent >= next_restart {
             let until_next = spent + FIRST_TURN;
             next_restart += until_next;
-            restarted.iter_mut().for_each(|forest| forest.restart(until_next));
+            if let Some(restarted) = &mut restarted {
+                restarted.restart(until_next);
+                if spent < WARM_UP {
+                    main.restart(until_next);
+                }
+            }
             let (probe, steps) = (&mut probe, LONGEST_PROBE.min(until_next / 4));
             jobs.insert(0, Job::new(steps, move |state| raise_bound(probe, state, steps)));
         }
