@@ -91,7 +91,7 @@ def test_dtype_converts_each_level_as_it_is_written():
 
 def test_chunks_that_are_whole_planes_become_tiles():
     zarr.create_array("in.zarr", shape=(2, 600, 1100), chunks=(1, 600, 1100), dtype="u1")
-    run("reduce", input="in.zarr", output="out.zarr", window=[1, 2, 2], statistic="max", levels="auto")
+    run("reduce", input="in.zarr", output="out.zarr", window=[1, 2, 2], statistic="max", levels="Auto")
     levels = zarr.open_group("out.zarr")
     assert sorted(levels) == ["0", "1", "2"] and levels["0"].chunks == (1, 512, 512)
 

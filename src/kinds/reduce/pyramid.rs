@@ -11,7 +11,7 @@ use super::{
 use crate::{
     arrays::{Array, OutputFields, Pyramid, Target},
     base::error::Result,
-    input::Document,
+    input::{Document, parse_count},
 };
 
 const MAX_LEVELS: usize = 32;
@@ -24,9 +24,9 @@ pub struct Levels(Option<usize>);
 impl<'de> Deserialize<'de> for Levels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let written = String::deserialize(deserializer)?;
-        match written.parse() {
-            _ if written == "auto" => Ok(Self(None)),
-            Ok(count @ 1..=MAX_LEVELS) => Ok(Self(Some(count))),
+        match parse_count(&written).map(usize::try_from) {
+            _ if written.eq_ignore_ascii_case("auto") => Ok(Self(None)),
+            Ok(Ok(count @ 1..=MAX_LEVELS)) => Ok(Self(Some(count))),
             _ => Err(de::Error::custom(format!("must be `auto` or from 1 to {MAX_LEVELS}, not {written}"))),
         }
     }

@@ -85,7 +85,8 @@ impl Parser<'_> {
                     "min" | "max" => format!("; to compare two values, use `{}imum`", name.text),
                     _ => String::new(),
                 };
-                return Err(key.error(format!("the options of `{}` go by name, as in `size=3`{hint}", name.text)));
+                let example = if name.text == "gaussian" { "sigma=2" } else { "size=3" };
+                return Err(key.error(format!("the options of `{}` go by name, as in `{example}`{hint}", name.text)));
             }
             Ok((key, parser.option_value()?))
         })?;
