@@ -26,6 +26,21 @@ use rstest::rstest;
 #[case::damaged_files("OUTCORE_PYTHON", "damaged_files.py")]
 #[case::zarr_2_18("OUTCORE_PYTHON_ZARR_2", "zarr_2_18.py")]
 fn python_agrees(#[case] variable: &str, #[case] script: &str) {
+    run_script(variable, script);
+}
+
+/// The script starts an S3 server on the loopback address, and stops it.
+#[test]
+fn object_stores() {
+    if cfg!(not(feature = "object-stores")) {
+        common::pipe("{kind: rechunk, input: 's3://data/a.zarr'}", &["solve", "-"]).refused("feature `object-stores`");
+        common::left_out("this build lacks the feature `object-stores`");
+    } else if ["weed", "openssl"].into_iter().all(|tool| common::optional_tool(tool).is_some()) {
+        run_script("OUTCORE_PYTHON", "object_stores.py");
+    }
+}
+
+fn run_script(variable: &str, script: &str) {
     let Some(interpreter) = std::env::var_os(variable) else {
         return common::left_out(&format!("{variable} does not name a Python with the packages of tests/ecosystem"));
     };

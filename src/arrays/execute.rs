@@ -54,7 +54,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
         let (execution, output) = build(path, scratch_folder)?;
         return if output.is_intact() { Ok(execution) } else { Err(tampered(scratch_folder)) };
     }
-    let staged = StagedOutput::begin(job.place(options)?.folder())?;
+    let staged = StagedOutput::begin_for(job.place(options)?)?;
     let built = build(&staged.path(), options.scratch.as_deref().unwrap_or(staged.folder()));
     let built = built.and_then(|(execution, output)| {
         // A sync can take minutes, so the files are looked at after it.
@@ -63,8 +63,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     });
     let Execution { measured, mut notes } = check_before_publishing(&[job], &staged, built, budget)?;
     notes.extend(staged.notes());
-    // Checked again, since something else may have been put there during a long run.
-    staged.publish(&job.place(options)?)?;
+    staged.publish(|| job.place(options))?;
     Ok(Execution { measured: measured.with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000)), notes })
 }
 

@@ -10,7 +10,7 @@ use crate::{
     storage::{self, Compression, Dataset, Dtype, Files, JoinAxis, Layout, Location, Raw, Stored},
 };
 
-/// The path of an array in .npy, Zarr, NetCDF, HDF5 or TIFF; raw binary; many files; or a description for planning.
+/// The path or URL of an array in .npy, Zarr, NetCDF, HDF5 or TIFF; raw binary; many files; or a description for planning.
 pub type ArrayField = Shaped<String, Never, Box<Description>>;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -140,18 +140,7 @@ impl Description {
             (None, Some(name)) => JoinAxis::Stack(name.clone()),
             _ => return Err(document.error(key, "`files` needs one of `along: DIMENSION` and `stack: NEW_DIMENSION`")),
         };
-        let files_key = format!("{key}.files");
-        let paths = match files {
-            Shaped::Scalar(pattern) => {
-                let found = storage::expand(&document.path(""), pattern);
-                found.map_err(|why| document.error(&files_key, why))?.into_iter().map(Location::from).collect()
-            }
-            Shaped::List(paths) if paths.is_empty() => return Err(document.error(&files_key, "the list is empty")),
-            Shaped::List(paths) => {
-                paths.iter().map(|path| locate(document, &files_key, path)).collect::<Result<_>>()?
-            }
-            Shaped::Mapping(never) => match *never {},
-        };
+        let paths = locate_files(document, &format!("{key}.files"), files)?.into();
         let files = Files {
             paths,
             axis,
@@ -171,4 +160,21 @@ impl Description {
         let layout = Layout { chunks: self.chunks.clone(), fortran, ..Layout::flat(shape, dtype.size()) };
         Ok((layout.checked().map_err(|why| document.error(key, why))?, dtype))
     }
+}
+
+fn locate_files(document: &Document, key: &str, files: &Shaped<String, Vec<String>, Never>) -> Result<Vec<Location>> {
+    let found = match files {
+        Shaped::Scalar(pattern) => match locate(document, key, pattern)? {
+            url if url.is_remote() => storage::expand_url(&url),
+            _ => storage::expand(&document.path(""), pattern).map(|paths| paths.into_iter().map(Into::into).collect()),
+        },
+        Shaped::List(paths) if paths.is_empty() => Err("the list is empty".into()),
+        Shaped::List(paths) => {
+            let paths = paths.iter().map(|path| locate(document, key, path)).collect::<Result<Vec<_>>>()?;
+            let is_mixed = paths.iter().any(|path| path.is_remote() != paths[0].is_remote());
+            if is_mixed { Err("the files must be all paths or all URLs".into()) } else { Ok(paths) }
+        }
+        Shaped::Mapping(never) => match *never {},
+    };
+    found.map_err(|why| document.error(key, why))
 }

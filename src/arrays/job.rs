@@ -215,7 +215,8 @@ impl ArrayJob {
 
     /// The space that the output is expected to take on disk.
     pub fn output_space(&self) -> u128 {
-        self.output.arrays().iter().map(|layout| self.space_of(layout)).fold(0, u128::saturating_add)
+        let on_disk = self.output.arrays().iter().filter(|_| !self.output.planned.path.is_remote());
+        on_disk.map(|layout| self.space_of(layout)).fold(0, u128::saturating_add)
     }
 
     fn space_of(&self, layout: &Layout) -> u128 {

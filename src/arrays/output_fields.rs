@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{PerAxis, chunking::Side};
+use super::{PerAxis, chunking::Side, locate::store_settings};
 use crate::{
     base::error::Result,
     input::{Count, Document},
-    storage::Compression,
+    storage::{Compression, StoreSettings},
 };
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -27,6 +27,8 @@ pub struct OutputFields {
     pub dtype: Option<String>,
     /// Whether to write chunks that hold only the fill value. Default: false.
     pub write_empty_chunks: Option<bool>,
+    /// How to reach the URLs of the inputs and the output: s3://, gs://, az:// and https://.
+    pub storage: Option<StoreSettings>,
 }
 
 /// A kind's own fields, and its output's.
@@ -40,10 +42,11 @@ pub struct WithOutput<Own> {
 }
 
 impl OutputFields {
-    pub const KEYS: [&str; 7] =
-        ["output", "chunks", "shards", "compressor", "zarr_format", "dtype", "write_empty_chunks"];
+    pub const KEYS: [&str; 8] =
+        ["output", "chunks", "shards", "compressor", "zarr_format", "dtype", "write_empty_chunks", "storage"];
 
     pub fn read(document: &Document) -> Result<Self> {
+        store_settings(document)?;
         document.select(&Self::KEYS)
     }
 

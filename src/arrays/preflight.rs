@@ -19,6 +19,7 @@ const THREAD_ADDRESSES: u128 = (2 << 20) + (64 << 10);
 impl ArrayJob {
     /// Refuses what can be refused before any planning, and records the state of the inputs.
     pub fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
+        self.prepare_stores(budget);
         self.place(options)?.check_room_for(self.output_space())?;
         self.inputs.iter().try_for_each(|input| input.watch(budget))
     }
@@ -33,7 +34,7 @@ impl ArrayJob {
         if let Some(folder) = &options.scratch {
             Place::check_scratch(folder, &inputs)?;
         }
-        Place::check(&self.output.planned, &inputs, options.force)
+        Ok(Place::check(&self.output.planned, &inputs, options.force)?.with_scratch(options.scratch.as_deref()))
     }
 
     /// Refuses files that would not fit their file systems or, where those are tmpfs, memory.
@@ -43,7 +44,7 @@ impl ArrayJob {
             return Ok(());
         }
         // A user who puts the output itself in memory does not expect the cap to cover files.
-        let (need, limit, name) = if system::is_in_memory(output) {
+        let (need, limit, name) = if system::is_in_memory(output) && !self.output.planned.path.is_remote() {
             (peak + scratch_bytes + self.output_space(), limits::usable_memory(), "this process may use")
         } else {
             (peak + scratch_bytes, self.memory, "the cap is")

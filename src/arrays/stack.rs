@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side, locate};
+use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side, locate_output};
 use crate::{
     base::error::Result,
     input::{Count, Document, Shaped},
@@ -99,7 +99,7 @@ impl Target {
     /// The `output` of a group, as it was written.
     pub(super) fn group_name<'a>(document: &Document, fields: &'a OutputFields) -> Result<&'a str> {
         let written = fields.output.as_deref().unwrap_or("planned.zarr");
-        let path = locate(document, "output", written)?.normalized();
+        let path = locate_output(document, written)?;
         if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("zarr"))
             || path.parent().is_some_and(|folder| Zarr::is_group(&folder))
         {
@@ -118,7 +118,7 @@ impl Target {
         members: &[Self],
         attributes: Map<String, Value>,
     ) -> Result<Self> {
-        let path = locate(document, "output", Self::group_name(document, fields)?)?.normalized();
+        let path = locate_output(document, Self::group_name(document, fields)?)?;
         let stacked = |layout: &Layout| Layout {
             shape: [&[names.len() as u64], &layout.shape[..]].concat(),
             chunks: after_ones(1, &layout.chunks),

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Array, Dims, OutputFields, PerAxis,
     chunking::{self, Side},
-    locate,
+    locate_output,
 };
 use crate::{
     base::{error::Result, format},
@@ -51,8 +51,7 @@ pub struct Target {
 impl Target {
     pub fn plan(document: &Document, wanted: Wanted) -> Result<Self> {
         let Wanted { fields, like, values, dtype: produced, .. } = &wanted;
-        let path = fields.output.as_ref().map(|written| locate(document, "output", written)).transpose()?;
-        let path = path.map(Location::normalized);
+        let path = fields.output.as_ref().map(|written| locate_output(document, written)).transpose()?;
         let is_zarr = match &path {
             Some(path) => names_zarr(path).map_err(|why| document.error("output", why))?,
             None => fields.zarr_key().is_some() || like.layout.chunks.is_some(),
@@ -220,6 +219,7 @@ impl Wanted<'_> {
 fn names_zarr(path: &Location) -> Result<bool, &'static str> {
     let ends_in = |path: &Path, extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     match path.parent() {
+        _ if ends_in(path, "npy") && path.is_remote() => Err("an output in a store is Zarr: end its name in .zarr"),
         _ if ends_in(path, "npy") => Ok(false),
         _ if ends_in(path, "zarr") => Ok(true),
         Some(folder) if ends_in(&folder, "zarr") || Zarr::is_group(&folder) => Ok(true),

@@ -7,18 +7,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::secrets::without_secrets;
+
 /// Why there is no result. An infeasible problem and a rejected scheme are results, not errors.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The input or the request is wrong. The message names the file and the line where there is one.
-    #[error("{0}")]
+    #[error("{}", without_secrets(.0))]
     Input(String),
     /// The work could not be finished, for want of space or threads, or because a file changed or could not be read.
-    #[error("{0}")]
+    #[error("{}", without_secrets(.0))]
     Stopped(String),
     /// Two parts of outcore that must agree did not. The message gives both sides.
-    #[error("{0}\nThis is a bug in outcore, not in your input. Please report it.")]
+    #[error("{}\nThis is a bug in outcore, not in your input. Please report it.", without_secrets(.0))]
     Bug(String),
     /// A file could not be read or written during a run. The other calls report this as [`Error::Stopped`].
     #[error("{}: {source}", path.display())]

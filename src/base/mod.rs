@@ -7,4 +7,5 @@ pub mod format;
 pub mod memory;
 pub mod metrics;
 pub mod output;
+pub mod secrets;
 pub mod threads;

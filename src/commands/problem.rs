@@ -4,7 +4,7 @@
 use super::jobs::{Arrays, Job};
 use super::kinds::Commands;
 use crate::{
-    base::{budget::Progress, error::Result, memory, metrics::Metrics},
+    base::{budget::Progress, error::Result, memory, metrics::Metrics, secrets::hide_secrets},
     engine::{Answer, program::Program},
     input::{Document, FORMAT_VERSION, WrittenChoices},
     kind::{Kind, Options, RunOptions, Verified, verify},
@@ -40,13 +40,15 @@ pub struct Loaded<K: Kind> {
     commands: &'static Commands<K>,
     /// Kept if loading made choices, which a written scheme may make otherwise.
     document: Option<Document>,
+    has_urls: bool,
 }
 
 impl<K: Kind> Loaded<K> {
     pub fn read(document: &Document, commands: &'static Commands<K>) -> Result<Self> {
         let (name, problem) = (document.field("name")?, K::load(document)?);
+        let has_urls = document.clients.get().is_some();
         let document = (!problem.choices().is_empty()).then(|| document.same_problem());
-        Ok(Self { name, problem, commands, document })
+        Ok(Self { name, problem, commands, document, has_urls })
     }
 
     pub fn problem(&self) -> &K {
@@ -172,7 +174,8 @@ impl<K: Kind> AnyProblem for Loaded<K> {
         let mut resolved = serde_json::Map::from_iter([("version".into(), FORMAT_VERSION.into())]);
         resolved.extend(self.name.clone().map(|name| ("name".into(), name.into())));
         resolved.insert("kind".into(), self.problem.name().into());
-        if let serde_json::Value::Object(fields) = self.problem.resolved() {
+        if let serde_json::Value::Object(mut fields) = self.problem.resolved() {
+            fields.values_mut().filter(|_| self.has_urls).for_each(hide_secrets);
             resolved.extend(fields);
         }
         Subject { name: self.name.clone(), kind: self.problem.name(), resolved: resolved.into() }

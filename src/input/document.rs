@@ -6,7 +6,7 @@ use std::{
     fmt::Display,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, atomic::AtomicBool},
+    sync::{Arc, Mutex, OnceLock, atomic::AtomicBool},
 };
 
 use serde::{
@@ -44,6 +44,8 @@ pub struct Document {
     held_bytes: u64,
     /// The caller's cancel flag, for a problem that takes long to load.
     pub interrupt: Arc<AtomicBool>,
+    /// The clients of object stores, once it or a variant has named a URL.
+    pub clients: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
 }
 
 impl Document {
@@ -76,6 +78,7 @@ impl Document {
             supplied: HashMap::new(),
             held_bytes: 0,
             interrupt: Arc::default(),
+            clients: Arc::default(),
         };
         match document.field::<Option<u64>>("version")? {
             None | Some(FORMAT_VERSION) => Ok(document),
@@ -160,6 +163,7 @@ impl Document {
             supplied: self.supplied.clone(),
             held_bytes: self.held_bytes,
             interrupt: self.interrupt.clone(),
+            clients: self.clients.clone(),
         }
     }
 

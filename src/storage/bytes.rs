@@ -3,21 +3,38 @@
 //! Reads land in the caller's buffer, so a store takes nothing of the memory cap. [`local`] is the file system.
 
 pub mod local;
+#[cfg(feature = "object-stores")]
+pub mod remote;
 
 use std::{
     ffi::OsString,
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use super::{Stamp, corrupt};
 use crate::base::error::{Error, Result};
 
+/// The most that one request puts. A larger object goes in parts of this size.
+pub const UPLOAD_BYTES: u64 = 8 << 20;
+
 /// A file system or a bucket, in which everything has a full name. [`Location`](super::Location) describes the methods.
 pub trait Store: Send + Sync {
     /// How all its names start.
     fn root(&self) -> &Path;
+
+    fn can_list(&self) -> bool {
+        true
+    }
+
+    fn start_run(&self, _interrupt: Arc<AtomicBool>, _uploads: usize) {}
+
+    /// Looks up many names at once, which will soon be asked for one by one. Small objects are read too.
+    fn prefetch(&self, _names: &[PathBuf], _are_small: bool) {}
+
+    /// Drops what it remembers of a name and of all below it.
+    fn forget(&self, _name: &Path) {}
 
     fn is_file(&self, name: &Path) -> io::Result<bool>;
 
@@ -33,11 +50,10 @@ pub trait Store: Send + Sync {
 
     fn list(&self, folder: &Path, visit: &mut dyn FnMut(Listed) -> Result<()>) -> Result<()>;
 
-    fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>>;
+    /// The names of the folders just below, and perhaps of the files.
+    fn children(&self, folder: &Path, with_files: bool) -> Result<Vec<OsString>>;
 
-    fn delete(&self, name: &Path) -> io::Result<()>;
-
-    fn delete_all(&self, folder: &Path) -> io::Result<()>;
+    fn delete(&self, names: &[PathBuf]) -> io::Result<()>;
 
     fn read_folder(&self, folder: &Path) -> Result<Box<dyn ReadStore>>;
 
@@ -84,13 +100,20 @@ pub trait ReadStore: Send + Sync {
     /// `None` means that the key does not exist. Any other failure to get it is an error.
     fn get(&self, key: &str) -> Result<Option<Object>>;
 
-    /// Calls `visit` with the key and the size of each object, in no particular order.
-    fn list(&self, visit: &mut dyn FnMut(&str, u64)) -> Result<()>;
+    /// The same, for an object of which only parts will be read.
+    fn get_for_ranges(&self, key: &str) -> Result<Option<Object>> {
+        self.get(key)
+    }
 }
 
-/// A key is written once.
-pub trait WriteStore: ReadStore {
+/// A key is written once. All is staged in a local folder, unless the store sends it on to its place in a bucket.
+pub trait WriteStore: Send + Sync {
     fn put(&self, key: &str, bytes: &[u8]) -> Result<()>;
+
+    /// This stays staged until the output is published.
+    fn put_metadata(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        self.put(key, bytes)
+    }
 
     /// Stores an object of `size` bytes, which `fill` writes in parts.
     fn put_in_parts(&self, key: &str, size: u64, fill: &mut dyn FnMut(&dyn WriteAt) -> io::Result<()>) -> Result<()>;
@@ -98,6 +121,24 @@ pub trait WriteStore: ReadStore {
     /// Opens an object that is empty the first time, and that may be opened again until [`Self::sync`].
     /// The path is for messages.
     fn open_growing(&self, key: &str) -> Result<(PathBuf, Arc<dyn Growing>)>;
+
+    /// Says that such an object is complete.
+    fn close(&self, _key: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Calls `visit` with the key and the size of each staged object, in no particular order.
+    fn list(&self, visit: &mut dyn FnMut(&str, u64)) -> Result<()>;
+
+    /// How many objects were sent on, and their bytes.
+    fn sent(&self) -> (u64, u64) {
+        (0, 0)
+    }
+
+    /// Waits until those have arrived.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Waits until all that was put would outlast a crash.
     fn sync(&self) -> Result<()>;

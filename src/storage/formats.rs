@@ -93,10 +93,10 @@ fn find_remote(path: &Location) -> Result<Found, String> {
     file.map(Found::File).ok_or_else(|| refusal.unwrap_or_else(|| "there is no such object, nor Zarr metadata".into()))
 }
 
-/// The file that a path goes on into, or else the path itself.
+/// The local file that a path goes on into, or else the path itself.
 pub fn container(path: &Location) -> Location {
-    match find(path) {
-        Ok(Found::File(file)) => file,
+    match path.local().map(|_| find(path)) {
+        Some(Ok(Found::File(file))) => file,
         _ => path.clone(),
     }
 }

@@ -20,7 +20,7 @@ use std::{
 };
 
 use coordinates::{Ends, Fixed};
-pub use glob::expand;
+pub use glob::{expand, expand_url};
 use itertools::Itertools;
 use rayon::prelude::*;
 use variable::{Joining, Piece, Rule};

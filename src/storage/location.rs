@@ -1,15 +1,21 @@
 //! A path or a URL, and the [`Store`] that it is in.
 
 use std::{
-    fmt,
+    fmt, fs,
     io::{self, BufReader, Write},
     ops::Deref,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
-use super::bytes::{Listed, Object, ObjectReader, ReadStore, Store, WriteStore, local::FileSystem};
+use super::bytes::{
+    Listed, Object, ObjectReader, ReadStore, Store, WriteStore,
+    local::{FileSystem, if_found},
+};
 use crate::base::error::{Error, Result};
+
+/// The most objects that S3 removes in one request.
+const DELETED_AT_ONCE: usize = 1000;
 
 /// It dereferences to its name, such as `s3://bucket/a.zarr`, which holds no secret. Only [`Self::local`] gives a
 /// path for the file system.
@@ -20,6 +26,11 @@ pub struct Location {
 }
 
 impl Location {
+    #[cfg(feature = "object-stores")]
+    pub(super) fn remote(name: PathBuf, store: Arc<dyn Store>) -> Self {
+        Self { name, remote: Some(store) }
+    }
+
     pub fn local(&self) -> Option<&Path> {
         self.remote.is_none().then_some(&self.name)
     }
@@ -54,6 +65,11 @@ impl Location {
     /// Without `.` and repeated or final slashes.
     pub fn normalized(self) -> Self {
         if self.is_remote() { self } else { self.name.components().collect::<PathBuf>().into() }
+    }
+
+    /// Tells all the stores of its problem which flag ends their waiting, and how many uploads may be in flight.
+    pub fn start_run(&self, interrupt: &Arc<AtomicBool>, uploads: usize) {
+        self.store().start_run(interrupt.clone(), uploads);
     }
 
     fn failed(&self) -> impl Fn(io::Error) -> Error {
@@ -107,19 +123,33 @@ impl Location {
 
     /// The folders just below, in order of their names.
     pub(super) fn folders(&self) -> Result<Vec<Self>> {
-        let mut names = self.store().folders(&self.name).map_err(self.failed())?;
+        let mut names = self.store().children(&self.name, false)?;
         names.sort();
         Ok(names.into_iter().map(|name| self.join(name)).collect())
     }
 
     /// Removes an object, if it is there.
     pub fn delete(&self) -> Result<()> {
-        self.store().delete(&self.name).map_err(self.failed())
+        self.store().delete(std::slice::from_ref(&self.name)).map_err(self.failed())
     }
 
     /// Removes a folder and all below it, if it is there.
     pub fn delete_all(&self) -> Result<()> {
-        self.store().delete_all(&self.name).map_err(self.failed())
+        match self.local() {
+            Some(folder) => if_found(fs::remove_dir_all(folder)).map(drop).map_err(self.failed()),
+            None => self.delete_where(|_| true),
+        }
+    }
+
+    /// Removes the objects below that have such keys.
+    pub(super) fn delete_where(&self, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+        let delete = |names: Vec<PathBuf>| self.store().delete(&names).map_err(self.failed());
+        let mut names = Vec::new();
+        self.list(&mut |found| {
+            names.extend(is_chosen(found.key).then(|| self.name.join(found.key)));
+            if names.len() == DELETED_AT_ONCE { delete(std::mem::take(&mut names)) } else { Ok(()) }
+        })?;
+        delete(names)
     }
 
     /// The objects below, by key.

@@ -2,7 +2,7 @@
 //!
 //! | Seam | Its traits | Implemented by |
 //! |---|---|---|
-//! | [`bytes`] | `Store`, behind a [`Location`]; `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`] |
+//! | [`bytes`] | `Store`, behind a [`Location`]; `ReadAt`, `ReadStore`, `WriteStore` | [`bytes::local`], and `bytes::remote` under the feature `object-stores` |
 //! | [`source`] | `ArraySource`, `ArrayReader`; `ChunkLocator` in [`chunked`] | [`flat`], [`zarr`], [`formats`], [`join`], [`foreign`] |
 //! | [`target`] | `ArrayTarget`, `ArrayWriter` | [`npy`], [`zarr`] |
 //!
@@ -13,6 +13,7 @@ mod buffer;
 mod buffer_pool;
 mod bytes;
 mod chunked;
+mod claim;
 mod conversion;
 pub mod dataset;
 mod decoder;
@@ -42,12 +43,17 @@ mod stamp;
 mod strided;
 pub mod system;
 mod target;
+mod url;
 mod view;
 mod zarr;
 
 use std::{fmt::Display, path::Path};
 
 pub use buffer::{Buffer, PAGE};
+pub use bytes::UPLOAD_BYTES;
+#[cfg(feature = "object-stores")]
+pub use bytes::remote::Clients;
+pub use claim::{Claim, put_tree};
 pub use conversion::{Conversion, Losses};
 pub use dataset::{Contents, Dataset, Variable};
 pub use dtype::{Dtype, Number};
@@ -58,7 +64,7 @@ pub use formats::{Raw, container};
 pub use inherit::{Inheritance, Values};
 pub use io_pool::{IoPool, Workspaces};
 pub use job_output::{FileCount, JobOutput};
-pub use join::{Files, JoinAxis, expand};
+pub use join::{Files, JoinAxis, expand, expand_url};
 pub use layout::{Layout, Region, cells, lengths, permuted, tiles, volume};
 pub use location::Location;
 pub use pieces::{PieceReader, Pieces};
@@ -69,6 +75,7 @@ pub use staged::StagedOutput;
 pub use stamp::{Stamp, changed};
 pub use strided::{copy_box, dense_strides};
 pub use target::{ArrayTarget, ArrayWriter, Planned};
+pub use url::{StoreSettings, Url};
 pub use view::View;
 pub use zarr::{Codecs, Compression, Encoding, Hierarchy, Multiscale, Packing, Zarr, ome};
 

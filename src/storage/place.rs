@@ -10,7 +10,9 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Location, Planned, StagedOutput, Zarr, npy,
+    Location, Planned, StagedOutput, Zarr,
+    claim::MARKER,
+    npy,
     zarr::{self, Group},
 };
 use crate::base::{
@@ -18,10 +20,12 @@ use crate::base::{
     format,
 };
 
+const INSIDE_AN_INPUT: &str = "this is an input, or inside one, and inputs are never written";
+
 /// An output's path with no link in it, found safe to write.
 pub struct Place {
     pub path: Location,
-    /// Whether an array is there, to be replaced.
+    /// Whether an array or a claim is there, to be replaced.
     pub taken: bool,
     /// The Zarr group that the output joins, which may be yet to be made.
     pub(super) group: Option<Group>,
@@ -52,6 +56,11 @@ impl Place {
         group: impl Fn(&Location) -> Result<Option<Group>, String>,
     ) -> Result<Self> {
         let refuse = |why: &str| Error::Input(format!("{}: {why}", output.display()));
+        if output.is_remote() {
+            let taken = check_prefix(output, inputs, force)?;
+            let group = group(output).map_err(|why| refuse(&why))?;
+            return Ok(Self { path: output.clone(), taken, group, folder: std::env::temp_dir() });
+        }
         let absolute = std::path::absolute(&**output).map_err(|cause| refuse(&cause.to_string()))?;
         let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or_else(|| refuse("this names no file"))?;
         let no_folder = || refuse("the folder for this output does not exist");
@@ -68,22 +77,15 @@ impl Place {
 
         for input in inputs {
             if fs::canonicalize(input).is_ok_and(|input| path.starts_with(input)) || same_file(&path, input) {
-                return Err(refuse("this is an input, or inside one, and inputs are never written"));
+                return Err(refuse(INSIDE_AN_INPUT));
             }
             if taken && force && depends_on(input, &path) {
                 return Err(refuse(&format!("this holds the input {}, so it cannot be replaced", input.display())));
             }
         }
         if taken {
-            check_replaceable(&path).map_err(|what| {
-                refuse(&format!(
-                    "this exists and is {what}; only an array, or a group as outcore wrote it, is ever replaced"
-                ))
-            })?;
-            if !force {
-                let what = if Zarr::holds_group(&path.as_path().into()) { "group" } else { "array" };
-                return Err(refuse(&format!("this {what} exists; pass --force to replace it")));
-            }
+            let found = path.as_path().into();
+            may_replace(&found, check_replaceable(&path), force).map_err(|why| refuse(&why))?;
         }
         let folder = path.parent().ok_or_else(no_folder)?;
         let group = group(&path.as_path().into()).map_err(|why| refuse(&why))?;
@@ -92,7 +94,15 @@ impl Place {
         Ok(Self { folder: folder.into(), path: path.into(), taken, group })
     }
 
-    /// The nearest folder above the output that exists.
+    /// An output in a bucket is staged in this folder, if one is given.
+    pub fn with_scratch(self, scratch: Option<&Path>) -> Self {
+        match scratch {
+            Some(folder) if self.path.is_remote() => Self { folder: folder.into(), ..self },
+            _ => self,
+        }
+    }
+
+    /// Where the output is staged: the nearest folder above it that exists or, for a bucket, a temporary one.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -133,6 +143,52 @@ impl Place {
         }
         Ok(())
     }
+}
+
+/// Whether something is at an output's prefix in a bucket. Fails unless it may be replaced.
+fn check_prefix(output: &Location, inputs: &[&Path], force: bool) -> Result<bool> {
+    let refuse = |why: &str| Err(Error::Input(format!("{}: {why}", output.display())));
+    if inputs.iter().any(|input| output.starts_with(input)) {
+        return refuse(INSIDE_AN_INPUT);
+    } else if let Some(input) = inputs.iter().find(|input| input.starts_with(&**output)) {
+        return refuse(&format!("this holds the input {}, so it cannot be replaced", input.display()));
+    } else if output.parent().is_none() {
+        return refuse("this is a whole bucket: add a name, such as /output.zarr");
+    }
+    output.store().forget(output);
+    let mut is_empty = true;
+    let listed = output.list(&mut |_| {
+        is_empty = false;
+        Err(Error::Cancelled)
+    });
+    if is_empty {
+        listed?;
+    }
+    if output.is_file()? {
+        return refuse(
+            "this exists and is one object; only an array, or a group as outcore wrote it, is ever replaced",
+        );
+    } else if is_empty {
+        return Ok(false);
+    }
+    match output.join(MARKER).is_file()? {
+        true if force => Ok(true),
+        true => refuse("another run has claimed this; if that run has ended, pass --force to take it over"),
+        false => {
+            may_replace(output, zarr::check_replaceable(output), force).map_or_else(|why| refuse(&why), |()| Ok(true))
+        }
+    }
+}
+
+fn may_replace(output: &Location, is_replaceable: Result<(), String>, force: bool) -> Result<(), String> {
+    is_replaceable.map_err(|what| {
+        format!("this exists and is {what}; only an array, or a group as outcore wrote it, is ever replaced")
+    })?;
+    if force {
+        return Ok(());
+    }
+    let what = if Zarr::holds_group(output) { "group" } else { "array" };
+    Err(format!("this {what} exists; pass --force to replace it"))
 }
 
 fn same_file(a: &Path, b: &Path) -> bool {

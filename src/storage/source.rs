@@ -71,6 +71,7 @@ pub trait ArraySource: Any + Debug + Send + Sync {
 
     /// A stamp that changes if any element may have.
     fn stamp_contents(&self, path: &Location, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
+        path.store().forget(path);
         Stamp::of_contents(path, is_interrupted)
     }
 }

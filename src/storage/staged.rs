@@ -18,7 +18,7 @@ use rustix::{
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::{Place, stamp::is_at, system};
+use super::{Claim, Place, stamp::is_at, system};
 use crate::base::error::{Error, Result};
 
 const PREFIX: &str = ".outcore-draft-";
@@ -31,9 +31,28 @@ pub struct StagedOutput {
     lock: File,
     /// The other staged outputs in the same folder whose runs may or may not be alive.
     undecided: Vec<PathBuf>,
+    /// For an output in a bucket, whose chunks do not wait here.
+    claimed: Option<(Claim, Place)>,
+}
+
+impl Drop for StagedOutput {
+    fn drop(&mut self) {
+        // If this fails, the marker is still there, and tells the next run what it has found.
+        self.claimed.iter().for_each(|(claim, _)| drop(claim.abandon()));
+    }
 }
 
 impl StagedOutput {
+    /// Starts one for a place, and claims that place if it is in a bucket.
+    pub fn begin_for(place: Place) -> Result<Self> {
+        let mut staged = Self::begin(place.folder())?;
+        if place.path.is_remote() {
+            let token = format!("an unfinished run of outcore, {:032x}\n", fastrand::u128(..));
+            staged.claimed = Some((Claim::take(&place, &token)?, place));
+        }
+        Ok(staged)
+    }
+
     /// Starts one in `folder`, and clears those of runs that are known to be dead.
     pub fn begin(folder: &Path) -> Result<Self> {
         let prefix = own_prefix();
@@ -61,7 +80,7 @@ impl StagedOutput {
 
     fn start(beside: &Path, prefix: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix(prefix).tempdir_in(beside)?;
-        let staged = Self { lock: lock_file(folder.path())?, folder, undecided: Vec::new() };
+        let staged = Self { lock: lock_file(folder.path())?, folder, undecided: Vec::new(), claimed: None };
         // Any other failure means a file system without locks, on which nothing is cleared.
         if matches!(staged.lock.try_lock(), Err(TryLockError::WouldBlock)) || !staged.is_intact() {
             return Err(io::Error::other("another run cleared the unfinished output"));
@@ -91,8 +110,13 @@ impl StagedOutput {
     }
 
     /// Moves the output to its place in one step. An array that it replaces is removed with this folder.
-    pub fn publish(self, place: &Place) -> Result<()> {
-        publish(&self.path(), place)
+    ///
+    /// On a disk the place is checked again, since something else may have been put there during a long run.
+    pub fn publish(mut self, check_place: impl FnOnce() -> Result<Place>) -> Result<()> {
+        let Some((claim, place)) = &self.claimed else { return publish(&self.path(), &check_place()?) };
+        claim.publish(&self.path(), place)?;
+        self.claimed = None;
+        Ok(())
     }
 }
 

@@ -17,13 +17,19 @@ use super::{Location, interrupted};
 use crate::base::error::{Error, Result};
 
 /// The files of a Zarr array from which a plan is made.
-const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];
+pub(super) const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"];
 
 /// A digest of some files' names, sizes and times. It takes the same memory for any number of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp(u64);
 
 impl Stamp {
+    pub(super) fn of(facts: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        facts.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
     /// Covers a file, or a folder and its Zarr metadata.
     pub fn of_metadata(location: &Location) -> Self {
         location.store().stamp_metadata(location)
@@ -60,9 +66,7 @@ impl Stamp {
     fn add(&mut self, path: &Path, found: Option<Metadata>) {
         let facts =
             found.map(|found| (found.len(), found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()));
-        let mut hasher = DefaultHasher::new();
-        (path, facts).hash(&mut hasher);
-        self.0 = self.0.wrapping_add(hasher.finish());
+        self.0 = self.0.wrapping_add(Self::of((path, facts)).0);
     }
 }
 

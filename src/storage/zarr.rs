@@ -17,6 +17,7 @@ mod outline;
 pub(super) mod packing;
 mod plan;
 mod reader;
+mod record;
 mod shard;
 mod shard_writer;
 mod shuffle;
@@ -26,7 +27,7 @@ mod v2;
 mod v3;
 mod writer;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 pub use codec::Codecs;
 pub use compression::Compression;
@@ -38,15 +39,19 @@ pub(super) use listing::list;
 pub use multiscale::Multiscale;
 pub use packing::Packing;
 pub use plan::Encoding;
+pub(super) use record::complete_record;
 use serde_json::Value;
 use shard::Sharding;
 use walkdir::WalkDir;
 
-use super::{Dtype, Layout, Location, Metadata, Stored, location::cause};
+use super::{Dtype, Layout, Location, Metadata, Stored, bytes::Listed, location::cause};
+use crate::base::error::Error;
 
 /// Where xarray keeps the dimension names of a Zarr 2 array.
 pub(super) const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
 const MAX_LISTED: usize = 20;
+/// The metadata that an array or a group may have, in the order in which it is published.
+pub(super) const NODE_FILES: [&str; 5] = [v2::ATTRIBUTES, v2::FILE, v2::GROUP, v3::FILE, v2::CONSOLIDATED];
 
 #[derive(Clone, Debug)]
 pub struct Zarr {
@@ -79,8 +84,16 @@ enum Node {
     Other,
 }
 
+/// Has a store fetch the metadata of these folders at once.
+fn prefetch(folders: &[Location]) {
+    let Some(first) = folders.first().filter(|first| first.is_remote()) else { return };
+    let names = folders.iter().flat_map(|folder| NODE_FILES[..4].iter().map(|name| Path::join(folder, name)));
+    first.store().prefetch(&names.collect_vec(), true);
+}
+
 /// Fails if the store does not say whether the metadata is there.
 fn find_node(folder: &Location) -> Result<Node, String> {
+    prefetch(std::slice::from_ref(folder));
     let has = |name| folder.join(name).is_file().map_err(|error| format!("{name}: {}", cause(error)));
     Ok(if has(v3::FILE)? {
         let is_group = outline::look_up(&folder.join(v3::FILE), "node_type").is_some_and(|found| found == "group");
@@ -130,18 +143,24 @@ pub fn check_replaceable(folder: &Location) -> Result<(), String> {
         Node::Array(Version::Two) => {}
         Node::Array(Version::Three)
             if json::read(&folder.join(v3::FILE)).is_ok_and(|found| found["node_type"] == "array") => {}
-        Node::Group(_) => return hierarchy::check_as_written(folder),
+        Node::Group(_) => return record::check_as_written(folder),
         _ => return Err("a folder that is not a Zarr array".into()),
     }
     let belongs = |name: &str| {
         [v3::FILE, v2::FILE, v2::ATTRIBUTES, ".DS_Store"].contains(&name)
             || name.strip_prefix('c').unwrap_or(name).chars().all(|c| c == '.' || c.is_ascii_digit())
     };
-    let mut entries = WalkDir::new(&**folder).min_depth(1).into_iter().flatten();
-    match entries.find(|entry| !entry.file_name().to_str().is_some_and(belongs)) {
-        Some(stranger) => Err(format!("a folder that also holds {}", stranger.path().display())),
-        None => Ok(()),
+    let refusal = |stranger: &Path| format!("a folder that also holds {}", stranger.display());
+    if let Some(folder) = folder.local() {
+        let mut entries = WalkDir::new(folder).min_depth(1).into_iter().flatten();
+        let stranger = entries.find(|entry| !entry.file_name().to_str().is_some_and(belongs));
+        return stranger.map_or(Ok(()), |stranger| Err(refusal(stranger.path())));
     }
+    let check = &mut |Listed { key, .. }: Listed| match key.split('/').all(belongs) {
+        true => Ok(()),
+        false => Err(Error::Input(refusal(&folder.join(key)))),
+    };
+    folder.list(check).map_err(cause)
 }
 
 impl Zarr {

@@ -204,4 +204,5 @@ def test_a_written_scheme_is_replayed_array_by_array():
     assert "no scheme for `tp`" in verify().stderr
 
 
-main(globals())
+if __name__ == "__main__":
+    main(globals())

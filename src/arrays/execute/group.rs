@@ -55,12 +55,13 @@ impl GroupOutput {
         if let Some(folder) = &options.scratch {
             Place::check_scratch(folder, &inputs)?;
         }
-        Place::check_group(self.path.as_ref().ok_or_else(missing)?, &inputs, options.force)
+        let place = Place::check_group(self.path.as_ref().ok_or_else(missing)?, &inputs, options.force)?;
+        Ok(place.with_scratch(options.scratch.as_deref()))
     }
 
     pub fn run(&self, members: Vec<Member>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         let started = Instant::now();
-        let staged = StagedOutput::begin(self.place(options)?.folder())?;
+        let staged = StagedOutput::begin_for(self.place(options)?)?;
         let (top, jobs) = (staged.path(), members.iter().map(|member| member.job).collect_vec());
         let stamp = |name: &str| Stamp::of_contents(&top.join(name).into(), || budget.is_interrupted());
         let weight = |job: &ArrayJob| job.output.layout.bytes() as f64 + 1.0;
@@ -95,7 +96,7 @@ impl GroupOutput {
         check_before_publishing(&jobs, &staged, built, budget)?;
         let mut notes = merge_notes(notes);
         notes.extend(staged.notes());
-        staged.publish(&self.place(options)?)?;
+        staged.publish(|| self.place(options))?;
 
         measured.insert("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
         let measured = measured.into_iter().fold(Metrics::default(), |all, (metric, value)| all.with(metric, value));

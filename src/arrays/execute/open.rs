@@ -69,6 +69,7 @@ impl<'a> OpenArrays<'a> {
         scratch_layouts: &'a [Layout],
         budget: &Budget,
     ) -> Result<Self> {
+        job.prepare_stores(budget);
         let (in_flight, workspaces) = Self::concurrency(job);
         let workspaces = Workspaces::new(workspaces, job.workspace_buffer)?;
         let pool = || IoPool::new(in_flight, workspaces.clone(), budget.interrupt.clone());

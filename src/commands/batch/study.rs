@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
+    base::secrets::without_secrets,
     input::Document,
 };
 
@@ -120,7 +121,7 @@ impl Case<'_> {
 /// A value on one line, in YAML's flow style.
 fn flow(value: &Value) -> String {
     match value {
-        Value::String(text) => text.clone(),
+        Value::String(text) => without_secrets(text),
         Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::Object(map) => {
             format!("{{{}}}", map.iter().map(|(key, value)| format!("{key}: {}", flow(value))).join(", "))

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     arrays::{
         ArrayField, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts, default_memory,
-        execute::group::GroupOutput, locate,
+        execute::group::GroupOutput, locate_output,
     },
     base::error::{Error, Result},
     input::{Bytes, Document, OneOrMany, Shaped, WrittenChoices, alternatives},
@@ -267,7 +267,7 @@ fn check_readable(document: &Document, dataset: &Dataset) -> Result<()> {
 
 fn output_path(document: &Document, dataset: &Dataset, encoding: &OutputFields) -> Result<Option<Location>> {
     let Some(written) = &encoding.output else { return Ok(None) };
-    let path = locate(document, "output", written)?.normalized();
+    let path = locate_output(document, written)?;
     if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zarr")) {
         return Ok(Some(path));
     }

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-pub use file_system::FileSystem;
+pub use file_system::{FileSystem, if_found};
 use walkdir::WalkDir;
 
 use super::{Growing, Object, ReadStore, WriteAt, WriteStore};
@@ -78,18 +78,6 @@ impl ReadStore for Folder {
         let file = DiskFile::open(&path).map_err(|cause| Error::io(&path, cause))?;
         Ok(Some(Object { path, size, bytes: Arc::new(file) }))
     }
-
-    fn list(&self, visit: &mut dyn FnMut(&str, u64)) -> Result<()> {
-        for entry in WalkDir::new(&self.path) {
-            let entry = entry.map_err(|cause| Error::io(&self.path, cause))?;
-            if entry.file_type().is_file() {
-                let size = entry.metadata().map_err(|cause| Error::io(entry.path(), cause))?.len();
-                let key = entry.path().strip_prefix(&self.path).expect("the walk starts at this folder");
-                visit(&key.to_string_lossy(), size);
-            }
-        }
-        self.check_in_place()
-    }
 }
 
 impl WriteStore for Folder {
@@ -113,6 +101,18 @@ impl WriteStore for Folder {
         let file = open().or_else(|_| self.make_parents(&path).and_then(|()| open()));
         let file = file.map_err(|cause| Error::io(&path, cause))?;
         Ok((path, Arc::new(file)))
+    }
+
+    fn list(&self, visit: &mut dyn FnMut(&str, u64)) -> Result<()> {
+        for entry in WalkDir::new(&self.path) {
+            let entry = entry.map_err(|cause| Error::io(&self.path, cause))?;
+            if entry.file_type().is_file() {
+                let size = entry.metadata().map_err(|cause| Error::io(entry.path(), cause))?.len();
+                let key = entry.path().strip_prefix(&self.path).expect("the walk starts at this folder");
+                visit(&key.to_string_lossy(), size);
+            }
+        }
+        self.check_in_place()
     }
 
     fn sync(&self) -> Result<()> {

@@ -25,6 +25,7 @@ const FORM_BYTES: usize = 512;
 const MEANING_BYTES: usize = 256;
 /// What stays with the allocator after the files have been examined.
 const SURVEY_BYTES: u64 = 4 << 20;
+const LOOKED_UP_AT_ONCE: usize = 128;
 
 #[derive(Debug)]
 pub struct Joined {
@@ -87,6 +88,15 @@ impl Joined {
             Holder::Below(member) => file.join(member),
             &Holder::Above(levels) => file.ancestors().nth(levels).expect("the array's path was found above"),
         }
+    }
+
+    /// Each part's path. A store is asked about many at once.
+    fn looked_up(&self) -> impl Iterator<Item = Location> {
+        (0..self.parts.len()).step_by(LOOKED_UP_AT_ONCE).flat_map(|start| {
+            let batch = (start..self.parts.len()).take(LOOKED_UP_AT_ONCE).map(|index| self.path(index)).collect_vec();
+            batch[0].store().prefetch(&batch.iter().map(|path| path.to_path_buf()).collect_vec(), false);
+            batch
+        })
     }
 
     fn layout_of(&self, index: usize) -> Layout {
@@ -178,12 +188,12 @@ impl ArraySource for Joined {
     }
 
     fn stamp_metadata(&self, _: &Location) -> Stamp {
-        self.parts.iter().enumerate().map(|(index, part)| part.source.stamp_metadata(&self.path(index))).sum()
+        self.looked_up().map(|path| Stamp::of_metadata(&path)).sum()
     }
 
     fn stamp_contents(&self, _: &Location, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
-        let parts = self.parts.iter().enumerate();
-        parts.map(|(index, part)| part.source.stamp_contents(&self.path(index), is_interrupted)).sum()
+        (0..self.parts.len()).map(|index| self.path(index)).for_each(|path| path.store().forget(&path));
+        self.looked_up().map(|path| Stamp::of_contents(&path, is_interrupted)).sum()
     }
 }
 

@@ -4,6 +4,7 @@
 //! It is edited as text, one entry at a time, in memory that does not grow with its size.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
 };
@@ -26,7 +27,7 @@ type Edit = (Range<u64>, String);
 
 impl Consolidated {
     pub fn of(group: &Location, version: Version) -> Self {
-        Self { file: group.join(if version == Version::Two { ".zmetadata" } else { v3::FILE }), version }
+        Self { file: group.join(if version == Version::Two { v2::CONSOLIDATED } else { v3::FILE }), version }
     }
 
     /// Refuses a file that could not be updated.
@@ -54,12 +55,26 @@ impl Consolidated {
         })
     }
 
-    fn edits(&self, path: &str, files: &[(&str, String)]) -> Result<Vec<Edit>, String> {
+    /// The paths of all the groups and arrays that it lists, unless there is none.
+    pub fn members(&self) -> io::Result<Option<BTreeSet<String>>> {
+        let Some(mut entries) = self.entries()? else { return Ok(None) };
+        let mut paths = BTreeSet::new();
+        while let Some(entry) = entries.next_member()? {
+            paths.insert(if self.version == Version::Two { parent(&entry.key).into() } else { entry.key });
+        }
+        Ok(Some(paths))
+    }
+
+    fn entries(&self) -> io::Result<Option<Members>> {
         let keys: &[&str] = match self.version {
             Version::Two => &["metadata"],
             Version::Three => &["consolidated_metadata", "metadata"],
         };
-        let entries = if json::is_there(&self.file)? { Members::of(&self.file, keys) } else { Ok(None) };
+        if json::is_there(&self.file).map_err(io::Error::other)? { Members::of(&self.file, keys) } else { Ok(None) }
+    }
+
+    fn edits(&self, path: &str, files: &[(&str, String)]) -> Result<Vec<Edit>, String> {
+        let entries = self.entries();
         let edits = entries.and_then(|entries| entries.map_or(Ok(Vec::new()), |found| self.place(found, path, files)));
         edits.map_err(|why| format!("cannot update the consolidated metadata in {}: {why}", self.file.display()))
     }

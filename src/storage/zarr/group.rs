@@ -82,7 +82,7 @@ impl Group {
         for folder in folders.into_iter().rev().filter(|folder| node(folder) == Node::Other) {
             // Listed first, so that another run which finds the group made also finds it listed.
             self.enter(&folder, &[(file, text.clone())])?;
-            folder.join(file).put(text.as_bytes())?;
+            folder.join(file).put_if_absent(text.as_bytes())?;
         }
         Ok(())
     }

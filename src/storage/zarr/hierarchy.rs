@@ -8,17 +8,19 @@ use std::{
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::{DIMENSIONS, Node, Version, json, node, ome, packing::FILL_VALUE, v2, v3};
+use super::{
+    DIMENSIONS, Node, Version, json, node, ome,
+    packing::FILL_VALUE,
+    record::{RECORD, Record},
+    v2, v3,
+};
 use crate::{
     base::error::{Error, Result},
     storage::{Contents, Dataset, Variable, dataset::split, system},
 };
 
-/// Says that outcore wrote all of a group, and which files that was. An attribute would show in xarray.
-const RECORD: &str = ".outcore";
 const EMPTY_LISTING: &str = r#""consolidated_metadata":{"kind":"inline","must_understand":false,"metadata":{"#;
 
 /// All of an output but its arrays of fixed-size elements, which jobs write.
@@ -37,7 +39,7 @@ impl Hierarchy {
         if ome::is_ome(dataset) {
             groups.values_mut().try_for_each(|attributes| ome::convert(attributes, version))?;
         }
-        let reserved = [v3::FILE, v2::FILE, v2::GROUP, v2::ATTRIBUTES, ".zmetadata", RECORD, ".", "..", ""];
+        let reserved = [v3::FILE, v2::FILE, v2::GROUP, v2::ATTRIBUTES, v2::CONSOLIDATED, RECORD, ".", "..", ""];
         let members = dataset.variables.keys().chain(groups.keys().filter(|path| !path.is_empty()));
         if let Some(path) = members.into_iter().find(|path| path.split('/').any(|name| reserved.contains(&name))) {
             return Err(format!("no member of a Zarr group can be called `{path}`"));
@@ -76,7 +78,7 @@ impl Hierarchy {
                 self.write_group(&top.join(path), attributes)?;
             }
             self.consolidate(top)?;
-            fs::write(top.join(RECORD), record(top)?)?;
+            fs::write(top.join(RECORD), Record::of_folder(top)?.text())?;
             system::sync_folder(top)
         };
         write().map_err(|cause| Error::io(top, cause))
@@ -142,7 +144,7 @@ impl Hierarchy {
         // All but the closing brace, so that more can be added to the object.
         let opened = |text: &str| format!("{},{EMPTY_LISTING}", &text[..text.len() - 1]);
         let (name, opening, closing) = match self.version {
-            Version::Two => (".zmetadata", r#"{"zarr_consolidated_format":1,"metadata":{"#.into(), "}}"),
+            Version::Two => (v2::CONSOLIDATED, r#"{"zarr_consolidated_format":1,"metadata":{"#.into(), "}}"),
             Version::Three => (v3::FILE, opened(&fs::read_to_string(top.join(v3::FILE))?), "}}}"),
         };
         let mut entries = Vec::new();
@@ -196,29 +198,4 @@ fn members(top: &Path) -> io::Result<Vec<(String, bool)>> {
     }
     found.sort_by_cached_key(|(path, _)| (path.matches('/').count(), split(path).0.to_owned()));
     Ok(found)
-}
-
-/// The number of files, and a digest of their names and sizes that is the same in any order and in any copy.
-fn record(top: &Path) -> io::Result<String> {
-    let (mut files, mut sum) = (0u64, 0u64);
-    for entry in WalkDir::new(top).min_depth(1) {
-        let entry = entry?;
-        let path = entry.path().strip_prefix(top).expect("the walk starts there");
-        if entry.file_type().is_dir() || path == Path::new(RECORD) || entry.file_name() == ".DS_Store" {
-            continue;
-        }
-        let digest = Sha256::digest(format!("{} {}", entry.metadata()?.len(), path.display()));
-        sum = sum.wrapping_add(u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes")));
-        files += 1;
-    }
-    Ok(format!("{}\n", json!({"version": 1, "files": files, "digest": format!("{sum:016x}")})))
-}
-
-/// Succeeds if a group is just as outcore wrote it. The error says what it is instead.
-pub(super) fn check_as_written(top: &Path) -> Result<(), String> {
-    match fs::read_to_string(top.join(RECORD)) {
-        Ok(written) if record(top).is_ok_and(|found| found == written) => Ok(()),
-        Ok(_) => Err("a Zarr group that has changed since outcore wrote it".into()),
-        Err(_) => Err("a Zarr group that outcore did not write whole".into()),
-    }
 }

@@ -1,14 +1,18 @@
 //! A Zarr group as a dataset: its groups, its arrays, and the values of its strings of any length.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
-use super::{Node, Version, Zarr, find_node, json, outline, v2, v3};
+use super::{Node, Version, Zarr, consolidated::Consolidated, find_node, json, outline, prefetch, v2, v3};
 use crate::storage::{
     Buffer, Contents, Dataset, Location, Stamp, Stored, Variable, chunked::ChunkLocator, dataset::MAX_STRINGS,
     formats::Wanted, layout::cells, location::cause, tiles,
 };
 
 const STRING_CODEC: &str = "vlen-utf8";
+/// How many folders have their metadata fetched from a store together.
+const FETCHED_AT_ONCE: usize = 32;
 const MAX_STRING_BYTES: u64 = 32 << 20;
 
 pub fn list(top: &Location, wanted: Wanted) -> Result<Dataset, String> {
@@ -33,13 +37,28 @@ pub fn list(top: &Location, wanted: Wanted) -> Result<Dataset, String> {
 /// A group and each folder in it or in a group below it, depth first and in order of their names.
 pub(super) fn nodes(top: &Location) -> impl Iterator<Item = Result<(Location, Node), String>> {
     let mut pending = vec![top.clone()];
+    // A web server cannot be listed, so the top group's consolidated metadata stands in.
+    let mut consolidated: Option<BTreeSet<String>> = None;
     std::iter::from_fn(move || {
+        prefetch(&pending[pending.len().saturating_sub(1) / FETCHED_AT_ONCE * FETCHED_AT_ONCE..]);
         let folder = pending.pop()?;
         let mut visit = || {
             let node = find_node(&folder)?;
-            if let Node::Group(_) = node {
+            let Node::Group(version) = node else { return Ok(node) };
+            if folder.store().can_list() {
                 pending.extend(folder.folders().map_err(cause)?.into_iter().rev());
+                return Ok(node);
             }
+            if consolidated.is_none() {
+                consolidated = Consolidated::of(&folder, version).members().map_err(|cause| cause.to_string())?;
+            }
+            let members = consolidated.as_ref().ok_or(
+                "a web server cannot be listed, and this group has no consolidated metadata: name one of its arrays",
+            )?;
+            let members = members.iter().filter(|path| path.split('/').all(|name| !["", ".", ".."].contains(&name)));
+            pending.extend(
+                members.map(|path| top.join(path)).filter(|member| member.parent().as_ref() == Some(&folder)).rev(),
+            );
             Ok(node)
         };
         let node: Result<Node, String> = visit();

@@ -35,7 +35,9 @@ struct Chunks<'a> {
 impl ChunkLocator for Chunks<'_> {
     fn locate(&self, index: &[u64], bounds: Region) -> Result<Option<StoredChunk<'_>>> {
         let Zarr { sharding, codecs, order, .. } = self.zarr;
-        let Some(object) = self.store.get(&self.zarr.key_of(index))? else { return Ok(None) };
+        let key = self.zarr.key_of(index);
+        let found = if sharding.is_some() { self.store.get_for_ranges(&key) } else { self.store.get(&key) };
+        let Some(object) = found? else { return Ok(None) };
         let extent = match sharding {
             Some(sharding) => self.shards.look_up(sharding, &object, index)?,
             None => Some(0..object.size),

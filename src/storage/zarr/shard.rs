@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::Range, path::PathBuf, sync::Mutex};
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde_json::Value;
 
 use super::json::{field, named};
@@ -83,6 +83,11 @@ impl Sharding {
 
     pub fn shard_of(&self, chunk: &[u64]) -> Vec<u64> {
         chunk.iter().zip(&self.grid).map(|(index, along)| index / along).collect()
+    }
+
+    /// How many chunks of a shard lie within an array that has so many along each axis.
+    pub fn chunks_within(&self, shard: &[u64], chunks: impl Iterator<Item = u64>) -> u64 {
+        izip!(shard, &self.grid, chunks).map(|(index, &along, all)| along.min(all - index * along)).product()
     }
 
     pub fn entries(&self) -> u64 {

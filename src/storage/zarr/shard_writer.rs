@@ -4,6 +4,7 @@
 //! The index gets its checksum last, and no reader accepts the shard before that.
 
 use std::{
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     io,
     sync::Mutex,
@@ -15,22 +16,34 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    storage::bytes::{Growing, Object, WriteAt, WriteStore},
+    storage::{
+        Layout,
+        bytes::{Growing, Object, WriteAt, WriteStore},
+    },
 };
 
 /// Enough that threads with different shards seldom share a lock.
 const LOCKS: usize = 32;
+/// Shards that are begun while so many are unfinished stay staged until the end.
+const MOST_TRACKED: usize = 8192;
 
 pub struct ShardWriter<'a> {
     sharding: &'a Sharding,
     /// One is held while a shard grows.
     locks: [Mutex<()>; LOCKS],
     hasher: RandomState,
+    /// For each unfinished shard on its way to a bucket: the chunks that are done, and the bytes that they took.
+    progress: Mutex<HashMap<String, (u64, u64)>>,
 }
 
 impl<'a> ShardWriter<'a> {
     pub fn new(sharding: &'a Sharding) -> Self {
-        Self { sharding, locks: [const { Mutex::new(()) }; LOCKS], hasher: RandomState::new() }
+        Self {
+            sharding,
+            locks: [const { Mutex::new(()) }; LOCKS],
+            hasher: RandomState::new(),
+            progress: Mutex::default(),
+        }
     }
 
     /// The bytes of a shard before its first chunk.
@@ -71,7 +84,32 @@ impl<'a> ShardWriter<'a> {
         shard.grow_to(end + size).map(|()| end)
     }
 
-    /// Writes the checksum of every shard. The store must hold nothing else yet.
+    /// Counts a chunk that took `size` bytes, or none if it was empty. After a shard's last, seals and closes it.
+    pub fn close_if_complete(
+        &self,
+        store: &dyn WriteStore,
+        key: &str,
+        chunk: &[u64],
+        size: u64,
+        layout: &Layout,
+    ) -> Result<()> {
+        let chunks = layout.shape.iter().zip(layout.grain()).map(|(length, side)| length.div_ceil(side));
+        let expected = self.sharding.chunks_within(&self.sharding.shard_of(chunk), chunks);
+        let mut progress = self.progress.lock().expect("no holder panics");
+        let (done, bytes) = progress.remove(key).unwrap_or_default();
+        let (done, bytes) = (done + 1, bytes + size);
+        if done < expected && progress.len() < MOST_TRACKED {
+            progress.insert(key.into(), (done, bytes));
+        }
+        drop(progress);
+        if done == expected && bytes > 0 {
+            self.seal(store, key, self.index_bytes() + bytes)?;
+            store.close(key)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the checksum of every staged shard. Nothing else may be staged yet.
     pub fn seal_all(&self, store: &dyn WriteStore) -> Result<()> {
         let mut sealed = Ok(());
         store.list(&mut |key, size| {

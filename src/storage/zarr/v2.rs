@@ -13,6 +13,7 @@ use crate::storage::{Dtype, Location, Metadata, Planned, Stored};
 pub const FILE: &str = ".zarray";
 pub const ATTRIBUTES: &str = ".zattrs";
 pub const GROUP: &str = ".zgroup";
+pub const CONSOLIDATED: &str = ".zmetadata";
 
 pub fn read(folder: &Location) -> Result<Stored, String> {
     parse(folder, &json::read(&folder.join(FILE))?)

@@ -128,11 +128,16 @@ impl Writer<'_> {
 impl ArrayWriter for Writer<'_> {
     fn write(&self, view: View, pool: &IoPool) -> Result<u64> {
         for_each_chunk(&self.array.layout, view, pool, |index, bounds, part| {
-            self.write_chunk(index, bounds, part, pool)
+            let size = self.write_chunk(index, bounds, part, pool)?;
+            if let Some(shards) = self.shards.as_ref().filter(|_| self.array.path.is_remote()) {
+                shards.close_if_complete(&*self.store, &self.zarr.key_of(index), index, size, &self.array.layout)?;
+            }
+            Ok(size)
         })
     }
 
     fn seal(&self) -> Result<()> {
+        self.store.flush()?;
         self.shards.iter().try_for_each(|shards| shards.seal_all(&*self.store))
     }
 
@@ -142,7 +147,12 @@ impl ArrayWriter for Writer<'_> {
             Version::Two => v2::metadata(self.zarr, self.array),
             Version::Three => v3::metadata(self.zarr, self.array),
         };
-        files.iter().try_for_each(|(key, contents)| self.put(key, json::text(contents).as_bytes()).map(drop))
+        for (key, contents) in &files {
+            let text = json::text(contents);
+            self.store.put_metadata(key, text.as_bytes())?;
+            self.count(text.len() as u64);
+        }
+        Ok(())
     }
 
     fn sync(&self) -> Result<()> {
@@ -150,7 +160,7 @@ impl ArrayWriter for Writer<'_> {
     }
 
     fn is_intact(&self) -> bool {
-        let (mut objects, mut bytes) = (0, 0);
+        let (mut objects, mut bytes) = self.store.sent();
         let listed = self.store.list(&mut |_, size| {
             objects += 1;
             bytes += size;

@@ -5,7 +5,7 @@ use std::{
     fs::{self, File},
     io::{self, ErrorKind, Write},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -91,30 +91,12 @@ impl Store for FileSystem {
         Ok(())
     }
 
-    /// Follows links, and refuses one that leads nowhere, or back to a folder that holds it.
-    fn folders(&self, folder: &Path) -> io::Result<Vec<OsString>> {
-        let mut names = Vec::new();
-        for entry in WalkDir::new(folder).min_depth(1).max_depth(1).follow_links(true) {
-            let entry = entry?;
-            if entry.path_is_symlink() {
-                let target = fs::canonicalize(entry.path())?;
-                if folder.ancestors().flat_map(fs::canonicalize).any(|above| above == target) {
-                    return Err(io::Error::other(format!("the link {} makes a loop", entry.path().display())));
-                }
-            }
-            if entry.file_type().is_dir() {
-                names.push(entry.file_name().into());
-            }
-        }
-        Ok(names)
+    fn children(&self, folder: &Path, with_files: bool) -> Result<Vec<OsString>> {
+        children(folder, with_files).map_err(|cause| Error::io(folder, cause))
     }
 
-    fn delete(&self, name: &Path) -> io::Result<()> {
-        if_found(fs::remove_file(name)).map(drop)
-    }
-
-    fn delete_all(&self, folder: &Path) -> io::Result<()> {
-        if_found(fs::remove_dir_all(folder)).map(drop)
+    fn delete(&self, names: &[PathBuf]) -> io::Result<()> {
+        names.iter().try_for_each(|name| if_found(fs::remove_file(name)).map(drop))
     }
 
     fn read_folder(&self, folder: &Path) -> Result<Box<dyn ReadStore>> {
@@ -134,7 +116,25 @@ impl Store for FileSystem {
     }
 }
 
-fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// Follows links, and refuses one that leads nowhere, or back to a folder that holds it.
+fn children(folder: &Path, with_files: bool) -> io::Result<Vec<OsString>> {
+    let mut names = Vec::new();
+    for entry in WalkDir::new(folder).min_depth(1).max_depth(1).follow_links(true) {
+        let entry = entry?;
+        if entry.path_is_symlink() {
+            let target = fs::canonicalize(entry.path())?;
+            if folder.ancestors().flat_map(fs::canonicalize).any(|above| above == target) {
+                return Err(io::Error::other(format!("the link {} makes a loop", entry.path().display())));
+            }
+        }
+        if with_files || entry.file_type().is_dir() {
+            names.push(entry.file_name().into());
+        }
+    }
+    Ok(names)
+}
+
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
