@@ -9,12 +9,28 @@ disk:
   file: 10 ms
   largest_request: 8 MiB
   in_flight: 4
+  latency: 0 us
+store:                   # an object store, over a link of 1 Gbit/s
+  read: 100 MB/s
+  write: 100 MB/s
+  latency: 50 ms
+  in_flight: 32
 core:                    # one core, while all are busy
   stencil: 200 GB/s      # of a kernel's operands, from the cache
   matmul: 30e9           # float64 operations a second
   copy: 3 GB/s
   decode: 1 GB/s
   encode: 400 MB/s
+  staging: 6 GB/s
+  request: 0 us
+  file: 0 us
+  page: 0 us
+overhead:
+  start: 5 ms
+  page: 500 ns
+  step: 50 us
+  handover: 1 ms
+  sync: 5 ms
 matmul:                  # overheads, in the time of one float32 operation
   element: 32
   product: 8e6
@@ -23,6 +39,9 @@ matmul:                  # overheads, in the time of one float32 operation
 rechunk:
   pieces: [32 MiB, 8 MiB, 1 MiB, 64 KiB]
   preferred_block: 64 MiB
+reduce:                  # a value, in copies of it
+  folding: 1
+  ordering: 8
 stencil:                 # prices in operands, and the caches at which they change
   shifted: 2
   store: 2

@@ -29,6 +29,7 @@ const FOR_EVERY_REPLAY: &[&str] = &[
     "sim",
     "arrays::replay",
     "arrays::steps",
+    "arrays::timing",
     "arrays::turn::problem",
     "arrays::turn::replay",
     "arrays::turn::steps",
@@ -201,6 +202,17 @@ fn a_replay_imports_only_what_is_listed() {
         module.is_replay() && !allowed.any(|name| is_within(item, &name))
     };
     assert_eq!(breaches(forbids), NONE);
+}
+
+/// The simulation is the check on the formula for a pass's time.
+#[test]
+fn the_simulation_knows_nothing_of_the_formula() {
+    let simulation = modules().into_iter().find(|module| module.name() == "arrays::replay::simulation").unwrap();
+    let allowed = ["sim", "arrays::replay::resource", "arrays::timing::traffic::Way"]
+        .into_iter()
+        .chain(["arrays::timing::prices::Busy", "arrays::timing::prices::Demand"]);
+    let is_allowed = |item: &String| allowed.clone().any(|name| is_within(item, name));
+    assert!(simulation.imports.iter().all(is_allowed), "{:?}", simulation.imports);
 }
 
 /// A method needs no import, so a replay could call it unseen.

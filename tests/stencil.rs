@@ -135,7 +135,10 @@ fn a_scheme_that_makes_no_sense_is_refused(#[case] scheme: &str, #[case] cause: 
 #[test]
 fn a_kernel_of_ones_own_plans_but_does_not_run() {
     let problem = "{kind: stencil, input: {shape: [1000, 1000], dtype: float32}, kernel: {depth: [1, 1], rate: 5e3}}";
-    assert_eq!(pipe(problem, &["solve", "-", "--json"]).json(0)["objective"]["value"], 200);
+    assert_eq!(
+        pipe(problem, &["solve", "-", "--json"]).json(0)["objective"]["value"].as_f64().map(f64::floor),
+        Some(200.0)
+    );
     pipe(problem, &["run", "-"]).refused("can be planned");
 }
 

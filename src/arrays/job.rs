@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        exact::{ratio, whole},
+        exact::{approx, ratio, whole},
         threads,
     },
     input::{Bytes, Decimal, Document, Rate},
@@ -42,6 +42,7 @@ pub struct ArrayJob {
     pub output: Target,
     /// What else the problem reads, such as an array of labels, which the output must not replace either.
     pub(super) other_files: Vec<PathBuf>,
+    pub remote: RemoteArrays,
     compression_ratio: Decimal,
     /// The part of the reserve that does not depend on the cap.
     base: u64,
@@ -49,6 +50,14 @@ pub struct ArrayJob {
     pub(super) workspace_buffer: u64,
     /// All the memory that coding one chunk takes, or zero if nothing is compressed.
     workspace: u64,
+}
+
+/// Which arrays are in an object store, and not on the disk.
+#[derive(Clone, Debug, Default)]
+pub struct RemoteArrays {
+    pub inputs: Vec<bool>,
+    pub output: bool,
+    pub scratch: bool,
 }
 
 impl ArrayJob {
@@ -86,6 +95,7 @@ impl ArrayJob {
             memory,
             inputs,
             output,
+            remote: RemoteArrays::default(),
             compression_ratio,
             base,
             workspace_buffer: 0,
@@ -172,14 +182,17 @@ impl ArrayJob {
         reserved.min(cores + SPARE_WORKSPACES)
     }
 
-    /// The whole machine's rate of decoding or encoding, from one core's.
-    pub(super) fn codec_rate(&self, rate: &Rate) -> u128 {
-        per_second(rate) * u128::from(self.workspaces(self.cores()).clamp(1, self.cores()))
+    /// How many of the machine's cores can be in the codecs at once.
+    pub(super) fn coding_cores(&self) -> u64 {
+        self.workspaces(self.cores()).clamp(1, self.cores())
     }
 
-    /// The whole machine's rate of converting to the output's `dtype`, in bytes of that type.
-    pub(super) fn conversion_rate(&self) -> u128 {
-        per_second(&self.machine.core.copy) * u128::from(self.cores())
+    pub(super) fn is_remote(&self, store: Store) -> bool {
+        match store {
+            Store::Input(index) => self.remote.inputs.get(index) == Some(&true),
+            Store::Output => self.remote.output,
+            Store::Scratch(_) => self.remote.scratch,
+        }
     }
 
     /// Whether `compression_ratio` applies: to what is compressed or, if nothing is, to all but scratch.
@@ -190,6 +203,10 @@ impl ArrayJob {
     /// What decoded bytes come to in storage, where `compression_ratio` applies.
     pub(super) fn shrunk_bytes(&self, decoded: u128) -> u128 {
         (whole(decoded) / &self.compression_ratio.0).ceil().to_integer().try_into().unwrap_or(u128::MAX)
+    }
+
+    pub(super) fn compression_ratio(&self) -> f64 {
+        approx(&self.compression_ratio.0)
     }
 
     /// Decoded bytes a second, where `compression_ratio` applies.

@@ -1,10 +1,10 @@
-//! The machine of the kinds that work on arrays: one disk, and some cores.
+//! The machine of the kinds that work on arrays: one disk, perhaps an object store, and some cores.
 
 use num_traits::ToPrimitive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Bytes, Count, Rate, Seconds};
+use crate::input::{Bytes, Count, Decimal, Rate, Seconds};
 
 pub const DEFAULT_MACHINE: &str = "laptop-ssd";
 
@@ -16,9 +16,12 @@ pub struct Machine {
     /// How many cores compute at once. A run uses no more threads than this.
     pub cores: Count<1, 1024>,
     pub disk: Disk,
+    pub store: ObjectStore,
     pub core: Core,
+    pub overhead: Overhead,
     pub matmul: MatmulFigures,
     pub rechunk: RechunkFigures,
+    pub reduce: ReduceFigures,
     pub stencil: StencilFigures,
     /// For a job: what the storage gives all workers together. Default: no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,6 +53,48 @@ pub struct Disk {
     pub largest_request: Bytes,
     /// How many requests a run keeps under way in each direction.
     pub in_flight: Count<1, 64>,
+    /// How long a request waits beyond its costs. The disk serves the others that are in flight meanwhile.
+    pub latency: Seconds,
+}
+
+/// An object store, as one machine reaches it.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ObjectStore {
+    /// The bandwidth of reading.
+    pub read: Rate,
+    /// The bandwidth of writing, which goes on beside reading.
+    pub write: Rate,
+    /// How long a request waits. The others that are in flight go on meanwhile.
+    pub latency: Seconds,
+    /// How many requests can be under way in each direction.
+    pub in_flight: Count<1, 1024>,
+}
+
+/// What a run takes besides moving and computing.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Overhead {
+    /// To check the inputs, make the files and start the threads.
+    pub start: Seconds,
+    /// To get 4 KiB of new memory for a pass.
+    pub page: Seconds,
+    /// What each read or write of a buffer takes of its device's time, and of one core's.
+    pub step: Seconds,
+    /// From when a buffer is free until its read or write is under way. Only that buffer waits.
+    pub handover: Seconds,
+    /// To sync and publish the output.
+    pub sync: Seconds,
+}
+
+/// What a reduction takes for a value, in copies of that value, to the nearest sixteenth.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReduceFigures {
+    /// To add it to a sum, a mean, a variance or the like.
+    pub folding: Decimal,
+    /// To put it in order, for a median, a quantile or a mode.
+    pub ordering: Decimal,
 }
 
 /// What a product costs besides its multiply-adds, in the time of one float32 operation at full speed.
@@ -90,6 +135,14 @@ pub struct Core {
     pub decode: Rate,
     /// Bytes that go into the compressor.
     pub encode: Rate,
+    /// Bytes copied row by row between a chunk and a buffer.
+    pub staging: Rate,
+    /// The core's own time in making a request.
+    pub request: Seconds,
+    /// The core's own time in opening or making a file.
+    pub file: Seconds,
+    /// The core's own time for each 4 KiB that a request moves.
+    pub page: Seconds,
 }
 
 /// The prices of a stencil's work, in operands, and the sizes of the caches at which they change.

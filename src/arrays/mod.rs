@@ -1,10 +1,8 @@
 //! What `stencil`, `rechunk` and `matmul` share: arrays, a machine, a memory cap, and a stream of
 //! [`steps`] that is priced by [`model`], counted by [`replay`] and carried out by [`execute`].
 //!
-//! The disk serves one request at a time. A contiguous run of a flat file is one request, and so is
-//! a chunk, which always moves whole and also costs the opening of a file. Either is split if it is
-//! longer than `disk.largest_request`. A double-buffered pass takes the larger of the disk's time and the
-//! processor's, and any other their sum.
+//! A contiguous run of a flat file is one request, and so is a chunk, which always moves whole and also costs the
+//! opening of a file. Either is split if it is longer than `disk.largest_request`. [`timing`] has the prices.
 //!
 //! [`model`] states this in closed form and [`replay`] step by step. The repetition is deliberate.
 
@@ -32,6 +30,7 @@ pub mod sample;
 mod stack;
 pub mod steps;
 mod target;
+pub mod timing;
 pub mod turn;
 
 pub use array::{Array, OpenedArray};
@@ -79,4 +78,4 @@ pub const fn footprint(bytes: u128) -> u128 {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -1,31 +1,21 @@
 //! The solver's formulas for the disk and the codecs, in closed form: they never walk the chunks.
 
-use std::{
-    iter::Sum,
-    ops::{Add, Mul, Range},
-};
+use std::ops::Range;
 
-use super::{ArrayJob, Layout, OBJECTIVE, per_second, steps::Store};
+pub use super::timing::{Load, Parts, Rounds, Traffic, prices::picos};
+use super::{
+    ArrayJob, Layout, OBJECTIVE,
+    steps::Store,
+    timing::{Flow, Moved, Prices, Way},
+};
 use crate::{
     base::{
-        exact::{PICOS_PER_SECOND, Picos, seconds, whole},
+        exact::{Picos, seconds, whole},
         format,
         metrics::Claim,
     },
     engine::Reason,
 };
-
-/// The time for an amount at a rate, rounded up.
-pub fn picos(amount: u128, per_second: u128) -> Picos {
-    match amount.checked_mul(PICOS_PER_SECOND) {
-        Some(scaled) => scaled.div_ceil(per_second),
-        None => (whole(amount) * whole(PICOS_PER_SECOND) / whole(per_second))
-            .ceil()
-            .to_integer()
-            .try_into()
-            .unwrap_or(Picos::MAX),
-    }
-}
 
 /// The intervals into which transfers cut one axis. They may overlap, and must lie within it.
 #[derive(Clone, Debug, Default)]
@@ -103,129 +93,65 @@ fn floor_sum(count: u128, divisor: u128, slope: u128, offset: u128) -> u128 {
     whole_parts + floor_sum(top / divisor, slope, divisor, top % divisor)
 }
 
-/// What some transfers ask of the disk and the codecs. Sums and multiples saturate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traffic {
-    pub bytes_read: u128,
-    pub bytes_written: u128,
-    pub requests: u128,
-    pub files: u128,
-    /// Of the bytes read and of those written, the ones to which `compression_ratio` applies.
-    shrunk: [u128; 2],
-    /// Likewise, the ones that pass through a codec.
-    coded: [u128; 2],
-    /// The bytes written that were converted from another type.
-    converted: u128,
-}
-
-impl Traffic {
-    fn combine(self, other: Self, by: impl Fn(u128, u128) -> u128) -> Self {
-        Self {
-            bytes_read: by(self.bytes_read, other.bytes_read),
-            bytes_written: by(self.bytes_written, other.bytes_written),
-            requests: by(self.requests, other.requests),
-            files: by(self.files, other.files),
-            shrunk: [0, 1].map(|way| by(self.shrunk[way], other.shrunk[way])),
-            coded: [0, 1].map(|way| by(self.coded[way], other.coded[way])),
-            converted: by(self.converted, other.converted),
-        }
-    }
-}
-
-impl Add for Traffic {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        self.combine(other, u128::saturating_add)
-    }
-}
-
-impl Mul<u128> for Traffic {
-    type Output = Self;
-
-    fn mul(self, times: u128) -> Self {
-        self.combine(self, |amount, _| amount.saturating_mul(times))
-    }
-}
-
-impl Sum for Traffic {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), Add::add)
-    }
-}
-
-/// A job's figures as integers. Each pair is for reading, then for writing.
+/// What a job's transfers come to, and their prices.
 pub struct Costs<'a> {
     job: &'a ArrayJob,
-    request: Picos,
-    file: Picos,
-    bandwidth: [u128; 2],
-    shrunk_bandwidth: [u128; 2],
-    codec_rate: [u128; 2],
-    conversion_rate: u128,
+    pub prices: Prices,
 }
 
 impl<'a> Costs<'a> {
     pub fn new(job: &'a ArrayJob) -> Self {
-        let (disk, core) = (&job.machine.disk, &job.machine.core);
-        Self {
-            job,
-            request: disk.request.picos(),
-            file: disk.file.picos(),
-            bandwidth: [&disk.read, &disk.write].map(per_second),
-            shrunk_bandwidth: [&disk.read, &disk.write].map(|rate| job.shrunk_rate(rate)),
-            codec_rate: [&core.decode, &core.encode].map(|rate| job.codec_rate(rate)),
-            conversion_rate: job.conversion_rate(),
-        }
+        Self { job, prices: Prices::new(job) }
     }
 
     /// One read for each box of the product of the axes' cuts.
     pub fn read(&self, store: Store, layout: &Layout, cuts: &[Cuts]) -> Traffic {
-        let count = if layout.chunks.is_some() { chunked } else { flat };
-        let (bytes, requests, files) = count(layout, cuts, self.job.request_bytes().into());
-        let only_if = |applies: bool| [if applies { bytes } else { 0 }, 0];
-        let (shrunk, coded) = (only_if(self.job.is_shrunk(store)), only_if(layout.compressed));
-        Traffic { bytes_read: bytes, bytes_written: 0, requests, files, shrunk, coded, converted: 0 }
+        self.traffic(Way::Read, store, layout, self.moved(layout, cuts))
     }
 
     /// One write for each box of the product of the axes' cuts.
     pub fn write(&self, store: Store, layout: &Layout, cuts: &[Cuts]) -> Traffic {
-        let read = self.read(store, layout, cuts);
-        let (shrunk, coded) = ([0, read.shrunk[0]], [0, read.coded[0]]);
-        let converted = if layout.converted_itemsize.is_some() { read.bytes_read } else { 0 };
+        let mut moved = self.moved(layout, cuts);
         // Each shard is opened once more, for the checksum of its index.
         let sealed = |shard: &Vec<u64>| product(cuts.iter().zip(shard).map(|(cuts, &side)| cuts.multiples(side)));
         let shards = layout.shards.as_ref().map_or(0, sealed);
-        let (requests, files) = (read.requests.saturating_add(shards), read.files.saturating_add(shards));
-        Traffic { bytes_read: 0, bytes_written: read.bytes_read, requests, files, shrunk, coded, converted }
+        (moved.requests, moved.files) = (moved.requests.saturating_add(shards), moved.files.saturating_add(shards));
+        self.traffic(Way::Write, store, layout, moved)
     }
 
-    pub fn disk(&self, traffic: &Traffic) -> Picos {
-        let bytes = [traffic.bytes_read, traffic.bytes_written];
-        let plain = [0, 1].map(|way| picos(bytes[way] - traffic.shrunk[way], self.bandwidth[way]));
-        let shrunk = [0, 1].map(|way| picos(traffic.shrunk[way], self.shrunk_bandwidth[way]));
-        let fixed = [traffic.requests.saturating_mul(self.request), traffic.files.saturating_mul(self.file)];
-        [plain, shrunk, fixed].into_iter().flatten().fold(0, u128::saturating_add)
+    /// Plain bytes of a flat file, in a number of requests that the caller has worked out.
+    pub fn flat(&self, way: Way, store: Store, bytes: u128, requests: u128) -> Traffic {
+        let moved = Moved { bytes, requests, files: 0, pieces: requests };
+        self.traffic(way, store, &Layout::flat(Vec::new(), 1), moved)
     }
 
-    pub fn codecs(&self, traffic: &Traffic) -> Picos {
-        let [decoding, encoding] = [0, 1].map(|way| picos(traffic.coded[way], self.codec_rate[way]));
-        decoding.saturating_add(encoding).saturating_add(picos(traffic.converted, self.conversion_rate))
+    fn moved(&self, layout: &Layout, cuts: &[Cuts]) -> Moved {
+        let count = if layout.chunks.is_some() { chunked } else { flat };
+        count(layout, cuts, self.job.request_bytes().into())
     }
 
-    /// The time of a pass whose kernel takes `work`.
-    pub fn pass(&self, traffic: &Traffic, work: Picos, overlapped: bool) -> Picos {
-        let (disk, processor) = (self.disk(traffic), work.saturating_add(self.codecs(traffic)));
-        if overlapped { disk.max(processor) } else { disk.saturating_add(processor) }
+    fn traffic(&self, way: Way, store: Store, layout: &Layout, moved: Moved) -> Traffic {
+        Traffic::one_way(way, Flow::of(self.job, store, layout, moved))
     }
 
-    /// The disk's time to read each input once and to write the output once.
+    /// A pass by itself.
+    pub fn one_pass(&self, load: &Load, rounds: &Rounds) -> Totals {
+        let time = self.prices.pass(load, rounds);
+        Totals { time, traffic: load.traffic, passes: 1, buffer_bytes: load.memory, scratch_bytes: 0 }
+    }
+
+    /// A whole run whose passes take this long.
+    pub fn run(&self, passes: Picos) -> Picos {
+        passes.saturating_add(self.prices.start).saturating_add(self.prices.sync)
+    }
+
+    /// The storage's time to read each input once and to write the output once.
     pub fn floor(&self) -> Picos {
         let all = |layout: &Layout| layout.whole().into_iter().map(Cuts::one).collect::<Vec<_>>();
         let inputs = self.job.inputs.iter().enumerate();
         let reads = inputs.map(|(index, input)| self.read(Store::Input(index), &input.layout, &all(&input.layout)));
         let writes = self.job.output.arrays().iter().map(|output| self.write(Store::Output, output, &all(output)));
-        self.disk(&reads.chain(writes).sum())
+        self.prices.storage(&reads.chain(writes).sum())
     }
 }
 
@@ -233,15 +159,15 @@ fn product(factors: impl Iterator<Item = u128>) -> u128 {
     factors.fold(1, u128::saturating_mul)
 }
 
-/// Bytes, requests and files.
-fn chunked(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
+fn chunked(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> Moved {
     let chunks = product(cuts.iter().zip(layout.chunks.iter().flatten()).map(|(cuts, &chunk)| cuts.chunks(chunk)));
     let size = u128::from(layout.grain_bytes() / layout.itemsize * layout.disk_itemsize());
-    (chunks.saturating_mul(size), chunks.saturating_mul(size.div_ceil(request_bytes)), chunks)
+    let requests = chunks.saturating_mul(size.div_ceil(request_bytes));
+    Moved { bytes: chunks.saturating_mul(size), requests, files: chunks, pieces: chunks }
 }
 
-/// Bytes, requests and files. A box's runs end on the fastest axis that it does not cover whole.
-fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u128) {
+/// A box's runs end on the fastest axis that it does not cover whole.
+fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> Moved {
     // Over the axes so far, from the fastest: the bytes of one step along the next, the boxes that
     // cover them all, and the requests of those that do not.
     let (mut step, mut covering, mut requests) = (u128::from(layout.disk_itemsize()), 1u128, 0u128);
@@ -256,12 +182,14 @@ fn flat(layout: &Layout, cuts: &[Cuts], request_bytes: u128) -> (u128, u128, u12
         step *= extent;
     }
     let bytes = product(cuts.iter().map(Cuts::elements)).saturating_mul(layout.disk_itemsize().into());
-    (bytes, requests.saturating_add(covering.saturating_mul(step.div_ceil(request_bytes))), 0)
+    let requests = requests.saturating_add(covering.saturating_mul(step.div_ceil(request_bytes)));
+    Moved { bytes, requests, files: 0, pieces: requests }
 }
 
 /// A whole scheme, added up over its passes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
+    /// Without the run's start and final sync.
     pub time: Picos,
     pub traffic: Traffic,
     pub passes: u64,
@@ -271,13 +199,30 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// These passes, and then those.
+    pub fn then(self, next: Self) -> Self {
+        Self {
+            time: self.time.saturating_add(next.time),
+            traffic: self.traffic + next.traffic,
+            passes: self.passes + next.passes,
+            buffer_bytes: self.buffer_bytes.max(next.buffer_bytes),
+            scratch_bytes: self.scratch_bytes + next.scratch_bytes,
+        }
+    }
+
+    /// The same passes, so many times over.
+    pub fn times(self, count: u64) -> Self {
+        let (time, traffic) = (self.time.saturating_mul(count.into()), self.traffic * count.into());
+        Self { time, traffic, passes: self.passes * count, ..self }
+    }
+
     pub fn claim(&self, job: &ArrayJob) -> Claim {
         Claim::default()
-            .exactly(OBJECTIVE.metric, seconds(self.time))
+            .exactly(OBJECTIVE.metric, seconds(Costs::new(job).run(self.time)))
             .exactly("peak_memory_bytes", whole(self.buffer_bytes) + whole(job.reserve()))
-            .exactly("bytes_read", whole(self.traffic.bytes_read))
-            .exactly("bytes_written", whole(self.traffic.bytes_written))
-            .exactly("requests", whole(self.traffic.requests))
+            .exactly("bytes_read", whole(self.traffic.read.bytes()))
+            .exactly("bytes_written", whole(self.traffic.written.bytes()))
+            .exactly("requests", whole(self.traffic.requests()))
             .exactly("passes", whole(self.passes))
             .exactly("scratch_bytes", whole(self.scratch_bytes))
     }

@@ -1,132 +1,98 @@
 //! The part of a replay that the array kinds share: it checks each step against the buffers and the
-//! arrays, and counts what the step costs. What a buffer holds is for the kind to track.
+//! arrays, counts what the step costs, and simulates it. What a buffer holds is for the kind to track.
 
-mod picture;
+mod resource;
+mod simulation;
 
-use std::ops::Range;
+use std::{mem, ops::Range};
 
 use itertools::{Itertools, izip};
-use picture::Picture;
+use simulation::{Simulation, Transfer};
 
 use super::{
-    ArrayJob, Layout, OBJECTIVE, footprint, per_second,
+    ArrayJob, Layout, OBJECTIVE, footprint,
     steps::{Pass, Step, Store},
+    timing::{Flow, Load, Moved, Prices, Rounds, Traffic, Way, prices::picos},
 };
 use crate::{
     base::{
-        exact::{PICOS_PER_SECOND, seconds, whole},
+        exact::{seconds, whole},
         format,
         metrics::Metrics,
     },
-    sim::{Halt, Log, PassCount, Tick},
+    sim::{Halt, Log, Mark, PassCount, Tick},
 };
 
-/// The things that take time, each of which is counted apart.
+/// The metric that only a replay gives.
+pub const SIMULATED: &str = "simulated_seconds";
+
+/// What a computation asks of the cores, in the units in which the kind counts its work.
 #[derive(Clone, Copy)]
-enum Meter {
-    Read,
-    ShrunkRead,
-    Written,
-    ShrunkWritten,
-    Requests,
-    Files,
-    Decoded,
-    Encoded,
-    Converted,
-    Work,
+pub enum Work {
+    /// It puts what was read into a block, and may also make what is written.
+    Filling(u128),
+    /// It makes what is written of a block that is whole.
+    Emptying(u128),
 }
 
-const METERS: usize = Meter::Work as usize + 1;
-/// The meters before this one are the disk's, and the rest the processor's.
-const FIRST_OF_PROCESSOR: usize = Meter::Decoded as usize;
-
-#[derive(Clone, Copy, Default)]
-struct Readings([u128; METERS]);
-
-impl Readings {
-    fn add(&mut self, meter: Meter, amount: u128) {
-        self.0[meter as usize] = self.0[meter as usize].saturating_add(amount);
-    }
-
-    fn absorb(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own = own.saturating_add(more));
-    }
-
-    fn of(&self, meters: &[Meter]) -> crate::base::exact::Exact {
-        meters.iter().map(|&meter| whole(self.0[meter as usize])).sum()
-    }
-}
-
-/// What one step cost.
-#[derive(Clone, Copy, Default)]
-pub struct Tally(Readings);
-
-impl Tally {
-    pub fn requests(&self) -> u128 {
-        self.0.0[Meter::Requests as usize]
-    }
-
-    /// Read and written.
-    pub fn bytes(&self) -> u128 {
-        self.0.0[..Meter::Requests as usize].iter().sum()
-    }
+/// The counts of the pass that is under way.
+#[derive(Default)]
+struct Tally {
+    traffic: Traffic,
+    stalls: Traffic,
+    filling: u128,
+    emptying: u128,
+    /// The work that belongs to no computation, and that the simulation is yet to get.
+    loose_work: u128,
+    memory: u128,
+    rounds: Option<Rounds>,
+    /// On the simulated clock.
+    began: Tick,
 }
 
 pub struct Ledger<'a> {
     job: &'a ArrayJob,
     scratch: Vec<Layout>,
-    /// For each meter, so many picoseconds for so many units.
-    prices: [(Tick, u128); METERS],
+    prices: Prices,
+    work_per_second: u128,
     pass: Pass,
     passes: u64,
     /// For each scratch file, the pass that last wrote it and the one that last read it.
     scratch_use: Vec<[Option<u64>; 2]>,
     reread: Vec<usize>,
-    this_pass: Readings,
-    /// The transfers of this pass that the processor waits for.
-    stalls: Readings,
-    earlier_passes: Readings,
+    this_pass: Tally,
+    earlier_passes: Traffic,
+    /// By the formula, from the counts of each pass.
     time: Tick,
     peak: u128,
-    picture: Picture,
+    simulation: Simulation,
 }
 
 impl<'a> Ledger<'a> {
     /// `work_per_second` is the whole machine's rate, in the units in which the kind counts its work.
     pub fn new(job: &'a ArrayJob, scratch: &[Layout], work_per_second: u128) -> Self {
-        let (disk, core) = (&job.machine.disk, &job.machine.core);
-        let rate = |per_second| (PICOS_PER_SECOND, per_second);
-        let prices = [
-            rate(per_second(&disk.read)),
-            rate(job.shrunk_rate(&disk.read)),
-            rate(per_second(&disk.write)),
-            rate(job.shrunk_rate(&disk.write)),
-            (disk.request.picos(), 1),
-            (disk.file.picos(), 1),
-            rate(job.codec_rate(&core.decode)),
-            rate(job.codec_rate(&core.encode)),
-            rate(job.conversion_rate()),
-            rate(work_per_second),
-        ];
+        let (prices, mut simulation) = (Prices::new(job), Simulation::default());
+        simulation.pause(prices.start);
         Self {
             job,
             scratch: scratch.to_vec(),
+            time: prices.start,
             prices,
+            work_per_second,
             pass: Pass::default(),
             passes: 0,
             scratch_use: vec![[None; 2]; scratch.len()],
             reread: Vec::new(),
-            this_pass: Readings::default(),
-            stalls: Readings::default(),
-            earlier_passes: Readings::default(),
-            time: 0,
+            this_pass: Tally::default(),
+            earlier_passes: Traffic::default(),
             peak: job.reserve().into(),
-            picture: Picture::default(),
+            simulation,
         }
     }
 
-    /// Checks and counts a step. If this succeeds, its buffers exist and its region is within its array.
-    pub fn step<T>(&mut self, step: &Step<T>, work: u128, log: &mut Log) -> Result<Tally, Halt> {
+    /// Checks and counts a step, and returns what it moved. If this succeeds, its buffers exist and its region is
+    /// within its array. Only a computation has `work`.
+    pub fn step<T>(&mut self, step: &Step<T>, work: Work, log: &mut Log) -> Result<Traffic, Halt> {
         log.event()?;
         let buffers = step.buffers();
         if let Some(missing) = buffers.iter().find(|&&buffer| buffer >= self.pass.buffers.len()) {
@@ -135,27 +101,26 @@ impl<'a> Ledger<'a> {
         if buffers.len() > 1 && !buffers.iter().all_unique() {
             return broken(log, "buffer", format!("a computation takes the same buffer twice, among {buffers:?}"));
         }
-        let mut cost = Readings::default();
         match step {
             Step::Pass(pass) => {
                 self.end_pass(log);
                 self.begin_pass(pass, log);
-                return Ok(Tally::default());
             }
-            Step::Compute { .. } => cost.add(Meter::Work, work),
-            Step::Read { from, region, buffer } => cost = self.transfer(*from, region, *buffer, false, log)?,
-            Step::Write { buffer, to, region } => cost = self.transfer(*to, region, *buffer, true, log)?,
+            Step::Compute { .. } => self.compute(buffers, work, log),
+            Step::Read { from, region, buffer } => return self.transfer(Way::Read, *from, region, *buffer, log),
+            Step::Write { buffer, to, region } => return self.transfer(Way::Write, *to, region, *buffer, log),
         }
-        self.this_pass.absorb(&cost);
-        if log.timeline.is_some() {
-            self.picture.draw(step, self.price(&cost), log);
-        }
-        Ok(Tally(cost))
+        Ok(Traffic::default())
+    }
+
+    /// Says how the scheme cuts the pass that has begun. Only the formula uses this, and the simulation does not.
+    pub fn set_rounds(&mut self, rounds: Rounds) {
+        self.this_pass.rounds = Some(rounds);
     }
 
     /// Changes the rate for the work of this pass, and of those that follow.
     pub fn set_work_rate(&mut self, work_per_second: u128) {
-        self.prices[Meter::Work as usize].1 = work_per_second;
+        self.work_per_second = work_per_second;
     }
 
     /// Lets a scratch file be read in the pass that writes it. The kind must then check their order itself.
@@ -163,86 +128,108 @@ impl<'a> Ledger<'a> {
         self.reread.push(scratch);
     }
 
-    /// Makes the processor wait for a transfer of this pass, although the pass is overlapped.
-    pub fn stall(&mut self, transfer: Tally) {
-        self.stalls.absorb(&transfer.0);
+    /// Counts a transfer of this pass as one that the processor waits for.
+    pub fn stall(&mut self, transfer: Traffic) {
+        self.this_pass.stalls = self.this_pass.stalls + transfer;
     }
 
-    /// Counts work that belongs to no computation.
+    /// Counts work that belongs to no computation. The simulation adds it to the next one.
     pub fn work(&mut self, work: u128) {
-        self.this_pass.add(Meter::Work, work);
+        let tally = &mut self.this_pass;
+        tally.filling = tally.filling.saturating_add(work);
+        tally.loose_work = tally.loose_work.saturating_add(work);
     }
 
     pub fn finish(mut self, log: &mut Log) -> Metrics {
         self.end_pass(log);
-        let readings = &self.earlier_passes;
+        self.simulation.pause(self.prices.sync);
+        let traffic = &self.earlier_passes;
         Metrics::default()
-            .with(OBJECTIVE.metric, seconds(self.time))
+            .with(OBJECTIVE.metric, seconds(self.time.saturating_add(self.prices.sync)))
+            .with(SIMULATED, seconds(self.simulation.end()))
             .with("peak_memory_bytes", whole(self.peak))
-            .with("bytes_read", readings.of(&[Meter::Read, Meter::ShrunkRead]))
-            .with("bytes_written", readings.of(&[Meter::Written, Meter::ShrunkWritten]))
-            .with("requests", readings.of(&[Meter::Requests]))
+            .with("bytes_read", whole(traffic.read.bytes()))
+            .with("bytes_written", whole(traffic.written.bytes()))
+            .with("requests", whole(traffic.requests()))
             .with("passes", whole(self.passes))
             .with("scratch_bytes", self.scratch.iter().map(|layout| whole(layout.bytes())).sum())
     }
 
     fn begin_pass(&mut self, pass: &Pass, log: &mut Log) {
-        let (reserve, cap) = (self.job.reserve(), self.job.memory);
+        let (reserve, cap, now) = (self.job.reserve(), self.job.memory, self.simulation.end());
         let buffers: u128 = pass.buffers.iter().map(|&bytes| footprint(bytes.into())).sum();
-        let held = buffers + u128::from(pass.private) + u128::from(reserve);
+        self.this_pass.memory = buffers + u128::from(pass.private);
+        let held = self.this_pass.memory + u128::from(reserve);
+        self.this_pass.began = now;
         self.passes += 1;
         self.peak = self.peak.max(held);
         if !log.margin("memory", whole(held), whole(cap), "bytes") {
-            log.violation("memory", Some(self.time), || {
+            log.violation("memory", Some(now), || {
                 let (held, reserve, cap) =
                     (format::bytes_needed(held), format::bytes(reserve as f64), format::bytes(cap as f64));
                 format!("pass {} takes {held}, with {reserve} in reserve, and the cap is {cap}", self.passes)
             });
         }
-        self.picture.begin_pass(pass, self.time, held, log);
+        log.mark(|| Mark::Level { gauge: "memory".into(), unit: "bytes", at: now, value: held });
+        self.simulation.pause(self.prices.allocating(self.this_pass.memory));
+        self.simulation.begin_pass(pass.buffers.len());
         self.pass = pass.clone();
     }
 
     fn end_pass(&mut self, log: &mut Log) {
-        let readings = std::mem::take(&mut self.this_pass);
-        let [disk, processor] = self.price(&readings);
-        let stalls = std::mem::take(&mut self.stalls);
-        let processor = processor.saturating_add(self.price(&stalls)[0]);
-        let elapsed = if self.pass.overlapped { disk.max(processor) } else { disk.saturating_add(processor) };
-        self.time = self.time.saturating_add(elapsed);
-        self.earlier_passes.absorb(&readings);
+        self.compute(&[], Work::Filling(0), log);
+        let Tally { traffic, stalls, filling, emptying, memory, rounds, began, .. } = mem::take(&mut self.this_pass);
+        let [filling, emptying] = [filling, emptying].map(|work| picos(work, self.work_per_second));
+        let load = Load { traffic, filling, emptying, stalls, memory };
+        self.time = self.time.saturating_add(self.prices.pass(&load, &rounds.unwrap_or(Rounds::ONE)));
+        self.earlier_passes = self.earlier_passes + traffic;
         if let Some(passes) = log.passes.as_mut().filter(|_| self.passes > 0) {
-            let stored = |plain: Meter, shrunk: Meter| {
-                readings.0[plain as usize].saturating_add(self.job.shrunk_bytes(readings.0[shrunk as usize]))
-            };
             passes.push(PassCount {
-                time: elapsed,
-                stored_bytes_read: stored(Meter::Read, Meter::ShrunkRead),
-                stored_bytes_written: stored(Meter::Written, Meter::ShrunkWritten),
+                time: self.simulation.end() - began,
+                stored_bytes_read: traffic.read.stored_bytes(self.job),
+                stored_bytes_written: traffic.written.stored_bytes(self.job),
             });
         }
-        self.picture.end_pass(log);
     }
 
-    /// The disk's time, and the processor's. Each meter is rounded up to a picosecond.
-    fn price(&self, readings: &Readings) -> [Tick; 2] {
-        let mut times = [0u128; 2];
-        for (meter, (amount, (picos, units))) in readings.0.into_iter().zip(self.prices).enumerate() {
-            let rest = (amount % units).saturating_mul(picos).div_ceil(units);
-            let time = &mut times[usize::from(meter >= FIRST_OF_PROCESSOR)];
-            *time = time.saturating_add((amount / units).saturating_mul(picos)).saturating_add(rest);
-        }
-        times
+    fn compute(&mut self, buffers: &[usize], work: Work, log: &mut Log) {
+        let tally = &mut self.this_pass;
+        let (total, amount) = match work {
+            Work::Filling(amount) => (&mut tally.filling, amount),
+            Work::Emptying(amount) => (&mut tally.emptying, amount),
+        };
+        *total = total.saturating_add(amount);
+        let amount = amount.saturating_add(mem::take(&mut tally.loose_work));
+        self.simulation.compute(buffers, picos(amount, self.work_per_second), log);
     }
 
     fn transfer(
+        &mut self,
+        way: Way,
+        store: Store,
+        region: &[Range<u64>],
+        buffer: usize,
+        log: &mut Log,
+    ) -> Result<Traffic, Halt> {
+        let flow = self.count(store, region, buffer, way == Way::Write, log)?;
+        let transfer =
+            Transfer { way, buffer, demand: self.prices.demand(way, &flow, 1), handover: self.prices.handover };
+        let label = || format!("{} {region:?} of {}", if way == Way::Read { "read" } else { "write" }, name(store));
+        self.simulation.transfer(&transfer, &label, log);
+        let moved = Traffic::one_way(way, flow);
+        self.this_pass.traffic = self.this_pass.traffic + moved;
+        Ok(moved)
+    }
+
+    /// Checks a transfer, and counts what it moves.
+    fn count(
         &mut self,
         store: Store,
         region: &[Range<u64>],
         buffer: usize,
         writing: bool,
         log: &mut Log,
-    ) -> Result<Readings, Halt> {
+    ) -> Result<Flow, Halt> {
         let what = || format!("a {} of {region:?} in {}", if writing { "write" } else { "read" }, name(store));
         let found = match store {
             Store::Input(index) => self.job.inputs.get(index).map(|input| (&input.layout, region)).filter(|_| !writing),
@@ -269,9 +256,8 @@ impl<'a> Ledger<'a> {
             }
         }
 
-        let mut cost = Readings::default();
         if bytes == 0 {
-            return Ok(cost);
+            return Ok(Flow::default());
         }
         let (pieces, piece) = match &layout.chunks {
             Some(chunks) => {
@@ -285,34 +271,27 @@ impl<'a> Ledger<'a> {
                 }
                 let along =
                     region.iter().zip(chunks).map(|(range, chunk)| (range.end - 1) / chunk - range.start / chunk + 1);
-                let touched = along.product::<u64>();
-                cost.add(Meter::Files, touched.into());
-                (touched, layout.grain_bytes())
+                (along.product::<u64>(), layout.grain_bytes())
             }
             None => {
                 let run = run_bytes(layout, region);
                 (bytes / run, run)
             }
         };
+        let (pieces, piece) = (u128::from(pieces), u128::from(piece / layout.itemsize * layout.disk_itemsize()));
+        let requests = pieces * piece.div_ceil(self.job.request_bytes().into());
+        let mut moved = match layout.chunks {
+            Some(_) => Moved { bytes: pieces * piece, requests, files: pieces, pieces },
+            None => Moved { bytes: pieces * piece, requests, files: 0, pieces: requests },
+        };
         if let Some(shard) = layout.shards.as_ref().filter(|_| writing) {
             // The write of a shard's first corner pays for opening it once more, to checksum its index.
             let corners = |(range, &side): (&Range<u64>, &u64)| range.end.div_ceil(side) - range.start.div_ceil(side);
-            let sealed = region.iter().zip(shard).map(corners).product::<u64>();
-            cost.add(Meter::Files, sealed.into());
-            cost.add(Meter::Requests, sealed.into());
+            let sealed = u128::from(region.iter().zip(shard).map(corners).product::<u64>());
+            moved.files += sealed;
+            moved.requests += sealed;
         }
-        let piece = piece / layout.itemsize * layout.disk_itemsize();
-        let moved = u128::from(pieces) * u128::from(piece);
-        cost.add(Meter::Requests, u128::from(pieces) * u128::from(piece).div_ceil(self.job.request_bytes().into()));
-        let [plain, shrunk, coded] = if writing {
-            [Meter::Written, Meter::ShrunkWritten, Meter::Encoded]
-        } else {
-            [Meter::Read, Meter::ShrunkRead, Meter::Decoded]
-        };
-        cost.add(if self.job.is_shrunk(store) { shrunk } else { plain }, moved);
-        cost.add(coded, if layout.compressed { moved } else { 0 });
-        cost.add(Meter::Converted, if layout.converted_itemsize.is_some() { moved } else { 0 });
-        Ok(cost)
+        Ok(Flow::of(self.job, store, layout, moved))
     }
 }
 

@@ -5,6 +5,7 @@ mod counts;
 mod damage;
 mod files;
 mod outputs;
+mod simulation;
 
 use std::{fs, path::Path};
 
@@ -18,14 +19,26 @@ use crate::{
     kind::{Execution, RunOptions},
 };
 
+/// A part of a machine, for times that are worked out by hand.
+pub const NO_OVERHEAD: &str = "overhead: {start: 0, page: 0, step: 0, handover: 0, sync: 0}";
+
+/// What a replay counted, less what no solver claims.
+pub fn claimable(counted: &Metrics) -> Metrics {
+    let others = counted.iter().filter(|&(name, _)| name != replay::SIMULATED);
+    others.fold(Metrics::default(), |all, (name, value)| all.with(name, value.clone()))
+}
+
 /// Reads `input`, the output's fields, `memory`, `compression_ratio` and `machine`.
 fn job(problem: &serde_json::Value) -> Result<ArrayJob> {
-    let document = Document::from_text("problem", &problem.to_string())?;
-    let input = Array::read(&document, "input", &document.field("input")?)?;
-    let (fields, shape, dtype) = (&OutputFields::read(&document)?, input.layout.shape.clone(), input.dtype.clone());
+    job_of(&Document::from_text("problem", &problem.to_string())?)
+}
+
+fn job_of(document: &Document) -> Result<ArrayJob> {
+    let input = Array::read(document, "input", &document.field("input")?)?;
+    let (fields, shape, dtype) = (&OutputFields::read(document)?, input.layout.shape.clone(), input.dtype.clone());
     let wanted = Wanted { fields, shape, dtype, like: &input, axes: None, values: Values::Copied };
-    let output = Target::plan(&document, wanted)?;
-    ArrayJob::read(&document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
+    let output = Target::plan(document, wanted)?;
+    ArrayJob::read(document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
 }
 
 fn between(input: &Path, output: &Path) -> Result<ArrayJob> {

@@ -59,12 +59,17 @@ disk:
   file: {file} us
   largest_request: {largest_request} MiB
   in_flight: {in_flight}
+  latency: 0 us
 core:  # one core, while all are busy
   stencil: {stencil} MB/s
   matmul: {matmul}e9
   copy: {copy} MB/s
   decode: {decode} MB/s
   encode: {encode} MB/s
+  staging: {copy} MB/s
+  request: 0 us
+  file: 0 us
+  page: 0 us
 {cache}"
     ))
 }

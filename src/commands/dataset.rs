@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs;
 use crate::{
+    arrays::replay::SIMULATED,
     arrays::{
         self, ArrayJob, ArrayKind, DatasetKind, Divisible,
         execute::group::{GroupOutput, Member, merge_notes},
@@ -233,11 +234,11 @@ impl<K: DatasetKind> Kind for WholeDataset<K> {
 
     fn replay(&self, scheme: &Self::Scheme, log: &mut Log) -> Result<Metrics, Halt> {
         let mut totals = Metrics::default();
-        for metric in SUMMED.into_iter().chain(LARGEST) {
+        for metric in SUMMED.into_iter().chain([SIMULATED]).chain(LARGEST) {
             totals = totals.with(metric, whole(0));
         }
         for (name, array) in self.planned(scheme) {
-            let elapsed = totals.get("time_seconds").expect("it was set") * whole(PICOS_PER_SECOND);
+            let elapsed = totals.get(SIMULATED).expect("it was set") * whole(PICOS_PER_SECOND);
             log.begin_part(name, elapsed.to_integer().try_into().unwrap_or(u128::MAX));
             for (metric, counted) in array.replay(log)?.iter() {
                 let Some(so_far) = totals.get(metric) else { continue };

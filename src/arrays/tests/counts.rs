@@ -7,8 +7,8 @@ use serde_json::json;
 use super::*;
 use crate::{
     arrays::{
-        model::{Costs, Cuts, Totals, Traffic, picos},
-        replay::Ledger,
+        model::{Costs, Cuts, Load, Rounds, picos},
+        replay::{Ledger, Work},
     },
     base::exact::{PICOS_PER_SECOND, ratio, whole},
     sim::{Log, Timeline},
@@ -20,31 +20,38 @@ const WORK_RATE: u128 = 7_000;
 fn replayed(job: &ArrayJob, scratch: &[Layout], steps: &[Step<()>]) -> (Metrics, Vec<&'static str>) {
     let mut log = Log::new(u64::MAX, Some(Timeline::new(100)));
     let mut ledger = Ledger::new(job, scratch, WORK_RATE);
-    steps.iter().try_for_each(|step| ledger.step(step, 1, &mut log).map(drop)).ok();
-    (ledger.finish(&mut log), log.violations.iter().map(|broken| broken.rule).dedup().collect())
+    steps.iter().try_for_each(|step| ledger.step(step, Work::Filling(1), &mut log).map(drop)).ok();
+    (claimable(&ledger.finish(&mut log)), log.violations.iter().map(|broken| broken.rule).dedup().collect())
+}
+
+fn no_overhead() -> serde_json::Value {
+    serde_yaml::from_str::<serde_json::Value>(NO_OVERHEAD).unwrap()["overhead"].take()
 }
 
 #[test]
 fn a_hand_worked_copy() {
-    let machine = json!({"disk": {"read": "1 kB/s", "write": "500 B/s", "request": "1 s", "file": "10 s"}});
+    let disk = json!({"read": "1 kB/s", "write": "500 B/s", "request": "1 s", "file": "10 s"});
+    let machine = json!({"disk": disk, "cores": 1, "core": {"staging": "48 B/s"}, "overhead": no_overhead()});
     let input = json!({"shape": [4, 5], "dtype": "int32"});
     let job = job(&json!({"input": input, "chunks": [4, 3], "machine": machine})).unwrap();
     let (counted, _) = replayed(&job, &[], &copy_steps(&job, &DIRECT, &[4, 3]));
-    // 80 bytes are read in 8 runs, and written as 2 padded chunks of 48.
-    assert_eq!(counted.get("time_seconds"), Some(&(whole(8 + 2 + 2 * 10) + ratio(80, 1000) + ratio(96, 500))));
+    // 80 bytes are read in 8 runs, and written as 2 padded chunks of 48. The disk waits while the first is staged.
+    let disk = whole(8 + 2 + 2 * 10) + ratio(80, 1000) + ratio(96, 500);
+    assert_eq!(counted.get("time_seconds"), Some(&(disk + whole(1) + ratio(picos(2, WORK_RATE), PICOS_PER_SECOND))));
 }
 
 #[test]
 fn a_hand_worked_copy_into_shards_of_another_type() {
     let disk = json!({"read": "1 kB/s", "write": "500 B/s", "request": "1 s", "file": "10 s"});
-    let machine = json!({"disk": disk, "cores": 2, "core": {"copy": "100 B/s"}});
+    let machine = json!({"disk": disk, "cores": 2, "core": {"copy": "100 B/s"}, "overhead": no_overhead()});
     let input = json!({"shape": [10], "dtype": "float64"});
     let job = job(&json!({"input": input, "chunks": 3, "shards": 6, "dtype": "uint16", "machine": machine})).unwrap();
     let mut steps = copy_steps(&job, &DIRECT, &[12]);
     steps[0] = Step::Pass(Pass { buffers: vec![80], ..Pass::default() });
     // One read of 80 bytes. 4 chunks of 6 bytes are converted and appended, and 2 shards are sealed.
     let disk = whole(1 + (4 + 2) * (1 + 10)) + ratio(80, 1000) + ratio(24, 500);
-    let processor = ratio(24, 2 * 100) + ratio(picos(1, WORK_RATE), PICOS_PER_SECOND);
+    // The disk waits while one core converts the first chunk.
+    let processor = ratio(6, 100) + ratio(picos(1, WORK_RATE), PICOS_PER_SECOND);
     assert_eq!(replayed(&job, &[], &steps).0.get("time_seconds"), Some(&(disk + processor)));
 }
 
@@ -72,8 +79,8 @@ fn the_formulas_equal_the_count_for_any_encoding() {
         let cuts = shape.iter().zip(tile).map(|(&length, side)| Cuts::tiles(length, side)).collect_vec();
         let costs = Costs::new(&job);
         let traffic = costs.write(Store::Output, &job.output.layout, &cuts);
-        let (time, buffer_bytes) = (costs.pass(&traffic, 0, false), footprint(pass.buffers[0].into()));
-        let totals = Totals { time, traffic, passes: 1, buffer_bytes, scratch_bytes: 0 };
+        let load = Load { traffic, memory: footprint(pass.buffers[0].into()), ..Load::default() };
+        let totals = costs.one_pass(&load, &Rounds::ONE);
         assert_eq!(replayed(&job, &[], &steps), (totals.claim(&job).metrics, vec![]), "{problem}");
     }
 }
@@ -124,9 +131,9 @@ fn the_formulas_equal_the_count_for_any_overlapping_boxes() {
             series.iter().map(|&(start, length, stride, count)| Cuts::one(0..1).and(start, length, stride, count));
         let costs = Costs::new(&job);
         let traffic = costs.read(Store::Input(0), layout, &cuts.collect_vec());
-        let time = costs.pass(&traffic, picos(1, WORK_RATE), pass.overlapped);
-        let totals =
-            Totals { time, traffic, passes: 1, buffer_bytes: footprint(layout.bytes().into()) + 5, scratch_bytes: 0 };
+        let memory = footprint(layout.bytes().into()) + 5;
+        let load = Load { traffic, filling: picos(1, WORK_RATE), memory, ..Load::default() };
+        let totals = costs.one_pass(&load, &Rounds::ONE);
         assert_eq!(replayed(&job, &[], &steps), (totals.claim(&job).metrics, vec![]), "{input} {series:?}");
     }
 }
@@ -134,10 +141,9 @@ fn the_formulas_equal_the_count_for_any_overlapping_boxes() {
 #[test]
 fn a_petabyte_is_priced_without_walking_it() {
     let job = job(&json!({"input": {"shape": [1u64 << 50], "chunks": [3], "dtype": "uint8"}})).unwrap();
-    let Traffic { files, .. } =
-        Costs::new(&job).read(Store::Input(0), &job.inputs[0].layout, &[Cuts::tiles(1 << 50, 2)]);
+    let traffic = Costs::new(&job).read(Store::Input(0), &job.inputs[0].layout, &[Cuts::tiles(1 << 50, 2)]);
     // Every third pair lies across two chunks.
-    assert_eq!(files, (1 << 49) + ((1 << 49) + 1) / 3);
+    assert_eq!(traffic.requests(), (1 << 49) + ((1 << 49) + 1) / 3);
 }
 
 #[rstest]

@@ -11,9 +11,10 @@ use super::{
 use crate::{
     arrays::{
         Layout, footprint,
-        model::{Costs, Cuts, Totals, Traffic, picos},
+        model::{Costs, Cuts, Load, Parts, Rounds, Totals, Traffic, picos},
         per_second,
         steps::Store,
+        timing::Way,
     },
     base::{
         exact::{Picos, seconds},
@@ -40,7 +41,7 @@ impl Role {
         }
     }
 
-    fn reads_scratch(self) -> bool {
+    pub fn reads_scratch(self) -> bool {
         matches!(self, Self::Middle | Self::Last)
     }
 
@@ -49,22 +50,20 @@ impl Role {
     }
 }
 
-/// What a pass costs apart from its requests for cells. Only those depend on the pass before.
-#[derive(Clone, Copy)]
-pub struct Outlay {
-    pub traffic: Traffic,
-    pub copying: Picos,
-}
-
 /// What the last pass does with each block, once that is whole in memory.
 pub trait Ending {
     fn writing(&self, costs: &Costs, block: &[u64]) -> Traffic;
 
-    /// The processor's work on all the blocks, as the bytes that it could copy in that time.
-    fn work(&self) -> u128;
+    /// The processor's time for all the blocks.
+    fn computing(&self) -> Picos;
 
     /// The footprints of the further buffers that it needs.
     fn buffer_bytes(&self, stage: &Stage) -> u128;
+
+    /// The rounds of its pass, from those of one that writes each block.
+    fn rounds(&self, plain: Rounds, _block: &[u64]) -> Rounds {
+        plain
+    }
 }
 
 /// By itself, a turn writes each block to the output.
@@ -73,7 +72,7 @@ impl Ending for Turn {
         costs.write(Store::Output, self.job.layout(Store::Output), &Cuts::grid(&self.shape, block))
     }
 
-    fn work(&self) -> u128 {
+    fn computing(&self) -> Picos {
         0
     }
 
@@ -99,21 +98,22 @@ impl<'a> Model<'a> {
 
     pub fn totals(&self, scheme: &Scheme) -> Totals {
         let stages = self.problem.stages(scheme);
-        let mut totals = Totals { passes: stages.len() as u64, ..Totals::default() };
-        for (index, stage) in stages.iter().enumerate() {
+        let pass = |(index, stage): (usize, &Stage)| {
             let role = Role::of(index, stages.len());
-            let Outlay { mut traffic, copying } = self.outlay(role, stage, self.block_traffic(role, &stage.block));
+            let mut load = self.load(role, stage, self.block_traffic(role, &stage.block));
             if role.reads_scratch() {
-                traffic.requests += u128::from(self.cells(&stages[index - 1].block, stage));
+                load.traffic = load.traffic + self.asking(self.cells(&stages[index - 1].block, stage));
             }
-            if role.writes_scratch() {
-                totals.scratch_bytes += u128::from(Scratch::bytes(self.problem, &stage.block).unwrap_or(u64::MAX));
-            }
-            totals.time = totals.time.saturating_add(self.costs.pass(&traffic, copying, stage.buffers > 1));
-            totals.traffic = totals.traffic + traffic;
-            totals.buffer_bytes = totals.buffer_bytes.max(self.buffer_bytes(role, stage));
-        }
-        totals
+            let scratch = if role.writes_scratch() { Scratch::bytes(self.problem, &stage.block) } else { Some(0) };
+            let scratch_bytes = scratch.unwrap_or(u64::MAX).into();
+            Totals { scratch_bytes, ..self.costs.one_pass(&load, &self.rounds(role, stage)) }
+        };
+        stages.iter().enumerate().map(pass).fold(Totals::default(), Totals::then)
+    }
+
+    pub fn rounds(&self, role: Role, stage: &Stage) -> Rounds {
+        let plain = self.problem.rounds(stage, role.reads_scratch(), role.writes_scratch());
+        if role.writes_scratch() { plain } else { self.ending.rounds(plain, &stage.block) }
     }
 
     pub fn buffer_bytes(&self, role: Role, stage: &Stage) -> u128 {
@@ -149,18 +149,28 @@ impl<'a> Model<'a> {
         [reading, if role.writes_scratch() { Traffic::default() } else { self.ending.writing(&self.costs, block) }]
     }
 
-    pub fn outlay(&self, role: Role, stage: &Stage, [mut reading, mut writing]: [Traffic; 2]) -> Outlay {
+    /// What a pass costs apart from its requests for cells. Only those depend on the pass before.
+    pub fn load(&self, role: Role, stage: &Stage, [mut reading, mut writing]: [Traffic; 2]) -> Load {
         let problem = self.problem;
         let turns = role == Role::Only && problem.transposes();
         if turns && !problem.source.chunked {
-            reading.requests = self.sliced_runs(stage).into();
+            reading = self.costs.flat(Way::Read, Store::Input(0), reading.bytes(), self.sliced_runs(stage).into());
         }
         if role.writes_scratch() {
             writing = self.scratch_writing(stage);
         }
-        let placed = if turns || role.reads_scratch() { problem.elements() * problem.itemsize } else { 0 };
-        let emptying = if role.writes_scratch() { writing.bytes_written } else { self.ending.work() };
-        Outlay { traffic: reading + writing, copying: self.copying(u128::from(placed) + emptying) }
+        Load {
+            traffic: reading + writing,
+            filling: if turns || role.reads_scratch() { self.copying(self.array_bytes()) } else { 0 },
+            emptying: if role.writes_scratch() { self.copying(writing.bytes()) } else { self.ending.computing() },
+            stalls: Traffic::default(),
+            memory: self.buffer_bytes(role, stage),
+        }
+    }
+
+    /// The requests for so many cells.
+    pub fn asking(&self, cells: u64) -> Traffic {
+        self.costs.flat(Way::Read, Store::Scratch(0), 0, cells.into())
     }
 
     /// The cells of the scratch file between blocks of `written` and a pass that reads it.
@@ -173,10 +183,8 @@ impl<'a> Model<'a> {
 
     /// A lower bound on the time of a pass between two scratch files.
     pub fn least_middle_pass(&self) -> Picos {
-        let (layout, cuts) = self.as_one_run();
-        let mut writing = self.costs.write(Store::Scratch(0), &layout, &cuts);
-        writing.requests = 0;
-        self.costs.disk(&(self.scratch_reading() + writing))
+        let writing = self.costs.flat(Way::Write, Store::Scratch(0), self.array_bytes(), 0);
+        self.costs.prices.storage(&(self.scratch_reading() + writing))
     }
 
     pub fn baselines(&self) -> Metrics {
@@ -193,30 +201,32 @@ impl<'a> Model<'a> {
         let written = family::merged(problem, &problem.target, &problem.source, most)?;
         let store =
             Layout { chunks: Some(smaller(&read, &written)), ..Layout::flat(problem.shape.clone(), problem.itemsize) };
-        let stages = [
+        let traffic = [
             self.block_traffic(Role::First, &read)[0] + self.costs.write(Store::Scratch(0), &store, &self.tiles(&read)),
             self.costs.read(Store::Scratch(0), &store, &self.tiles(&written))
                 + self.block_traffic(Role::Last, &written)[1],
         ];
-        let copying = self.copying(store.bytes().into());
-        Some(stages.iter().map(|traffic| self.costs.pass(traffic, copying, false)).fold(0, Picos::saturating_add))
+        let stage = |(traffic, block): (Traffic, Vec<u64>)| {
+            let (blocks, memory) = (Parts::tiling(&problem.shape, &block), problem.volume(&block) * problem.itemsize);
+            // The store's chunks are copied as they move, which is all the work that there is.
+            self.costs
+                .prices
+                .pass(&Load { traffic, memory: memory.into(), ..Load::default() }, &Rounds::new(1, blocks, blocks))
+        };
+        Some(self.costs.run(izip!(traffic, [read, written]).map(stage).fold(0, Picos::saturating_add)))
     }
 
     fn tiles(&self, block: &[u64]) -> Vec<Cuts> {
         Cuts::grid(&self.problem.shape, block)
     }
 
-    fn as_one_run(&self) -> (Layout, [Cuts; 1]) {
-        let elements = self.problem.elements();
-        (Layout::flat(vec![elements], self.problem.itemsize), [Cuts::tiles(elements, elements.max(1))])
+    fn array_bytes(&self) -> u128 {
+        (self.problem.elements() * self.problem.itemsize).into()
     }
 
     /// Every element once and none of the padding, with the requests left out.
     fn scratch_reading(&self) -> Traffic {
-        let (layout, cuts) = self.as_one_run();
-        let mut reading = self.costs.read(Store::Scratch(0), &layout, &cuts);
-        reading.requests = 0;
-        reading
+        self.costs.flat(Way::Read, Store::Scratch(0), self.array_bytes(), 0)
     }
 
     /// Every row with its padding, a piece at a time.
@@ -238,7 +248,7 @@ impl<'a> Model<'a> {
         runs * fastest_first.map(|(length, _)| length).product::<u64>()
     }
 
-    pub fn copying(&self, bytes: u128) -> Picos {
+    fn copying(&self, bytes: u128) -> Picos {
         let job = &self.problem.job;
         picos(bytes, u128::from(job.cores()) * per_second(&job.machine.core.copy))
     }

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::scratch::Scratch;
 use crate::{
-    arrays::{ArrayJob, Layout},
+    arrays::{
+        ArrayJob, Layout,
+        timing::{Parts, Rounds},
+    },
     base::{error::Result, format::plural},
     input::Document,
 };
@@ -108,6 +111,18 @@ impl Turn {
     pub fn input_slices(&self, stage: &Stage) -> Vec<u64> {
         let most = if self.source.chunked { self.piece(stage) } else { self.request(stage) };
         self.slices(&stage.block, &self.source.grain, &self.source.order, most)
+    }
+
+    /// How finely a pass is cut. Scratch moves in pieces, and so does an input that a lone pass transposes.
+    pub fn rounds(&self, stage: &Stage, reads_scratch: bool, writes_scratch: bool) -> Rounds {
+        let blocks = Parts::tiling(&self.shape, &stage.block);
+        let pieces = blocks * Parts::along(self.volume(&stage.block), self.piece(stage));
+        let reads = match () {
+            () if reads_scratch => pieces,
+            () if writes_scratch || !self.transposes() => blocks,
+            () => blocks * Parts::tiling(&stage.block, &self.input_slices(stage)),
+        };
+        Rounds { blocks, ..Rounds::new(stage.buffers, reads, if writes_scratch { pieces } else { blocks }) }
     }
 
     /// A grid that cuts any box of `sides` down to `most` elements, or to `grain`. It cuts the slowest axes of

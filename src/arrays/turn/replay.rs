@@ -21,8 +21,9 @@ use super::{
 use crate::{
     arrays::{
         Region, lengths, per_second,
-        replay::Ledger,
+        replay::{Ledger, Work},
         steps::{Step, Store},
+        timing::Rounds,
     },
     base::{format::plural, metrics::Metrics},
     sim::{Halt, Log},
@@ -39,15 +40,34 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
     let copy_rate = u128::from(job.cores()) * per_second(&job.machine.core.copy);
     let mut ledger = Ledger::new(job, &plan.layouts(), copy_rate);
     let mut tracker = Tracker::new(problem, &plan.scratch);
+    let mut rounds = rounds(plan);
     for step in steps {
-        let elements = if let Step::Compute { task, .. } = &step { task.elements() } else { 0 };
-        ledger.step(&step, u128::from(elements) * u128::from(problem.itemsize), log)?;
+        let work = if let Step::Compute { task, .. } = &step { work(problem, task, 1) } else { Work::Filling(0) };
+        ledger.step(&step, work, log)?;
+        if let Step::Pass(_) = step {
+            ledger.set_rounds(rounds.next().unwrap_or(Rounds::ONE));
+        }
         // The limit on events bounds the replay's time, and each axis makes a step slower to check.
         problem.shape.iter().try_for_each(|_| log.event())?;
         tracker.step(step).map_err(|broken| broken.reject(log))?;
     }
     tracker.finish().map_err(|broken| broken.reject(log))?;
     Ok(ledger.finish(log))
+}
+
+/// Those of each pass in turn.
+pub fn rounds(plan: &Plan) -> impl Iterator<Item = Rounds> {
+    let passes = plan.stages.iter().enumerate();
+    passes.map(|(pass, stage)| plan.problem.rounds(stage, pass > 0, pass < plan.scratch.len()))
+}
+
+/// In units of which copying a byte takes `per_byte`.
+pub fn work(problem: &Turn, task: &Task, per_byte: u128) -> Work {
+    let work = u128::from(task.elements()) * u128::from(problem.itemsize) * per_byte;
+    match task {
+        Task::Place { .. } => Work::Filling(work),
+        Task::Pack { .. } => Work::Emptying(work),
+    }
 }
 
 /// A rule, and how it was broken.

@@ -8,10 +8,11 @@ use itertools::{Itertools, izip};
 
 use super::{
     family,
-    model::{Model, Outlay, Role},
+    model::{Model, Role},
     problem::{MAX_PASSES, Scheme, Stage},
 };
 use crate::{
+    arrays::model::{Rounds, Traffic},
     base::{
         budget::Budget,
         exact::{Picos, seconds},
@@ -21,18 +22,23 @@ use crate::{
 
 /// A block, with the ways to do its pass that fit the cap.
 struct Candidate {
+    role: Role,
     /// The blocks along each axis.
     grid: Vec<u64>,
+    traffic: [Traffic; 2],
     ways: Vec<Way>,
-    /// The least disk time and the least total time among those ways, without the requests for cells.
+    /// The least of the ways' two bounds.
     least_disk: Picos,
     least_time: Picos,
 }
 
 struct Way {
     stage: Stage,
+    rounds: Rounds,
+    /// What the pass takes at least, before the disk's time for cells is added.
     disk: Picos,
-    processor: Picos,
+    /// What it takes with any cells at least, or exactly if it reads none.
+    time: Picos,
 }
 
 /// The first passes of a scheme.
@@ -41,13 +47,6 @@ struct Route<'a> {
     stages: Vec<&'a Stage>,
     /// The grid of the last pass's blocks.
     grid: &'a [u64],
-}
-
-impl Way {
-    fn time(&self, asking: Picos) -> Picos {
-        let disk = self.disk.saturating_add(asking);
-        if self.stage.buffers > 1 { disk.max(self.processor) } else { disk.saturating_add(self.processor) }
-    }
 }
 
 /// A step of the budget is one block, tried after all the routes so far. Why nothing fits is for the kind to say.
@@ -100,19 +99,22 @@ fn candidates(model: &Model, role: Role) -> Vec<Candidate> {
     let candidate = |block: Vec<u64>| {
         let traffic = model.block_traffic(role, &block);
         let way = |stage| {
-            let Outlay { traffic, copying } = model.outlay(role, &stage, traffic);
-            Way {
-                stage,
-                disk: model.costs.disk(&traffic),
-                processor: model.costs.codecs(&traffic).saturating_add(copying),
+            let (prices, rounds) = (&model.costs.prices, model.rounds(role, &stage));
+            let mut load = model.load(role, &stage, traffic);
+            if role.reads_scratch() {
+                load.traffic.read = load.traffic.read.finely_cut();
             }
+            let disk = prices.disk(&load.traffic).saturating_add(prices.allocating(load.memory));
+            Way { disk, time: prices.pass(&load, &rounds), stage, rounds }
         };
         let fitting = family::stages(problem, &block).filter(|stage| model.buffer_bytes(role, stage) <= room.into());
         let ways = fitting.map(way).collect_vec();
         Some(Candidate {
+            role,
             grid: problem.grid(&block),
+            traffic,
             least_disk: ways.iter().map(|way| way.disk).min()?,
-            least_time: ways.iter().map(|way| way.time(0)).min()?,
+            least_time: ways.iter().map(|way| way.time).min()?,
             ways,
         })
     };
@@ -127,15 +129,15 @@ fn candidates(model: &Model, role: Role) -> Vec<Candidate> {
 /// The quickest first pass with each block, the quickest of all first.
 fn starts(candidates: &[Candidate]) -> Vec<Route<'_>> {
     let routes = candidates.iter().filter_map(|Candidate { grid, ways, .. }| {
-        let way = ways.iter().min_by_key(|way| way.time(0))?;
-        Some(Route { time: way.time(0), stages: vec![&way.stage], grid })
+        let way = ways.iter().min_by_key(|way| way.time)?;
+        Some(Route { time: way.time, stages: vec![&way.stage], grid })
     });
     routes.sorted_by_key(|route| route.time).collect()
 }
 
 /// The quickest of the sorted routes once a pass with this block is added, if it takes less than `limit`.
 fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limit: Picos) -> Option<Route<'a>> {
-    let request = model.problem.job.machine.disk.request.picos();
+    let request = model.costs.prices.disk(&model.asking(1));
     let asking = |cells: u64| request.saturating_mul(cells.into());
     let mut best = None;
     for route in routes {
@@ -149,8 +151,13 @@ fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limi
         }
         let written = &route.stages[route.stages.len() - 1].block;
         for way in &next.ways {
-            if route.time.saturating_add(way.time(least)) < limit {
-                let time = route.time.saturating_add(way.time(asking(model.cells(written, &way.stage))));
+            let may_win =
+                |asking: Picos| route.time.saturating_add(way.time.max(way.disk.saturating_add(asking))) < limit;
+            let Some(cells) = may_win(least).then(|| model.cells(written, &way.stage)) else { continue };
+            if may_win(asking(cells)) {
+                let mut load = model.load(next.role, &way.stage, next.traffic);
+                load.traffic = load.traffic + model.asking(cells);
+                let time = route.time.saturating_add(model.costs.prices.pass(&load, &way.rounds));
                 if time < limit {
                     (limit, best) = (time, Some((route, &way.stage)));
                 }

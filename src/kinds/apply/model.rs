@@ -9,7 +9,7 @@ use super::{
 use crate::{
     arrays::{
         Boundary, footprint,
-        model::{Costs, Cuts, Totals, Traffic, picos},
+        model::{Costs, Cuts, Load, Parts, Rounds, Totals, Traffic, picos},
         per_second,
         steps::Store,
         turn::{
@@ -17,7 +17,10 @@ use crate::{
             model::{Ending, Model},
         },
     },
-    base::{exact::seconds, metrics::Metrics},
+    base::{
+        exact::{Picos, seconds},
+        metrics::Metrics,
+    },
 };
 
 pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
@@ -43,20 +46,24 @@ pub fn traffic(problem: &Problem, costs: &Costs, scheme: &Scheme) -> Traffic {
 }
 
 pub fn one_pass(problem: &Problem, costs: &Costs, scheme: &Scheme, traffic: Traffic) -> Totals {
-    let (job, stage) = (&problem.job, scheme.last());
+    let stage = scheme.last();
     let points = product(izip!(&problem.axes, &stage.block, &scheme.call).map(|(axis, &side, &call)| {
         let calls = axis.length / side * side.div_ceil(call) + (axis.length % side).div_ceil(call);
         axis.length.saturating_add(calls.saturating_mul(2 * axis.depth))
     }));
-    let work = points.saturating_mul(problem.point_price());
-    let computing = picos(work, u128::from(job.cores()) * per_second(&job.machine.core.copy));
-    Totals {
-        time: costs.pass(&traffic, computing, stage.buffers > 1),
+    let blocks = Parts::tiling(&problem.shape(), &stage.block);
+    let load = Load {
         traffic,
-        passes: 1,
-        buffer_bytes: input_bytes(problem, scheme).saturating_add(ending_bytes(problem, stage, &scheme.call)),
-        scratch_bytes: 0,
-    }
+        emptying: computing(problem, points),
+        memory: input_bytes(problem, scheme).saturating_add(ending_bytes(problem, stage, &scheme.call)),
+        ..Load::default()
+    };
+    costs.one_pass(&load, &Rounds::new(stage.buffers, blocks, blocks))
+}
+
+fn computing(problem: &Problem, points: u128) -> Picos {
+    let job = &problem.job;
+    picos(points.saturating_mul(problem.point_price()), u128::from(job.cores()) * per_second(&job.machine.core.copy))
 }
 
 /// The intervals that are read along one axis: each block with its halo, and what wraps around from the far end.
@@ -125,8 +132,8 @@ impl Ending for IntoCalls<'_> {
         costs.write(Store::Output, output, &Cuts::grid(&output.shape, &output_tile(self.0, block)))
     }
 
-    fn work(&self) -> u128 {
-        product(self.0.shape()) * self.0.point_price()
+    fn computing(&self) -> Picos {
+        computing(self.0, product(self.0.shape()))
     }
 
     fn buffer_bytes(&self, stage: &Stage) -> u128 {

@@ -14,9 +14,10 @@ use super::{
 use crate::{
     arrays::{
         Region, lengths, per_second,
-        replay::Ledger,
+        replay::{Ledger, Work},
         steps::{Pass, Step, Store},
         tiles,
+        timing::Rounds,
         turn::{
             replay::{self as turning, Broken, cover::Cover, flawed, unwritten},
             steps::Task as CopyTask,
@@ -43,19 +44,23 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
         last_used: Vec::new(),
         output: Cover::new(job.output.layout.elements()),
     };
+    let mut rounds = turning::rounds(&plan.turn);
     for step in steps {
         if let Step::Compute { task: Task::Calls { block, parts }, .. } = &step {
             let mut boxes = parts.iter().chain([block]);
             boxes.try_for_each(|region| check_bounds(&plan.problem.axes, region)).map_err(|it| it.reject(log))?;
         }
         let work = match &step {
-            Step::Compute { task: Task::Copy(copy), .. } => (copy.elements() * job.inputs[0].layout.itemsize).into(),
+            Step::Compute { task: Task::Copy(copy), .. } => turning::work(plan.turn.problem, copy, 1),
             Step::Compute { task: Task::Calls { block, .. }, .. } => {
-                call_points(plan, block).sum::<u128>() * plan.problem.point_price()
+                Work::Emptying(call_points(plan, block).sum::<u128>() * plan.problem.point_price())
             }
-            _ => 0,
+            _ => Work::Filling(0),
         };
         ledger.step(&step, work, log)?;
+        if let Step::Pass(_) = step {
+            ledger.set_rounds(rounds.next().unwrap_or(Rounds::ONE));
+        }
         tracker.step(step).map_err(|broken| broken.reject(log))?;
     }
     match tracker.output.missing {

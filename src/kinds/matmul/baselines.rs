@@ -6,7 +6,11 @@ use super::{
     problem::Problem,
 };
 use crate::{
-    arrays::model::{Traffic, picos},
+    arrays::{
+        model::{Load, Rounds, picos},
+        steps::Store,
+        timing::Way,
+    },
     base::{
         exact::{Picos, seconds},
         metrics::Metrics,
@@ -38,8 +42,10 @@ fn paging(problem: &Problem, model: &Model) -> Picos {
         rows * columns * (left_row + right_column)
     };
 
-    let mut traffic = Traffic::default();
-    (traffic.bytes_read, traffic.bytes_written, traffic.requests) = (faults * PAGE, output * PAGE, faults + output);
+    let costs = &model.costs;
+    let traffic = costs.flat(Way::Read, Store::Scratch(0), faults * PAGE, faults)
+        + costs.flat(Way::Write, Store::Scratch(0), output * PAGE, output);
     let work = model.multiplying(problem.shape, Axes::from_fn(|_| 1)) + model.handling(&traffic);
-    model.costs.pass(&traffic, picos(work, problem.work_per_second()), false)
+    let load = Load { traffic, filling: picos(work, problem.work_per_second()), ..Load::default() };
+    costs.run(costs.prices.pass(&load, &Rounds::ONE))
 }

@@ -13,13 +13,10 @@ use super::{
 use crate::{
     arrays::{
         Layout, footprint,
-        model::{Costs, Cuts, Totals, Traffic, picos},
+        model::{Costs, Cuts, Load, Totals, Traffic, picos},
         steps::Store,
     },
-    base::{
-        exact::{Picos, whole},
-        metrics::Claim,
-    },
+    base::{exact::whole, metrics::Claim},
 };
 
 pub struct Model<'a> {
@@ -47,16 +44,13 @@ impl<'a> Model<'a> {
 
     /// The cost of a scheme whose inner loop is innermost, or is outermost with an inner side that [`Self::can_spill`].
     pub fn totals(&self, scheme: &Scheme) -> Totals {
-        let (mut time, mut traffic, mut passes) = (0 as Picos, Traffic::default(), 0);
         let one_pass = scheme.stays(Matrix::Output) || self.problem.is_empty();
-        for like in self.grouping.passes(if one_pass { u64::MAX } else { scheme.block.inner }) {
-            let (pass_time, pass_traffic) = self.pass(scheme, &like);
-            time = time.saturating_add(pass_time.saturating_mul(like.count.into()));
-            traffic = traffic + pass_traffic * like.count.into();
-            passes += like.count;
-        }
-        let scratch_bytes = u128::from((passes - 1).min(2) * self.scratch.bytes());
-        Totals { time, traffic, passes, buffer_bytes: self.buffer_bytes(scheme), scratch_bytes }
+        let (memory, rounds) = (self.buffer_bytes(scheme), self.problem.rounds(scheme));
+        let alike =
+            |like: Passes| self.costs.one_pass(&Load { memory, ..self.pass(scheme, &like) }, &rounds).times(like.count);
+        let groups = self.grouping.passes(if one_pass { u64::MAX } else { scheme.block.inner });
+        let totals = groups.into_iter().map(alike).fold(Totals::default(), Totals::then);
+        Totals { scratch_bytes: u128::from((totals.passes - 1).min(2) * self.scratch.bytes()), ..totals }
     }
 
     pub fn buffer_bytes(&self, scheme: &Scheme) -> u128 {
@@ -80,9 +74,9 @@ impl<'a> Model<'a> {
         self.grouping.is_practical(side)
     }
 
-    fn pass(&self, scheme: &Scheme, &Passes { start, length, .. }: &Passes) -> (Picos, Traffic) {
+    fn pass(&self, scheme: &Scheme, &Passes { start, length, .. }: &Passes) -> Load {
         if self.problem.is_empty() {
-            return Default::default();
+            return Load::default();
         }
         if scheme.symmetric {
             return self.symmetric_pass(scheme);
@@ -114,13 +108,13 @@ impl<'a> Model<'a> {
             add(Matrix::Output, Which::Last, &|cuts| self.transfer(Matrix::Output, cuts));
         }
 
-        (self.pass_time(self.multiplying(shape, counts), &traffic, &stalls), traffic)
+        self.load(self.multiplying(shape, counts), traffic, stalls)
     }
 
-    fn pass_time(&self, multiplying: u128, traffic: &Traffic, stalls: &Traffic) -> Picos {
-        let work = multiplying.saturating_add(self.handling(traffic));
-        let processor = picos(work, self.problem.work_per_second()).saturating_add(self.costs.disk(stalls));
-        self.costs.pass(traffic, processor, true)
+    /// All but the memory.
+    fn load(&self, multiplying: u128, traffic: Traffic, stalls: Traffic) -> Load {
+        let work = multiplying.saturating_add(self.handling(&traffic));
+        Load { traffic, filling: picos(work, self.problem.work_per_second()), stalls, ..Load::default() }
     }
 
     /// Reading blocks of an operand, or writing blocks of the output.
@@ -163,8 +157,7 @@ impl<'a> Model<'a> {
     /// The processor's part in transfers.
     pub fn handling(&self, traffic: &Traffic) -> u128 {
         let prices = self.problem.prices();
-        let bytes = traffic.bytes_read.saturating_add(traffic.bytes_written);
-        traffic.requests.saturating_mul(prices.request).saturating_add(bytes.saturating_mul(prices.byte))
+        traffic.requests().saturating_mul(prices.request).saturating_add(traffic.bytes().saturating_mul(prices.byte))
     }
 
     /// The bytes that any classical product moves within the cap, which holds M words: 2mnk/√M - 2M

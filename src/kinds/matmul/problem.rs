@@ -9,7 +9,11 @@ use super::{
     operand::Operand,
 };
 use crate::{
-    arrays::{ArrayJob, Layout, Number, steps::Store},
+    arrays::{
+        ArrayJob, Layout, Number,
+        steps::Store,
+        timing::{Parts, Rounds},
+    },
     base::error::Result,
     input::Document,
 };
@@ -123,6 +127,39 @@ impl Problem {
     /// The units of [`Prices`] that the whole machine gets through in a second.
     pub fn work_per_second(&self) -> u128 {
         2 * u128::from(self.job.machine.core.matmul.0) * u128::from(self.job.cores())
+    }
+
+    /// How finely a scheme cuts each of its passes: into block products, and blocks of the output.
+    pub fn rounds(&self, scheme: &Scheme) -> Rounds {
+        let along = |axis| Parts::along(self.shape[axis], scheme.block[axis]);
+        let (inner, mut outputs) = (along(Axis::Inner), along(Axis::Rows) * along(Axis::Columns));
+        if scheme.symmetric {
+            let half = (outputs.count + along(Axis::Rows).count) / 2.0;
+            outputs = Parts { count: half, share: (outputs.share * outputs.count / half).min(1.0) };
+        }
+        let short_blocks = self.short_blocks(scheme);
+        if scheme.stays(Matrix::Output) {
+            let stalls = [1.0, outputs.count];
+            return Rounds { stalls, short_blocks, ..Rounds::new(scheme.buffers, outputs * inner, outputs) };
+        }
+        // Partial sums that go to scratch end a pass each time that the inner loop moves on.
+        let innermost = along(scheme.order[2]);
+        let products = if scheme.order[0] == Axis::Inner || inner.count == 1.0 { outputs } else { innermost };
+        let stalls = [products.count / innermost.count, 1.0];
+        Rounds { stalls, short_blocks, ..Rounds::new(scheme.buffers, products, products) }
+    }
+
+    /// The share of the products that are short on an axis of an outer loop, and their share of the output.
+    fn short_blocks(&self, scheme: &Scheme) -> [f64; 2] {
+        let mut full = [1.0; 2];
+        for &axis in scheme.order[..2].iter().filter(|&&axis| axis != Axis::Inner) {
+            let (length, side) = (self.shape[axis], scheme.block[axis]);
+            if side < length {
+                full[0] *= (length / side) as f64 / length.div_ceil(side) as f64;
+                full[1] *= (length - length % side) as f64 / length as f64;
+            }
+        }
+        full.map(|share| 1.0 - share)
     }
 
     /// The sides of a scheme's first and largest block product.

@@ -17,8 +17,9 @@ use super::{
 };
 use crate::{
     arrays::{
-        replay::{Ledger, Tally},
+        replay::{Ledger, Work},
         steps::Step,
+        timing::Traffic,
     },
     base::{exact::whole, metrics::Metrics},
     sim::{Halt, Log},
@@ -36,7 +37,7 @@ pub fn replay(
     let mut processor = Processor::default();
     let width = u128::from(problem.layout(Matrix::Output).itemsize / 4);
     let prices = problem.prices();
-    let mut multiply_adds = 0;
+    let (rounds, mut multiply_adds) = (problem.rounds(scheme), 0);
 
     for step in steps {
         let mut work = 0;
@@ -55,7 +56,8 @@ pub fn replay(
             Step::Read { .. } | Step::Write { .. } => {}
         }
         blocks::check_direction(&step).map_err(|fault| broken(fault, log))?;
-        let moved = ledger.step(&step, work, log)?;
+        let moved = ledger.step(&step, Work::Filling(work), log)?;
+        ledger.set_rounds(rounds);
         blocks.step(&step).map_err(|fault| broken(fault, log))?;
         ledger.work(prices.request * moved.requests() + prices.byte * moved.bytes());
         processor.step(step, moved, &mut ledger);
@@ -81,11 +83,11 @@ struct Processor {
     /// The buffers of this pass's latest product.
     busy: Option<Vec<usize>>,
     /// The writes since that product, and their buffers.
-    writes: Vec<(usize, Tally)>,
+    writes: Vec<(usize, Traffic)>,
 }
 
 impl Processor {
-    fn step(&mut self, step: Step<Product>, moved: Tally, ledger: &mut Ledger) {
+    fn step(&mut self, step: Step<Product>, moved: Traffic, ledger: &mut Ledger) {
         match step {
             Step::Pass(_) => {}
             // A read overlaps the product before it, if there is one and it does not hold the buffer.

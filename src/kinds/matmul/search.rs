@@ -145,7 +145,9 @@ pub fn symmetric(side: u64, inner: u64, buffers: u64) -> Scheme {
 #[derive(Clone, Copy)]
 struct Load {
     disk: f64,
-    processor: f64,
+    /// The cores' part in the transfers themselves, and that which the kernel is charged.
+    cores: f64,
+    handling: f64,
 }
 
 /// The load of going once through a matrix, for each pair of block sizes on its two axes.
@@ -173,11 +175,12 @@ struct Cut {
 impl<'a> Bounds<'a> {
     fn new(problem: &'a Problem, model: &'a Model, sizes: &Axes<Vec<u64>>) -> Self {
         let picos_per_work = PICOS_PER_SECOND as f64 / problem.work_per_second() as f64;
-        // Each of these is the sum of up to four terms that were rounded up.
-        let unrounded = |time: u128| time.saturating_sub(4) as f64;
+        // Each of these is the sum of up to six terms that were rounded up.
+        let unrounded = |time: u128| time.saturating_sub(6) as f64;
         let load = |traffic: Traffic| Load {
-            disk: unrounded(model.costs.disk(&traffic)),
-            processor: unrounded(model.costs.codecs(&traffic)) + model.handling(&traffic) as f64 * picos_per_work,
+            disk: unrounded(model.costs.prices.disk(&traffic)),
+            cores: unrounded(model.costs.prices.cores(&traffic)),
+            handling: model.handling(&traffic) as f64 * picos_per_work,
         };
         let table = |matrix: Matrix, transfer: &dyn Fn(&[Cuts]) -> Traffic| -> Table {
             let [down, across] = matrix.axes();
@@ -218,16 +221,17 @@ impl Cut {
     fn bound(&self, scheme: &Scheme) -> f64 {
         let spills = if scheme.stays(Matrix::Output) { 0 } else { self.counts.inner - 1 };
         let in_pass = Axes { inner: self.counts.inner - spills, ..self.counts };
-        let (mut disk, mut processor) = (0.0, self.multiplying);
+        let (mut disk, mut cores, mut stalled, mut work) = (0.0, 0.0, 0.0, self.multiplying);
         let mut add = |matrix, load: Load, times: u64| {
-            let stall = if scheme.buffers_of(matrix) == 1 { load.disk } else { 0.0 };
             disk += times as f64 * load.disk;
-            processor += times as f64 * (load.processor + stall);
+            cores += times as f64 * load.cores;
+            stalled += times as f64 * if scheme.buffers_of(matrix) == 1 { load.disk } else { 0.0 };
+            work += times as f64 * load.handling;
         };
         for matrix in Matrix::ALL {
             add(matrix, self.matrices[matrix as usize], model::sweeps(scheme.order, in_pass, matrix));
         }
         add(Matrix::Output, self.spill, spills);
-        disk.max(processor)
+        disk.max(work + cores.max(stalled))
     }
 }

@@ -14,6 +14,7 @@ use super::{
     search::{ORDERS, symmetric},
 };
 use crate::{
+    arrays::tests::{NO_OVERHEAD, claimable},
     base::{
         budget::Budget,
         exact::{Exact, ratio, whole},
@@ -34,7 +35,8 @@ pub fn plain([rows, inner, columns]: [u64; 3], memory: &str) -> Problem {
     problem(&format!(
         "left: {{shape: [{rows}, {inner}], dtype: float64}}\nright: {{shape: [{inner}, {columns}], dtype: float64}}\n\
          memory: {memory}\n\
-         machine: {{cores: 1, core: {{matmul: 5e8}}, disk: {{read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}}}"
+         machine: {{cores: 1, core: {{matmul: 5e8}}, disk: {{read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}, \
+         {NO_OVERHEAD}}}"
     ))
 }
 
@@ -66,7 +68,7 @@ fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
     let unlimited = problem(&format!(
         "left: {left}\nright: {right}\ntranspose: {transpose}\n{output}\nmemory: 1 GiB\ncompression_ratio: {}\n\
          machine: {{cores: {}, core: {{matmul: {}}}, disk: {{read: {}, write: {}, request: {}, file: {}, \
-         largest_request: {}}}, matmul: {}}}",
+         largest_request: {}}}, matmul: {}, {}}}",
         pick(&["1", "2.3"]),
         pick(&["1", "3"]),
         pick(&["7e8", "3e10", "11e11"]),
@@ -76,6 +78,7 @@ fn random_problem(random: &mut Rng, longest: u64, scale: u64) -> Problem {
         pick(&["0", "1 ms"]),
         pick(&["8 MiB", "8 B", "50 B"]),
         pick(&["{}", "{product: 0, request: 0}", "{element: 1, product: 70, request: 30, byte: 0}"]),
+        pick(&[NO_OVERHEAD, ""]),
     ));
     let Caps::Between { least, most } = unlimited.caps().unwrap() else { panic!("some cap is enough") };
     unlimited.with_memory(random.u64(least..=most + (most - least) / 4))
@@ -86,7 +89,7 @@ fn replayed(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
     let mut log = Log::new(u64::MAX, None);
     let metrics = problem.replay(scheme, &mut log).ok().filter(|_| log.violations.is_empty())?;
     assert!(super::steps::at_least(problem, scheme) <= log.events.into());
-    Some(metrics)
+    Some(claimable(&metrics))
 }
 
 fn best(problem: &Problem) -> Scheme {
@@ -210,10 +213,10 @@ fn a_product_worked_by_hand(
 #[case(1, 16)]
 #[case(2, 1 + 4)]
 fn a_symmetric_product_worked_by_hand(#[case] buffers: u64, #[case] stalls: u64) {
-    let problem = problem(
-        "left: {shape: [6, 4], dtype: float64}\ntranspose: left\nmemory: 1 GiB\n\
-         machine: {cores: 1, core: {matmul: 5e8}, disk: {read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}",
-    );
+    let problem = problem(&format!(
+        "left: {{shape: [6, 4], dtype: float64}}\ntranspose: left\nmemory: 1 GiB\nmachine: {{cores: 1, \
+         core: {{matmul: 5e8}}, disk: {{read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}, {NO_OVERHEAD}}}"
+    ));
     let nanoseconds = 9 * 8_000_000 + 2 * (2 * 60 + 32 * 120) + 16 * 4_000_512 + stalls * 2_032_000;
     let counted = replayed(&problem, &symmetric(2, 2, buffers)).unwrap();
     assert_eq!(time(&counted), ratio(nanoseconds, 1_000_000_000));

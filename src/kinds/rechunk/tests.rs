@@ -10,6 +10,7 @@ use super::*;
 use crate::{
     arrays::{
         Dtype,
+        tests::NO_OVERHEAD,
         turn::{
             Stage,
             copy::copy,
@@ -19,6 +20,7 @@ use crate::{
     },
     arrays::{
         Region,
+        model::Load,
         steps::{Step, Store},
         tiles,
     },
@@ -28,8 +30,10 @@ use crate::{
 };
 
 /// Round figures: a byte takes a nanosecond each way, and two to copy on the one core.
-const ROUND: &str = "machine: {cores: 1, disk: {read: 1 GB/s, write: 1 GB/s, request: 1 ms, file: 10 ms}, \
-                     core: {copy: 0.5 GB/s}}";
+fn round_machine() -> String {
+    let disk = "disk: {read: 1 GB/s, write: 1 GB/s, request: 1 ms, file: 10 ms}";
+    format!("machine: {{cores: 1, {disk}, core: {{copy: 0.5 GB/s, staging: 0.5 GB/s}}, {NO_OVERHEAD}}}")
+}
 
 pub fn problem(fields: &str) -> Problem {
     Problem::read(&Document::from_text("test", &format!("{{{fields}}}")).unwrap()).unwrap()
@@ -234,8 +238,10 @@ fn the_search_equals_the_best_of_all_schemes_replayed() {
 #[case("10 ms", 4)]
 fn dearer_requests_buy_more_passes_and_the_bounds_lose_nothing(#[case] request: &str, #[case] passes: usize) {
     let turn = "input: {shape: [64, 64], dtype: S2048, chunks: [1, 64]}, chunks: [64, 1]";
-    let problem =
-        with_room(&problem(&format!("{turn}, machine: {{disk: {{request: {request}, file: 1 s}}}}")), 290_000);
+    let problem = with_room(
+        &problem(&format!("{turn}, machine: {{disk: {{request: {request}, file: 1 s}}, {NO_OVERHEAD}}}")),
+        290_000,
+    );
     let model = Model::new(&problem);
     // The quickest way to each block of a pass, from every way to do the passes before it.
     let after = |before: &HashMap<Vec<u64>, u128>, role| {
@@ -243,11 +249,11 @@ fn dearer_requests_buy_more_passes_and_the_bounds_lose_nothing(#[case] request: 
         let stages = blocks.iter().flat_map(|block| family::stages(&problem, block));
         let stages = stages.filter(|stage| model.buffer_bytes(role, stage) <= problem.job.room().into());
         let times = stages.flat_map(|stage| {
-            let outlay = model.outlay(role, &stage, model.block_traffic(role, &stage.block));
+            let load = model.load(role, &stage, model.block_traffic(role, &stage.block));
             let time = |(written, so_far): (&Vec<u64>, &u128)| {
-                let mut traffic = outlay.traffic;
-                traffic.requests += if written.is_empty() { 0 } else { model.cells(written, &stage).into() };
-                so_far + model.costs.pass(&traffic, outlay.copying, stage.buffers > 1)
+                let traffic =
+                    load.traffic + model.asking(if written.is_empty() { 0 } else { model.cells(written, &stage) });
+                so_far + model.costs.prices.pass(&Load { traffic, ..load }, &model.rounds(role, &stage))
             };
             before.iter().map(time).min().map(|time| (stage.block, time))
         });
@@ -266,7 +272,7 @@ fn dearer_requests_buy_more_passes_and_the_bounds_lose_nothing(#[case] request: 
 #[test]
 fn a_corner_turn_worked_by_hand() {
     let turn = "input: {shape: [1000, 1024], dtype: float64, chunks: [100, 1024]}, chunks: [1000, 128]";
-    let problem = problem(&format!("{turn}, memory: 1 GiB, {ROUND}"));
+    let problem = problem(&format!("{turn}, memory: 1 GiB, {}", round_machine()));
     let millis = |thousandths: u64| ratio(thousandths, 1_000_000);
     let count = |scheme: Scheme, names: [&str; 3]| {
         let metrics = counted(&problem, &scheme).unwrap();
@@ -274,20 +280,26 @@ fn a_corner_turn_worked_by_hand() {
     };
 
     // Two blocks, each of which reads all 10 chunks, then 8 chunks written: 28 files, and 3 × 8.192 MB.
+    // Each write waits 2.048 ms for its first chunk to be staged.
     let twice = count(scheme(&[(&[1000, 512], 1, 1)]), ["time_seconds", "requests", "bytes_read"]);
-    assert_eq!(twice, [millis(28 * 11_000 + 3 * 8192), whole(28), whole(2 * 8_192_000)]);
+    assert_eq!(twice, [millis(28 * 11_000 + 3 * 8192 + 2 * 2048), whole(28), whole(2 * 8_192_000)]);
 
     // 18 chunks, 5 rows of scratch written and 5 × 4 cells read; the array moves 4 times and is copied twice.
+    // Reads go on while a chunk is staged, but for the last write's.
     let staged = scheme(&[(&[200, 1024], 1, 8 << 20), (&[1000, 256], 1, 8 << 20)]);
     let staged = count(staged, ["time_seconds", "requests", "scratch_bytes"]);
-    assert_eq!(staged, [millis(18 * 11_000 + 25 * 1000 + 4 * 8192 + 2 * 2 * 8192), whole(43), whole(8_192_000)]);
+    assert_eq!(staged, [millis(18 * 11_000 + 25 * 1000 + 4 * 8192 + 2 * 2 * 8192 + 2048), whole(43), whole(8_192_000)]);
 
-    assert_eq!(optimum(&problem), Some(millis(18 * 11_000 + 2 * 8192)));
-    assert_eq!(problem.baselines().get("floor"), optimum(&problem).as_ref());
+    assert_eq!(problem.baselines().get("floor"), Some(&millis(18 * 11_000 + 2 * 8192)));
+    assert!(optimum(&problem) <= Some(millis(18 * 11_000 + 2 * 8192 + 2048)));
 
     // 2 MB holds 2 chunks of the input or 1 of the output, so the store has 5 × 8 chunks, written and read.
+    // Its 5 + 8 transfers each wait for one of its chunks to be staged, and the 8 writes for one of the output's.
     let usual = with_room(&problem, 2_000_000).baselines();
-    assert_eq!(usual.get("two-stage"), Some(&millis((18 + 2 * 40) * 11_000 + 4 * 8192 + 2 * 2 * 8192)));
+    assert_eq!(
+        usual.get("two-stage"),
+        Some(&(millis((18 + 2 * 40) * 11_000 + 4 * 8192 + 8 * 2048) + millis(13 * 2048) / whole(5)))
+    );
 }
 
 #[test]
@@ -325,7 +337,8 @@ fn a_little_over_one_chunk_is_enough_to_read_each_chunk_once(#[case] axes: &str,
 #[test]
 fn a_second_reading_beats_scratch_and_a_fifth_does_not() {
     let turn = problem(&format!(
-        "input: {{shape: [8192, 8192], dtype: float64, chunks: [512, 8192]}}, chunks: [8192, 512], {ROUND}"
+        "input: {{shape: [8192, 8192], dtype: float64, chunks: [512, 8192]}}, chunks: [8192, 512], {}",
+        round_machine()
     ));
     let plan = |room: u64| {
         let turn = with_room(&turn, room << 20);

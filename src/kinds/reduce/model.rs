@@ -12,15 +12,15 @@ use levels::IntoLevels;
 
 use super::{
     bins::Axis,
-    problem::{Problem, Scheme, Stream},
+    problem::{COPY, Problem, Scheme, Stream},
 };
 use crate::arrays::{
     footprint,
-    model::{Costs, Cuts, Totals, Traffic, picos},
-    per_second,
+    model::{Costs, Cuts, Load, Rounds, Totals, Traffic, picos},
     steps::Store,
     turn::{self, Stage, model::Ending},
 };
+use crate::base::exact::Picos;
 
 pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
     let turning = |ending: &dyn Ending| turn::model::Model::ending_in(&problem.turn(), ending).totals(&scheme.turn());
@@ -31,22 +31,22 @@ pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
     };
     let costs = Costs::new(&problem.job);
     scheme.later_passes().fold(first, |so_far, (levels, pass)| {
-        let own = IntoLevels { problem, levels }.after_scratch(&costs, &pass.block, pass.buffers);
-        Totals {
-            time: so_far.time.saturating_add(own.time),
-            traffic: so_far.traffic + own.traffic,
-            passes: so_far.passes + own.passes,
-            buffer_bytes: so_far.buffer_bytes.max(own.buffer_bytes),
-            scratch_bytes: so_far.scratch_bytes + own.scratch_bytes,
-        }
+        so_far.then(IntoLevels { problem, levels }.after_scratch(&costs, &pass.block, pass.buffers))
     })
 }
 
-/// The work of making a level from the one before, in bytes copied.
+/// The work of making a level from the one before, in sixteenths of a byte copied.
 pub fn work(problem: &Problem, level: usize) -> u128 {
+    taking_values(problem, level) + giving_results(problem, level)
+}
+
+fn taking_values(problem: &Problem, level: usize) -> u128 {
     let values = u128::from(problem.binnings[level - 1].elements_in_use()) * u128::from(problem.itemsize(level - 1));
-    let results = u128::from(problem.shape(level).iter().product::<u64>()) * u128::from(problem.itemsize(level));
-    values * u128::from(problem.computed().effort()) + results
+    values * problem.effort()
+}
+
+fn giving_results(problem: &Problem, level: usize) -> u128 {
+    COPY * u128::from(problem.shape(level).iter().product::<u64>()) * u128::from(problem.itemsize(level))
 }
 
 /// The footprint of a buffer for a box of a level.
@@ -54,11 +54,9 @@ pub fn room_for(problem: &Problem, level: usize, sides: &[u64]) -> u128 {
     footprint(u128::from(problem.volume(level, sides)) * u128::from(problem.itemsize(level)))
 }
 
-/// One pass, whose kernel does `work`.
-pub fn one_pass(problem: &Problem, costs: &Costs, traffic: Traffic, work: u128, buffers: u64) -> Totals {
-    let job = &problem.job;
-    let computing = picos(work, u128::from(job.cores()) * per_second(&job.machine.core.copy));
-    Totals { time: costs.pass(&traffic, computing, buffers > 1), traffic, passes: 1, ..Totals::default() }
+/// The time that the cores take for some work.
+pub fn computing(problem: &Problem, work: u128) -> Picos {
+    picos(work, problem.work_per_second())
 }
 
 fn writing(problem: &Problem, costs: &Costs, tile: &[u64]) -> Traffic {
@@ -79,13 +77,17 @@ impl Ending for IntoTiles<'_> {
         writing(self.0, costs, &self.tile(block))
     }
 
-    fn work(&self) -> u128 {
-        work(self.0, 1)
+    fn computing(&self) -> Picos {
+        computing(self.0, work(self.0, 1))
     }
 
     fn buffer_bytes(&self, stage: &Stage) -> u128 {
         u128::from(stage.buffers) * room_for(self.0, 1, &self.tile(&stage.block))
             + footprint(self.0.lane_bytes().into())
+    }
+
+    fn rounds(&self, plain: Rounds, block: &[u64]) -> Rounds {
+        self.0.rounds_into_tiles(plain, block)
     }
 }
 
@@ -115,8 +117,9 @@ impl<'a> Streaming<'a> {
         let axes = izip!(&problem.binning().0, input.grain(), &stream.tile, &stream.slab);
         let cuts = axes.map(|(axis, chunk, &tile, &slab)| self.cuts(axis, chunk, tile, slab)).collect_vec();
         let traffic = self.costs.read(Store::Input(0), input, &cuts) + writing(problem, &self.costs, &stream.tile);
-        let pass = one_pass(problem, &self.costs, traffic, work(problem, 1), stream.buffers);
-        Totals { buffer_bytes: self.buffer_bytes(stream), ..pass }
+        let [filling, emptying] = [taking_values, giving_results].map(|work| computing(problem, work(problem, 1)));
+        let load = Load { traffic, filling, emptying, memory: self.buffer_bytes(stream), ..Load::default() };
+        self.costs.one_pass(&load, &problem.rounds_of(stream))
     }
 
     pub fn buffer_bytes(&self, stream: &Stream) -> u128 {

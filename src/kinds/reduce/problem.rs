@@ -20,10 +20,15 @@ use super::{
     statistic::{Statistic, Types},
 };
 use crate::arrays::{
-    ArrayJob, Layout, Region,
+    ArrayJob, Layout, Region, per_second,
+    timing::{Parts, Rounds},
     turn::{Side, Turn, smaller},
 };
+use crate::base::exact::approx;
 
+/// The work of copying a byte. A statistic may take a fraction of that.
+pub const COPY: u128 = 16;
+const MOST_EFFORT: f64 = 1e9;
 /// A lane holds this many windows side by side, so that it is filled from whole cache lines, within these sizes.
 const WINDOWS_IN_A_LANE: u64 = 64;
 const LANE_WORDS: [u64; 2] = [1 << 12, 1 << 18];
@@ -110,6 +115,39 @@ impl Problem {
             Statistic::Mode => Statistic::Min,
             _ => Statistic::Mean,
         }
+    }
+
+    /// The price of a byte of a value, in sixteenths of a copy.
+    pub fn effort(&self) -> u128 {
+        let figures = &self.job.machine.reduce;
+        let copies = if self.computed().words().is_some() { &figures.folding } else { &figures.ordering };
+        (approx(&copies.0) * COPY as f64).round().clamp(1.0, MOST_EFFORT) as u128
+    }
+
+    /// The whole machine's rate, in sixteenths of a byte copied.
+    pub fn work_per_second(&self) -> u128 {
+        COPY * u128::from(self.job.cores()) * per_second(&self.job.machine.core.copy)
+    }
+
+    /// A stream reads slabs, and writes tiles.
+    pub fn rounds_of(&self, stream: &Stream) -> Rounds {
+        let tiles = Parts::tiling(&self.shape(1), &stream.tile);
+        let span = izip!(&self.binning().0, &stream.tile).map(|(axis, tile)| axis.extent.min(tile * axis.widest));
+        Rounds::new(stream.buffers, tiles * Parts::tiling(&span.collect_vec(), &stream.slab), tiles)
+    }
+
+    /// The last pass of a turn writes tiles in place of its blocks.
+    pub fn rounds_into_tiles(&self, plain: Rounds, block: &[u64]) -> Rounds {
+        let writes = Parts::tiling(&self.shape(1), &self.binning().shrink(&self.input_tile(block)));
+        // Unless blocks are put together from pieces, they are to a tile what a stream's slabs are.
+        let blocks = if plain.reads == plain.blocks { plain.blocks.coarser(writes) } else { plain.blocks };
+        Rounds { blocks, writes, ..plain }
+    }
+
+    /// A later pass of a pyramid reads and writes blocks of a level.
+    pub fn rounds_from(&self, level: usize, block: &[u64], buffers: u64) -> Rounds {
+        let blocks = Parts::tiling(&self.shape(level), block);
+        Rounds::new(buffers, blocks, blocks)
     }
 
     pub fn can_turn(&self) -> bool {

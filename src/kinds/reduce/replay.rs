@@ -13,14 +13,15 @@ use itertools::izip;
 use members::Members;
 
 use super::{
-    problem::{Problem, Scheme},
+    problem::{COPY, Problem, Scheme},
     steps::{Plan, Task},
 };
 use crate::{
     arrays::{
-        Region, per_second,
-        replay::Ledger,
+        Region,
+        replay::{Ledger, Work},
         steps::{Step, Store},
+        timing::Rounds,
         turn::replay::{
             self as turning, Broken,
             cover::{Cover, Flaw},
@@ -41,10 +42,14 @@ pub fn replay(problem: &Problem, scheme: &Scheme, log: &mut Log) -> Result<Metri
 
 pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Log) -> Result<Metrics, Halt> {
     let job = &plan.problem.job;
-    let mut ledger = Ledger::new(job, &plan.layouts(), u128::from(job.cores()) * per_second(&job.machine.core.copy));
+    let mut ledger = Ledger::new(job, &plan.layouts(), plan.problem.work_per_second());
     let mut tracker = Tracker::new(plan);
+    let mut rounds = rounds(plan).into_iter();
     for step in steps {
-        ledger.step(&step, work(plan.problem, &step), log)?;
+        ledger.step(&step, work(plan, &step), log)?;
+        if let Step::Pass(_) = step {
+            ledger.set_rounds(rounds.next().unwrap_or(Rounds::ONE));
+        }
         (0..plan.problem.rank()).try_for_each(|_| log.event())?;
         tracker.step(step).map_err(|broken| broken.reject(log))?;
     }
@@ -52,20 +57,34 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
     Ok(ledger.finish(log))
 }
 
-/// What a step asks of the processor, in bytes copied.
-fn work(problem: &Problem, step: &Step<Task>) -> u128 {
+/// Those of each pass in turn.
+fn rounds(plan: &Plan) -> Vec<Rounds> {
+    let (problem, scheme) = (plan.problem, plan.scheme);
+    let mut rounds: Vec<Rounds> = turning::rounds(&plan.turn).collect();
+    if let Some((last, stage)) = rounds.last_mut().zip(plan.turn.stages.last()).filter(|_| !problem.is_pyramid()) {
+        *last = problem.rounds_into_tiles(*last, &stage.block);
+    }
+    rounds.extend(scheme.stream.iter().map(|stream| problem.rounds_of(&problem.normal(stream))));
+    rounds.extend(
+        scheme.later_passes().map(|(levels, pass)| problem.rounds_from(levels.start, &pass.block, pass.buffers)),
+    );
+    rounds
+}
+
+/// What a step asks of the processor, in sixteenths of a byte copied.
+fn work(plan: &Plan, step: &Step<Task>) -> Work {
+    let problem = plan.problem;
     let bytes = |level: usize, region: &Region| u128::from(volume(region)) * u128::from(problem.itemsize(level));
-    let Step::Compute { task, .. } = step else { return 0 };
+    let Step::Compute { task, .. } = step else { return Work::Filling(0) };
     match task {
-        Task::Copy(copy) => u128::from(copy.elements()) * u128::from(problem.itemsize(0)),
-        Task::Clear { .. } => 0,
-        Task::Add { slab, .. } => bytes(0, slab),
-        Task::Finish { tile } => bytes(1, tile),
-        Task::Reduce { level, block, .. } => problem.binnings.get(*level).map_or(0, |binning| {
+        Task::Copy(copy) => turning::work(plan.turn.problem, copy, COPY),
+        Task::Clear { .. } => Work::Filling(0),
+        Task::Add { slab, .. } => Work::Filling(bytes(0, slab) * problem.effort()),
+        Task::Finish { tile } => Work::Emptying(bytes(1, tile) * COPY),
+        Task::Reduce { level, block, .. } => Work::Emptying(problem.binnings.get(*level).map_or(0, |binning| {
             let in_use = izip!(block, &binning.0).map(|(range, axis)| range.start..range.end.min(axis.extent));
-            bytes(*level, &in_use.collect()) * u128::from(problem.statistic.effort())
-                + bytes(level + 1, &binning.bins_of(block))
-        }),
+            bytes(*level, &in_use.collect()) * problem.effort() + bytes(level + 1, &binning.bins_of(block)) * COPY
+        })),
     }
 }
 

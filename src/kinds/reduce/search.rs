@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     arrays::{
-        model::{Costs, too_little_memory},
+        model::too_little_memory,
         turn::{
             self, Side,
             growth::{BlockSizes, distance, toward},
@@ -51,7 +51,7 @@ fn candidates(problem: &Problem, budget: &Budget) -> Vec<Answer<Scheme>> {
 /// No scheme is quicker than its arithmetic alone.
 fn least_time(problem: &Problem) -> u128 {
     let work = (1..=problem.binnings.len()).map(|level| model::work(problem, level)).sum();
-    model::one_pass(problem, &Costs::new(&problem.job), Default::default(), work, 1).time
+    model::computing(problem, work)
 }
 
 fn best_stream(problem: &Problem) -> Option<Stream> {

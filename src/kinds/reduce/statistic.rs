@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::arrays::{Dtype, Number, Packing};
 
-/// Putting a value in order takes as long as this many copies of it.
-const ORDERING_COPIES: u64 = 8;
-
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Statistic {
@@ -41,11 +38,6 @@ impl Statistic {
     /// Whether its result is always one of the values.
     pub fn picks_a_value(self) -> bool {
         matches!(self, Self::Min | Self::Max | Self::First | Self::Mode)
-    }
-
-    /// The price of a value, in copies of it.
-    pub fn effort(self) -> u64 {
-        if self.words().is_some() { 1 } else { ORDERING_COPIES }
     }
 }
 

@@ -32,7 +32,7 @@ type Steps<'a> = Box<dyn Iterator<Item = Step<Task>> + Send + 'a>;
 
 pub struct Plan<'a> {
     pub problem: &'a Problem,
-    scheme: &'a Scheme,
+    pub scheme: &'a Scheme,
     /// It has no passes if the scheme streams.
     pub turn: turning::Plan<'a>,
 }

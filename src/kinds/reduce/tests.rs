@@ -9,6 +9,7 @@ use super::{
     *,
 };
 use crate::{
+    arrays::tests::NO_OVERHEAD,
     arrays::turn::Stage,
     base::exact::{Exact, ratio, whole},
     kind::{Options, verify},
@@ -180,15 +181,16 @@ fn the_least_cap_is_enough_and_more_never_hurts() {
 #[test]
 fn a_stream_worked_by_hand() {
     // Labels 0 0 1 1 0 0 in chunks of 3: the tile of label 0 reads both chunks, and so does that of label 1.
-    let problem = problem(
-        "input: {shape: [6, 1000], dtype: float64, chunks: [3, 1000]}, groups: {0: [0, 0, 1, 1, 0, 0]}, \
-         statistic: mean, chunks: [1, 1000], machine: {cores: 1, core: {copy: 0.5 GB/s}, \
-         disk: {read: 1 GB/s, write: 1 GB/s, request: 1 ms, file: 10 ms}}",
-    );
+    let problem = problem(&format!(
+        "input: {{shape: [6, 1000], dtype: float64, chunks: [3, 1000]}}, groups: {{0: [0, 0, 1, 1, 0, 0]}}, \
+         statistic: mean, chunks: [1, 1000], machine: {{cores: 1, core: {{copy: 0.5 GB/s}}, \
+         disk: {{read: 1 GB/s, write: 1 GB/s, request: 1 ms, file: 10 ms}}, {NO_OVERHEAD}}}"
+    ));
     let metrics = counted(&problem, &stream(&[1, 1000], &[6, 1000], 1)).unwrap();
     assert_eq!(metrics.get("bytes_read"), Some(&whole(4 * 24_000)));
-    // Six chunks of 11 ms, 112,000 bytes at a nanosecond each, and 64,000 at two.
-    assert_eq!(metrics.get("time_seconds"), Some(&ratio(66_000 + 112 + 128, 1_000_000)));
+    // Six chunks of 11 ms, 112,000 bytes at a nanosecond each, and 64,000 at two. The first tile's
+    // results, of 8,000 bytes, are made while the disk reads for the second.
+    assert_eq!(metrics.get("time_seconds"), Some(&ratio(66_000 + 112 + 128 - 16, 1_000_000)));
 }
 
 #[rstest]

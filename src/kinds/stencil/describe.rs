@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::{
-    family::LEAST_OVERLAPPED_SLABS,
     problem::Problem,
     route::Groups,
     scheme::{Edges, Phase, Scheme, Through},
@@ -67,9 +66,6 @@ fn phase(problem: &Problem, phase: &Phase) -> (String, String) {
     };
     let buffering = match phase.buffers {
         1 => "the disk and the kernel take turns".into(),
-        buffers if tiles * shape[stream].div_ceil(slab[stream].max(1)) < LEAST_OVERLAPPED_SLABS => {
-            format!("{buffers} buffers each way, but with so few slabs a run overlaps less than the time assumes")
-        }
         buffers => format!("{buffers} buffers each way let the disk and the kernel overlap"),
     };
     (format!("stream {what} along axis {stream}, in slabs of {}{edges}", format::shape(&slab)), buffering)

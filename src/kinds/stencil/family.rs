@@ -13,16 +13,12 @@ use super::{
 };
 use crate::arrays::steps::Store;
 
-/// The model lets the disk and the kernel overlap in full, which is nearly true only of a pass of many slabs.
-pub const LEAST_OVERLAPPED_SLABS: u64 = 16;
-pub const MOST_BUFFERS: u64 = 4;
-/// The most that buffers beyond two each way may take, since they save no time in the model.
-pub const SPARE_BYTES: u128 = 64 << 20;
+pub const BUFFERS: [u64; 5] = [1, 2, 3, 4, 8];
 const MOST_SPLITS: usize = 4;
 
 pub const SENTENCE: &str = "Tiles from repeated halving, streamed along any one axis through a rolling window, with halos \
     no deeper than they are or with stored edges along one axis; slabs of a power of two planes; up to 1024 fused steps, or each \
-    step split into up to five passes; and one buffer each way, or up to four in a pass of at least 16 slabs.";
+    step split into up to five passes; and 1, 2, 3, 4 or 8 buffers each way.";
 
 /// The stages at which a phase may begin or end: those after the stages that reach furthest, and a step's two ends.
 pub fn phase_ends(problem: &Problem) -> Vec<usize> {
@@ -98,8 +94,7 @@ pub fn slabs(length: u64) -> Vec<u64> {
     (0..=length.next_power_of_two().ilog2()).map(|power| length.min(1 << power)).collect()
 }
 
-/// Whether slabs this thick are many enough for this many buffers, and a stored edge is within its limit.
-pub fn allows(tiled: &Tiled, slab: u64, buffers: u64) -> bool {
-    (buffers == 1 || tiled.fewest_slabs(slab) >= LEAST_OVERLAPPED_SLABS)
-        && tiled.window.edge_bytes(tiled.model.problem) <= MAX_EDGE_BYTES
+/// Whether a stored edge is within its limit.
+pub fn allows(tiled: &Tiled) -> bool {
+    tiled.window.edge_bytes(tiled.model.problem) <= MAX_EDGE_BYTES
 }

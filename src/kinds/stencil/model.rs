@@ -5,11 +5,13 @@
 mod baselines;
 mod cuts;
 mod points;
+mod slabbed;
 mod traffic;
 
 pub use baselines::baselines;
 use itertools::Itertools;
 pub use points::Points;
+use slabbed::{Memory, Slabbed};
 
 use super::{
     kernel_cost::KernelCost,
@@ -23,7 +25,7 @@ use super::{
 use crate::{
     arrays::{
         Layout, footprint,
-        model::{Costs, Totals, picos},
+        model::{Costs, Load, Totals, picos},
         steps::Store,
     },
     base::exact::Picos,
@@ -167,38 +169,34 @@ impl Tiled<'_> {
         tiles * shape[tiling.stream].div_ceil(thickness)
     }
 
-    /// The fewest slabs that any pass reads from one store, or fills.
-    pub fn fewest_slabs(&self, slab: u64) -> u64 {
-        let thickest = |Passes { route, .. }: &Passes| {
-            let read = route.sources.iter().filter_map(|&(_, store)| self.thickness(store, slab));
-            read.fold(self.filled_thickness(route, slab), u64::max)
-        };
-        self.slabs(self.passes.iter().map(thickest).max().unwrap_or(slab))
-    }
-
     /// The bytes that the fullest pass takes beside the reserve.
     pub fn buffer_bytes(&self, slab: u64, buffers: u64) -> u128 {
+        let each = self.passes.iter().map(|passes| self.memory(&passes.route, slab).with(buffers));
+        each.max().unwrap_or(self.fixed_bytes)
+    }
+
+    fn memory(&self, route: &Route, slab: u64) -> Memory {
         let Self { model, tiling, .. } = *self;
         let plane: u64 = tiling.across().map(|axis| tiling.tile[axis]).product();
         let edge = |fronts: u64| {
             footprint(self.window.edge_row().saturating_mul(u128::from(fronts * model.problem.itemsize())))
         };
-        let of_pass = |Passes { route, .. }: &Passes| {
-            let itemsize = |store| u128::from(model.layout(store).itemsize);
-            let filled = u128::from(plane * self.filled_thickness(route, slab));
-            let written: u128 = route.sinks.iter().map(|&(_, store)| footprint(filled * itemsize(store))).sum();
-            let read = route.sources.iter().zip(&model.segment.sources).map(|(&(_, store), source)| {
-                let bytes = u128::from(self.thickness(store, slab).unwrap_or(1)) * itemsize(store);
-                self.piece_bytes(store, &model.segment.widened(&source.halo, route.fused() - 1), 0, bytes)
-            });
-            let edges = match tiling.edges.map(|edges| edges.through) {
-                Some(Through::Memory) => edge(model.fronts(tiling.stream, route.fused())),
-                Some(Through::Scratch) => edge(slab).saturating_mul(2 * u128::from(buffers)),
-                None => 0,
-            };
-            edges.saturating_add(u128::from(buffers) * (written + read.sum::<u128>()))
+        let itemsize = |store| u128::from(model.layout(store).itemsize);
+        let filled = u128::from(plane * self.filled_thickness(route, slab));
+        let written: u128 = route.sinks.iter().map(|&(_, store)| footprint(filled * itemsize(store))).sum();
+        let read = route.sources.iter().zip(&model.segment.sources).map(|(&(_, store), source)| {
+            let bytes = u128::from(self.thickness(store, slab).unwrap_or(1)) * itemsize(store);
+            self.piece_bytes(store, &model.segment.widened(&source.halo, route.fused() - 1), 0, bytes)
+        });
+        let (whole_edge, edge_parts) = match tiling.edges.map(|edges| edges.through) {
+            Some(Through::Memory) => (edge(model.fronts(tiling.stream, route.fused())), 0),
+            Some(Through::Scratch) => (0, edge(slab).saturating_mul(2)),
+            None => (0, 0),
         };
-        self.fixed_bytes.saturating_add(self.passes.iter().map(of_pass).max().unwrap_or(0))
+        Memory {
+            fixed: self.fixed_bytes.saturating_add(whole_edge),
+            for_each_buffer: edge_parts.saturating_add(written + read.sum::<u128>()),
+        }
     }
 
     /// The buffers of one slab that is read, given their `bytes` on the axes before `axis`.
@@ -232,23 +230,27 @@ impl Tiled<'_> {
         Work(cost, passes)
     }
 
-    pub fn totals(&self, Work(cost, works): &Work, slab: u64, buffers: u64) -> Totals {
-        let Self { model, tiling, .. } = *self;
-        let mut totals = Totals { buffer_bytes: self.buffer_bytes(slab, buffers), ..Totals::default() };
-        for (Passes { count, route }, work) in self.passes.iter().zip(works) {
+    pub fn slabbed(&self, Work(cost, works): &Work, slab: u64) -> Slabbed<'_> {
+        let of_pass = |(Passes { route, .. }, work): (&Passes, &u128)| {
             let slabs = cost.slab.saturating_mul(self.slabs(self.filled_thickness(route, slab)).into());
-            let traffic = self.traffic(route, slab);
-            let time = model.costs.pass(&traffic, picos(work.saturating_add(slabs), cost.per_second), buffers > 1);
-            totals.time = totals.time.saturating_add(time.saturating_mul((*count).into()));
-            totals.traffic = totals.traffic + traffic * u128::from(*count);
-            totals.passes += count;
-        }
+            let filling = picos(work.saturating_add(slabs), cost.per_second);
+            let load = Load { traffic: self.traffic(route, slab), filling, ..Load::default() };
+            (
+                load,
+                self.tiling.rounds(self.model.problem, &self.model.segment, route, slab, 1),
+                self.memory(route, slab),
+            )
+        };
+        Slabbed { tiled: self, each: self.passes.iter().zip(works).map(of_pass).collect() }
+    }
+
+    fn scratch_bytes(&self) -> u128 {
+        let Self { model, tiling, .. } = *self;
         let groups = Groups::new(model.problem, tiling.fused);
         let files: u64 =
             model.segment.stages.clone().map(|stage| groups.files(model.problem, &model.segment, stage)).sum();
         let edges = if tiling.edges_go(Through::Scratch) { self.window.edge_bytes(model.problem) } else { 0 };
-        totals.scratch_bytes = u128::from(files) * u128::from(model.scratch.bytes()) + edges;
-        totals
+        u128::from(files) * u128::from(model.scratch.bytes()) + edges
     }
 }
 
@@ -261,13 +263,7 @@ pub fn totals(problem: &Problem, scheme: &Scheme) -> Totals {
         let model = Model::new(problem, phase.stages.clone());
         let passes = model.passes(phase.fused);
         let tiled = model.tiled(phase.tiling(), &passes);
-        let own = tiled.totals(&tiled.work(), phase.slab(), phase.buffers);
-        Totals {
-            time: sum.time.saturating_add(own.time),
-            traffic: sum.traffic + own.traffic,
-            passes: sum.passes + own.passes,
-            buffer_bytes: sum.buffer_bytes.max(own.buffer_bytes),
-            scratch_bytes: sum.scratch_bytes + own.scratch_bytes,
-        }
+        let own = tiled.slabbed(&tiled.work(), phase.slab()).totals(phase.buffers);
+        sum.then(Totals { scratch_bytes: tiled.scratch_bytes(), ..own })
     })
 }

@@ -25,12 +25,12 @@ use super::{
     problem::Problem,
     program::Value,
     scheme::Scheme,
-    steps::{Plan, Task},
+    steps::{PhasePlan, Plan, Task},
 };
 use crate::{
     arrays::{
         Region,
-        replay::Ledger,
+        replay::{self as shared, Ledger},
         steps::{Step, Store},
     },
     base::metrics::Metrics,
@@ -68,15 +68,17 @@ pub fn replay_steps(
             Step::Compute { task, buffers } => state.compute(task, buffers).map_err(|broken| broken.log(log))?,
             _ => 0,
         };
-        ledger.step(&step, work, log)?;
+        ledger.step(&step, shared::Work::Filling(work), log)?;
         match step {
             Step::Pass(pass) => state.begin_pass(&pass.buffers, pass.overlapped),
             Step::Read { from, region, buffer } => {
                 state.read(from, region, buffer).map_err(|broken| broken.log(log))?
             }
             Step::Write { buffer, to, region } => state.write(buffer, to, region).map_err(|broken| broken.log(log))?,
-            Step::Compute { task: Task::Open { phase, .. }, .. } => {
-                ledger.set_work_rate(state.phases[phase].1.per_second)
+            Step::Compute { task: Task::Open { phase, route, .. }, .. } => {
+                ledger.set_work_rate(state.phases[phase].1.per_second);
+                let PhasePlan { phase, segment, .. } = &plan.phases[phase];
+                ledger.set_rounds(phase.tiling().rounds(problem, segment, &route, phase.slab(), phase.buffers));
             }
             Step::Compute { buffers, .. } => {
                 if let Holding::Window(tile) = &state.buffers[buffers[0]].holds {

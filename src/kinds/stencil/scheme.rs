@@ -4,8 +4,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{problem::Problem, segment::Segment, window::WindowShape};
+use super::{problem::Problem, route::Route, segment::Segment, window::WindowShape};
 use crate::{
+    arrays::{
+        steps::Store,
+        timing::{Parts, Rounds},
+    },
     base::{error::Result, format::plural},
     input::Document,
 };
@@ -95,6 +99,24 @@ impl Tiling<'_> {
 
     pub fn edges_go(self, through: Through) -> bool {
         self.edges.is_some_and(|edges| edges.through == through)
+    }
+
+    /// How finely a pass is cut: into the thickest slabs that it reads, and the thickest that it writes.
+    pub fn rounds(self, problem: &Problem, segment: &Segment, route: &Route, slab: u64, buffers: u64) -> Rounds {
+        let along = |axis: usize, side: u64| Parts::along(problem.shape[axis], side);
+        let tiles = self.across().fold(Parts::ONE, |tiles, axis| tiles * along(axis, self.tile[axis]));
+        let thickest = |stores: &mut dyn Iterator<Item = Store>| {
+            let streamed = stores.filter(|&store| !problem.is_broadcast(store, self.stream));
+            streamed.map(|store| slab.next_multiple_of(problem.grain(store, self.stream))).max().unwrap_or(slab)
+        };
+        let read = thickest(&mut route.sources.iter().map(|&(_, store)| store));
+        let written = thickest(&mut route.sinks.iter().map(|&(_, store)| store));
+        // A plane is emitted a halo after it is read.
+        let is_staggered = !segment.halo(route.fused())[self.stream].is_multiple_of(read.min(written));
+        Rounds {
+            is_staggered,
+            ..Rounds::new(buffers, tiles * along(self.stream, read), tiles * along(self.stream, written))
+        }
     }
 
     pub fn phase(self, stages: Range<usize>, slab: u64, buffers: u64) -> Phase {

@@ -13,6 +13,7 @@ use super::{
     search,
 };
 use crate::{
+    arrays::tests::{NO_OVERHEAD, claimable},
     base::{
         budget::Budget,
         exact::{Exact, ratio, whole},
@@ -44,7 +45,7 @@ fn count(problem: &Problem, scheme: &Scheme) -> Option<Metrics> {
     let mut log = Log::new(u64::MAX, None);
     let metrics = problem.replay(scheme, &mut log);
     assert!(log.violations.iter().all(|broken| broken.rule == "memory"), "{scheme:?} {:?} {problem:?}", log.violations);
-    metrics.ok().filter(|_| log.violations.is_empty())
+    metrics.ok().map(|counted| claimable(&counted)).filter(|_| log.violations.is_empty())
 }
 
 fn time(metrics: &Metrics) -> Exact {
@@ -91,10 +92,11 @@ fn random_problem(seed: u64) -> Problem {
     // Caches this small put the arrays here on both sides of each price.
     let [near, far] = [(); 2].map(|()| 1u64 << random.u32(8..17));
     let stencil = format!("{{near_cache: {near}, far_cache: {far}, transfer: {}}}", random.u8(..40));
+    let overhead = random.choice([NO_OVERHEAD, "overhead: {step: 1 us, handover: 20 us}"]).unwrap();
     problem(&format!(
         "{work}, {output} {snapshots} steps: {steps}, \
          boundary: [{boundary}], compression_ratio: 1.5, memory: 1 GiB, \
-         machine: {{cores: 3, disk: {disk}, core: {{stencil: 1 GB/s}}, stencil: {stencil}}}"
+         machine: {{cores: 3, disk: {disk}, core: {{stencil: 1 GB/s}}, stencil: {stencil}, {overhead}}}"
     ))
 }
 
@@ -105,8 +107,8 @@ fn every_phase(problem: &Problem, stages: std::ops::Range<usize>) -> Vec<Phase> 
             let passes = model.passes(fused);
             let tilings =
                 family::edges(&model, stream, &tile).map(|edges| Tiling { stream, tile: &tile, fused, edges });
-            for (tiling, slab, buffers) in iproduct!(tilings, family::slabs(length), [1, 2]) {
-                if family::holds_halos(&model, tiling) && family::allows(&model.tiled(tiling, &passes), slab, buffers) {
+            for (tiling, slab, buffers) in iproduct!(tilings, family::slabs(length), family::BUFFERS) {
+                if family::holds_halos(&model, tiling) && family::allows(&model.tiled(tiling, &passes)) {
                     phases.push(tiling.phase(stages.clone(), slab, buffers));
                 }
             }
@@ -193,14 +195,12 @@ fn a_wide_gaussian_takes_no_longer_than_one_run_for_each_axis() {
 #[case(Through::Memory, 0)]
 #[case(Through::Scratch, 3 * 16 * 108 * 4)]
 fn stored_edges_read_and_compute_nothing_twice(#[case] through: Through, #[case] edge_bytes: u64) {
-    let problem = problem(
-        "input: {shape: [100, 100], dtype: float32}, kernel: {depth: 1, rate: 1000}, steps: 8, memory: 1 GiB, \
-         machine: {disk: {request: 0 s}}",
-    );
+    let problem =
+        problem("input: {shape: [100, 100], dtype: float32}, kernel: {depth: 1, rate: 1000}, steps: 8, memory: 1 GiB");
     let scheme = Scheme { edges: Some(Edges { axis: 1, through }), ..plain(0, &[10, 25], 8, 2) };
     let counted = count(&problem, &scheme).unwrap();
     assert_eq!([counted.get("bytes_read"), counted.get("bytes_written")], [Some(&whole(40_000 + edge_bytes)); 2]);
-    assert_eq!(time(&counted), whole(80));
+    assert_eq!(time(&counted).floor(), whole(80));
 }
 
 #[test]
@@ -247,10 +247,10 @@ fn more_memory_never_hurts_a_petabyte(#[case] fields: &str) {
 /// twice. It computes 100 × 51 and 100 × 50 points a tile.
 #[test]
 fn a_scheme_worked_by_hand() {
-    let problem = problem(
-        "input: {shape: [100, 100], dtype: float32}, kernel: {depth: 1, rate: 10100}, steps: 4, memory: 1 GiB, \
-         machine: {disk: {read: 41600, write: 20000, request: 10 ms}}",
-    );
+    let problem = problem(&format!(
+        "input: {{shape: [100, 100], dtype: float32}}, kernel: {{depth: 1, rate: 10100}}, steps: 4, memory: 1 GiB, \
+         machine: {{disk: {{read: 41600, write: 20000, request: 10 ms}}, {NO_OVERHEAD}}}"
+    ));
     let scheme = |buffers| plain(0, &[10, 50], 2, buffers);
     let counted = count(&problem, &scheme(1)).unwrap();
     for (name, value) in
@@ -260,7 +260,8 @@ fn a_scheme_worked_by_hand() {
     }
     // A pass takes 1 s to read, 2 s to write, 4 s for its requests, and 2 s to compute.
     assert_eq!(time(&counted), whole(2 * (7 + 2)));
-    assert_eq!(time(&count(&problem, &scheme(2)).unwrap()), whole(2 * 7));
+    // With two buffers the disk waits only for the last of 20 slabs to be computed.
+    assert_eq!(time(&count(&problem, &scheme(2)).unwrap()), whole(2) * (whole(7) + ratio(2, 20)));
 }
 
 #[test]
@@ -296,7 +297,7 @@ fn a_search_heeds_an_interrupt_and_a_deadline() {
 }
 
 #[test]
-fn a_tie_goes_to_less_memory_and_tiles_without_halos_do_not_overlap() {
+fn spare_memory_is_left_alone_and_tiles_without_halos_do_not_overlap() {
     let problem =
         problem("input: {shape: [5000, 50000], dtype: float64, chunks: [5000, 100]}, kernel: {mean: {size: [3, 1]}}");
     let [tight, roomy] = [128 << 20, 1 << 30].map(|cap| problem.with_memory(cap));
@@ -315,7 +316,9 @@ fn an_empty_array_takes_no_time(
     #[values("reflect", "mirror", "nearest", "wrap", "constant")] boundary: &str,
 ) {
     let kernel = "{weights: [[1], [2], [1]]}";
-    let problem = problem(&format!("input: {{shape: {shape}, dtype: int8}}, kernel: {kernel}, boundary: {boundary}"));
+    let problem = problem(&format!(
+        "input: {{shape: {shape}, dtype: int8}}, kernel: {kernel}, boundary: {boundary}, machine: {{{NO_OVERHEAD}}}"
+    ));
     assert_eq!(time(&count(&problem, &solve(&problem)).unwrap()), whole(0));
 }
 

@@ -7,11 +7,11 @@ use super::{
     },
     Model, Which, blocks,
 };
-use crate::{arrays::model::Traffic, base::exact::Picos};
+use crate::arrays::model::Load;
 
 impl Model<'_> {
     /// Its only pass. With p blocks to a side, each panel of the operand meets itself and p - 1 others.
-    pub(super) fn symmetric_pass(&self, scheme: &Scheme) -> (Picos, Traffic) {
+    pub(super) fn symmetric_pass(&self, scheme: &Scheme) -> Load {
         let shape = self.problem.shape;
         let sides = Axes::from_fn(|axis| scheme.block[axis].min(shape[axis]).max(1));
         let transfer = |matrix, which: Which| {
@@ -20,8 +20,7 @@ impl Model<'_> {
         let reads = transfer(Matrix::Left, Which::All) * blocks(shape.rows, sides.rows).into();
         let writes = transfer(Matrix::Output, Which::All);
         let stalls = writes + if scheme.buffers == 1 { reads } else { transfer(Matrix::Left, Which::First) };
-        let traffic = reads + writes;
-        (self.pass_time(self.symmetric_multiplying(sides), &traffic, &stalls), traffic)
+        self.load(self.symmetric_multiplying(sides), reads + writes, stalls)
     }
 
     /// The work of all its block products.

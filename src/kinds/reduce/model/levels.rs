@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use super::{one_pass, room_for, work};
+use super::{computing, room_for, work};
 use crate::{
     arrays::{
         footprint,
-        model::{Costs, Cuts, Totals, Traffic},
+        model::{Costs, Cuts, Load, Totals, Traffic},
         steps::Store,
         turn::{Stage, model::Ending},
     },
+    base::exact::Picos,
     kinds::reduce::problem::Problem,
 };
 
@@ -25,11 +26,14 @@ impl IntoLevels<'_> {
         let (problem, first) = (self.problem, self.levels.start);
         let reading =
             costs.read(Store::Scratch(0), &problem.in_scratch(first), &Cuts::grid(&problem.shape(first), block));
-        Totals {
-            buffer_bytes: u128::from(buffers) * room_for(problem, first, block) + self.made_bytes(block, buffers),
-            scratch_bytes: problem.in_scratch(first).bytes().into(),
-            ..one_pass(problem, costs, reading + self.writing(costs, block), self.work(), buffers)
-        }
+        let load = Load {
+            traffic: reading + self.writing(costs, block),
+            emptying: self.computing(),
+            memory: u128::from(buffers) * room_for(problem, first, block) + self.made_bytes(block, buffers),
+            ..Load::default()
+        };
+        let scratch_bytes = problem.in_scratch(first).bytes().into();
+        Totals { scratch_bytes, ..costs.one_pass(&load, &problem.rounds_from(first, block, buffers)) }
     }
 
     fn made_bytes(&self, block: &[u64], buffers: u64) -> u128 {
@@ -52,8 +56,9 @@ impl Ending for IntoLevels<'_> {
         problem.boxes(&self.levels, block).into_iter().map(write).sum()
     }
 
-    fn work(&self) -> u128 {
-        self.problem.in_memory(&self.levels).skip(1).map(|level| work(self.problem, level)).sum()
+    fn computing(&self) -> Picos {
+        let problem = self.problem;
+        computing(problem, problem.in_memory(&self.levels).skip(1).map(|level| work(problem, level)).sum())
     }
 
     fn buffer_bytes(&self, stage: &Stage) -> u128 {

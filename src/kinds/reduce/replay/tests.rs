@@ -71,6 +71,22 @@ fn tampered_turns(#[case] tamper: fn(&mut Steps), #[case] rule: Option<&str>) {
     assert_eq!(broken_rules(fields, &turn(&[&[4, 4]]), tamper), Vec::from_iter(rule));
 }
 
+/// A group's results need all of its axis, so no part of that axis is a whole number of groups, not even none of it.
+#[test]
+fn an_empty_part_of_a_grouped_axis_is_not_reduced() {
+    let reduce_nothing_first = |steps: &mut Steps| {
+        let mut extra = steps[1..3].to_vec();
+        let [Step::Read { region, .. }, Step::Compute { task: Task::Reduce { block, .. }, .. }] = &mut extra[..] else {
+            panic!("a read and a reduction")
+        };
+        (region[0], block[0]) = (0..0, 0..0);
+        steps.splice(1..1, extra);
+    };
+    let (fields, scheme) = ("groups: {0: [0, 0, 0, 0, 1, 1, 1, 1]}, statistic: mode", turn(&[&[8, 4]]));
+    assert_eq!(broken_rules(fields, &scheme, |_| {}), [""; 0]);
+    assert_eq!(broken_rules(fields, &scheme, reduce_nothing_first), ["whole-windows"]);
+}
+
 /// Two blocks of a read, a reduction and two writes, in steps 1 to 8, and then a pass that reads and writes level 1.
 #[rstest]
 #[case::untouched(|_: &mut Steps| {}, None)]

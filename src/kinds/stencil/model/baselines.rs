@@ -10,7 +10,7 @@ use super::{
 use crate::{
     arrays::{
         Layout,
-        model::{Cuts, Traffic, picos},
+        model::{Cuts, Load, Parts, Rounds, Traffic, picos},
         steps::Store,
     },
     base::{
@@ -28,13 +28,16 @@ pub fn baselines(problem: &Problem) -> Metrics {
     Metrics::default().with("floor", seconds(floor(&model))).with("per-chunk", seconds(per_chunk))
 }
 
-/// The disk's time to read each field that is needed once, and to write the output once.
+/// The storage's time to read each field that is needed once, and to write the output once.
 fn floor(model: &Model) -> Picos {
     let whole = |store| model.layout(store).whole().into_iter().map(Cuts::one).collect_vec();
     let fields = (0..model.problem.fields.len())
         .filter(|&field| model.segment.sources.iter().any(|source| source.value == Value::Field(field)));
     let reads: Traffic = fields.map(Store::Input).map(|store| model.read(store, &whole(store))).sum();
-    model.costs.disk(&(reads + model.costs.write(Store::Output, model.layout(Store::Output), &whole(Store::Output))))
+    model
+        .costs
+        .prices
+        .storage(&(reads + model.costs.write(Store::Output, model.layout(Store::Output), &whole(Store::Output))))
 }
 
 /// The usual way: a pass for each step, in which every chunk is computed from itself and its neighbours,
@@ -76,7 +79,9 @@ fn per_chunk(model: &Model) -> Picos {
                 _ => model.read(Store::Input(field), &cuts),
             }
         });
-        costs.pass(&(reads.sum::<Traffic>() + writes), kernel, true)
+        let load = Load { traffic: reads.sum::<Traffic>() + writes, filling: kernel, ..Load::default() };
+        let blocks = Parts::tiling(shape, &block);
+        costs.prices.pass(&load, &Rounds::new(2 * problem.job.cores(), blocks, blocks))
     };
-    pass(true).saturating_add(pass(false).saturating_mul((problem.steps - 1).into()))
+    costs.run(pass(true).saturating_add(pass(false).saturating_mul((problem.steps - 1).into())))
 }

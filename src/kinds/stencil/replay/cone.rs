@@ -56,6 +56,8 @@ pub struct Array {
 
 pub struct Cone {
     stream: usize,
+    /// The axis along which the tile takes a stored edge, and where the tile starts on it.
+    taken_edge: Option<(usize, i64)>,
     /// The sources, and then the results in the order in which they are computed.
     pub arrays: Vec<Array>,
     pub sources: usize,
@@ -104,7 +106,9 @@ impl Cone {
             }
         }
         let first = arrays.iter().map(|array| array.extent[stream].start - array.halo[stream]).min().unwrap_or(0);
-        Self { stream, arrays, sources, fronts: first..tile[stream].end as i64 }
+        let edge_axis = phase.tiling().edge_axis().filter(|&axis| tile[axis].start > 0);
+        let taken_edge = edge_axis.map(|axis| (axis, tile[axis].start as i64));
+        Self { stream, taken_edge, arrays, sources, fronts: first..tile[stream].end as i64 }
     }
 
     /// The results of the last step stay until the tile has emitted them.
@@ -120,11 +124,18 @@ impl Cone {
         sides.fold(1, |points, (_, side)| points.saturating_mul((side.end - side.start) as u128))
     }
 
+    /// The points of an array's plane that the window holds: the tile's own, and those that a stored edge gives it.
+    fn held(&self, array: &Array) -> u128 {
+        let Some((axis, start)) = self.taken_edge else { return self.across(array, None) };
+        let (own, lowest) = (&array.extent[axis], (start + array.low[axis]).max(0));
+        self.across(array, Some(axis)).saturating_mul((own.end - own.start.min(lowest)) as u128)
+    }
+
     /// The fewest points that can hold the planes which are computed and still to be read.
     pub fn least_window(&self) -> u128 {
         let points = |array: &Array| {
             let (planes, kept) = (&array.extent[self.stream], array.halo[self.stream] - array.low[self.stream]);
-            self.across(array, None).saturating_mul(kept.min(planes.end - planes.start) as u128)
+            self.held(array).saturating_mul(kept.min(planes.end - planes.start) as u128)
         };
         self.arrays.iter().map(points).fold(0, u128::saturating_add)
     }

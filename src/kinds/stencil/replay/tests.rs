@@ -12,7 +12,7 @@ use super::{
     },
     *,
 };
-use crate::kind::Kind;
+use crate::{arrays::tests::claimable, kind::Kind};
 
 type Steps = Vec<Step<Task>>;
 
@@ -154,6 +154,31 @@ fn a_tile_must_lie_in_the_array() {
     assert_eq!(broken_rule("reflect", widen), Some("bounds"));
 }
 
+#[test]
+fn a_pass_must_not_go_past_the_last_step() {
+    let one_step_later = |steps: &mut Steps| {
+        let index = opening(steps, 4);
+        let Step::Compute { task: Task::Open { route, .. }, .. } = &mut steps[index] else {
+            panic!("a tile is opened")
+        };
+        assert_eq!(route.steps, 4..6);
+        std::sync::Arc::make_mut(route).steps = 5..7;
+    };
+    assert_eq!(broken_rule("reflect", one_step_later), Some("bounds"));
+}
+
+/// Two planes of the input are kept. The middle tile is fed 6 columns of them, and takes 2 more from the stored edge.
+#[rstest]
+#[case(2 * 8, None)]
+#[case(2 * 8 - 1, Some("window"))]
+fn the_window_holds_what_a_stored_edge_gives_it(#[case] points: u64, #[case] rule: Option<&str>) {
+    let problem = problem(
+        "input: {shape: [8, 18], dtype: float32}, kernel: {weights: [[0, 1, 0], [1, 1, 1], [0, 1, 0]]}, memory: 1 GiB",
+    );
+    let scheme = Scheme { edges: Some(Edges { axis: 1, through: Through::Memory }), ..plain(0, &[4, 6], 1, 1) };
+    assert_eq!(first_violation(&problem, &scheme, |steps| first_pass_buffers(steps)[0] = 4 * points), rule);
+}
+
 /// The index of the step that opens a tile, counted over all passes.
 fn opening(steps: &Steps, nth: usize) -> usize {
     steps.iter().positions(|step| matches!(step, Step::Compute { task: Task::Open { .. }, .. })).nth(nth).unwrap()
@@ -271,7 +296,11 @@ fn claims_equal_counts_with_strips_and_large_windows() {
             }
         }
         let counted = problem.replay(&scheme, &mut Log::new(u64::MAX, None));
-        assert_eq!(counted, Ok(problem.claim(&scheme).metrics), "{fields} {scheme:?}");
+        assert_eq!(
+            counted.map(|counted| claimable(&counted)),
+            Ok(problem.claim(&scheme).metrics),
+            "{fields} {scheme:?}"
+        );
     }
 }
 

@@ -17,8 +17,6 @@ pub struct Candidate<'a> {
     pub tiling: Tiling<'a>,
     pub passes: &'a [Passes],
     pub time: Picos,
-    /// The disk's part of that.
-    pub disk: Picos,
 }
 
 /// The least traffic of a kind of pass.
@@ -36,11 +34,6 @@ pub struct Bounds<'a> {
     edge_point: Traffic,
 }
 
-fn without_requests(mut traffic: Traffic) -> Traffic {
-    (traffic.requests, traffic.files) = (0, 0);
-    traffic
-}
-
 impl<'a> Bounds<'a> {
     pub fn new(model: &'a Model, fusions: &'a [(u64, Vec<Passes>)]) -> Self {
         let floor = |Passes { route, .. }: &Passes| {
@@ -49,9 +42,8 @@ impl<'a> Bounds<'a> {
             for &(_, store) in &route.sources {
                 let [point, whole] = model.least_traffic(store, false);
                 if model.layout(store).shape == model.problem.shape {
-                    fixed.requests += whole.requests;
-                    fixed.files += whole.files;
-                    per_point.push(without_requests(point));
+                    fixed = fixed + whole.without_bytes();
+                    per_point.push(point.without_requests());
                 } else {
                     fixed = fixed + whole;
                     per_point.push(Traffic::default());
@@ -61,7 +53,7 @@ impl<'a> Bounds<'a> {
         };
         let fusions = fusions.iter().map(|(_, passes)| (&passes[..], passes.iter().map(floor).collect())).collect();
         let edge_point = [false, true].map(|is_written| model.least_traffic(Store::Scratch(0), is_written)[0]);
-        Self { model, fusions, edge_point: without_requests(edge_point.into_iter().sum()) }
+        Self { model, fusions, edge_point: edge_point.into_iter().sum::<Traffic>().without_requests() }
     }
 
     /// `tilings` differ only in their fused steps, which are the first few of the fusions. The bound leaves out idle
@@ -72,7 +64,7 @@ impl<'a> Bounds<'a> {
         let (computed, handovers) = (model.computed(cost, &points, most.fused), model.handovers(most));
 
         let candidate = |(&tiling, &(passes, ref floors)): (&Tiling<'a>, &(&'a [Passes], Vec<Floor>))| {
-            let mut candidate = Candidate { tiling, passes, time: 0, disk: 0 };
+            let mut candidate = Candidate { tiling, passes, time: 0 };
             let edges = handovers.saturating_mul(least_edge_points(model, tiling));
             for (Passes { count, route }, floor) in passes.iter().zip(floors) {
                 let mut traffic =
@@ -83,9 +75,9 @@ impl<'a> Bounds<'a> {
                 let moves =
                     model.moved(&points, route).saturating_add(edges.saturating_mul(2)).saturating_mul(cost.moved);
                 let kernel = picos(computed[route.fused() as usize].saturating_add(moves), cost.per_second);
-                let (disk, kernel) = (model.costs.disk(&traffic), kernel.saturating_add(model.costs.codecs(&traffic)));
-                candidate.time = candidate.time.saturating_add(disk.max(kernel).saturating_mul((*count).into()));
-                candidate.disk = candidate.disk.saturating_add(disk.saturating_mul((*count).into()));
+                let prices = &model.costs.prices;
+                let busiest = prices.storage(&traffic).max(kernel.saturating_add(prices.cores(&traffic)));
+                candidate.time = candidate.time.saturating_add(busiest.saturating_mul((*count).into()));
             }
             candidate
         };

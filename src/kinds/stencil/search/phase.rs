@@ -1,7 +1,7 @@
 //! The best pass for one run of stages: best first over the tilings, by a lower bound on their time.
 //!
-//! Thicker slabs never take longer and never need less memory, so for each tiling and number of
-//! buffers only the thickest that fits is costed.
+//! Thinner slabs never keep any part of the machine less busy, so a tiling's slabs are costed from the thickest that
+//! fits, until that alone rules them out.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -10,31 +10,33 @@ use itertools::Itertools;
 use super::{
     super::{
         family,
-        model::{Model, Passes, Tiled, Work},
+        model::{Model, Passes, Tiled},
         scheme::{Phase, Tiling},
     },
     bound::{Bounds, least_bytes},
 };
-use crate::base::{budget::Budget, exact::Picos};
+use crate::{
+    arrays::model::Totals,
+    base::{budget::Budget, exact::Picos},
+};
 
-/// The order of schemes: a tie in time goes to the one that spares the disk, and then to less memory.
+/// The order of schemes: a tie in time goes to the one that moves fewer bytes, and then to less memory.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub time: Picos,
-    disk: Picos,
+    bytes: u128,
     memory: u128,
 }
 
 impl Rank {
-    fn of(tiled: &Tiled, work: &Work, slab: u64, buffers: u64) -> Self {
-        let totals = tiled.totals(work, slab, buffers);
-        Self { time: totals.time, disk: tiled.model.costs.disk(&totals.traffic), memory: totals.buffer_bytes }
+    fn of(totals: &Totals) -> Self {
+        Self { time: totals.time, bytes: totals.traffic.bytes(), memory: totals.buffer_bytes }
     }
 
     /// One phase after another.
     pub fn then(self, next: Self) -> Self {
-        let (time, disk) = (self.time.saturating_add(next.time), self.disk.saturating_add(next.disk));
-        Self { time, disk, memory: self.memory.max(next.memory) }
+        let (time, bytes) = (self.time.saturating_add(next.time), self.bytes.saturating_add(next.bytes));
+        Self { time, bytes, memory: self.memory.max(next.memory) }
     }
 }
 
@@ -62,14 +64,13 @@ pub fn search(model: &Model, limit: Picos, budget: &Budget, costed: &mut u64) ->
         }
     }
 
-    let order =
-        candidates.iter().enumerate().map(|(index, candidate)| Reverse((candidate.time, candidate.disk, index)));
+    let order = candidates.iter().enumerate().map(|(index, candidate)| Reverse((candidate.time, index)));
     let mut queue: BinaryHeap<_> = order.collect();
     let mut best: Option<(Rank, Tiled, u64, u64)> = None;
     let (mut bound, mut is_stopped) = (Picos::MAX, false);
-    while let Some(Reverse((time, disk, index))) = queue.pop() {
+    while let Some(Reverse((time, index))) = queue.pop() {
         let least = best.as_ref().map(|best| best.0);
-        let is_beaten = time > limit || least.is_some_and(|least| (least.time, least.disk) < (time, disk));
+        let is_beaten = time > limit || least.is_some_and(|least| least.time < time);
         if is_beaten || budget.is_spent(*costed) {
             (bound, is_stopped) = (time, !is_beaten);
             break;
@@ -82,9 +83,8 @@ pub fn search(model: &Model, limit: Picos, budget: &Budget, costed: &mut u64) ->
             best = Some((rank, tiled, slab, buffers));
         }
     }
-    let best = best.map(|(rank, tiled, slab, buffers)| {
-        (rank, tiled.tiling.phase(model.segment.stages.clone(), slab, with_spare_buffers(&tiled, slab, buffers, room)))
-    });
+    let best = best
+        .map(|(rank, tiled, slab, buffers)| (rank, tiled.tiling.phase(model.segment.stages.clone(), slab, buffers)));
     Found { bound: best.as_ref().map_or(bound, |(rank, _)| bound.min(rank.time)), best, is_stopped }
 }
 
@@ -97,36 +97,28 @@ fn all_fusions(model: &Model) -> Vec<(u64, Vec<Passes>)> {
     family::fusions(model).into_iter().map(|fused| (fused, model.passes(fused))).collect()
 }
 
-/// The best slab and number of buffers, unless they take longer than `limit`. More than two buffers save no time.
-fn best_slabs(tiled: &Tiled, room: u128, limit: Picos) -> Option<(Rank, u64, u64)> {
-    let (problem, tiling) = (tiled.model.problem, tiled.tiling);
-    let fits =
-        |slab: u64, buffers: u64| family::allows(tiled, slab, buffers) && tiled.buffer_bytes(slab, buffers) <= room;
-    let work = fits(1, 1).then(|| tiled.work())?;
+/// The best slab and number of buffers, unless they take longer than `limit`.
+fn best_slabs(tiled: &Tiled, room: u128, mut limit: Picos) -> Option<(Rank, u64, u64)> {
+    let work = (family::allows(tiled) && tiled.buffer_bytes(1, 1) <= room).then(|| tiled.work())?;
     if work.least_time(tiled.passes) > limit {
         return None;
     }
-    let slabs = family::slabs(problem.shape[tiling.stream]);
-    let plane_bytes: u128 =
-        tiling.across().map(|axis| tiling.tile[axis]).chain([problem.itemsize()]).map(u128::from).product();
-    let with_buffers = |buffers: u64| {
-        let (&thickest, thinner) = slabs[..slabs.partition_point(|&slab| fits(slab, buffers))].split_last()?;
-        let rank = |slab| Rank::of(tiled, &work, slab, buffers);
-        let least = Some(rank(thickest)).filter(|rank| rank.time <= limit)?;
-        // The thinnest slabs that cost nothing and still fill a request.
-        let is_too_thin =
-            |&slab: &u64| u128::from(slab) * plane_bytes < problem.job.request_bytes().into() || rank(slab) > least;
-        let thinnest = thinner.get(thinner.partition_point(is_too_thin));
-        Some(thinnest.map_or((least, thickest, buffers), |&slab| (rank(slab), slab, buffers)))
-    };
-    [1, 2].into_iter().filter_map(with_buffers).min()
-}
-
-/// Spare buffers ride out a disk that is slow now and then, which the model does not see.
-fn with_spare_buffers(tiled: &Tiled, slab: u64, buffers: u64, room: u128) -> u64 {
-    let most = room.min(tiled.buffer_bytes(slab, buffers) + family::SPARE_BYTES);
-    let more = (buffers..=family::MOST_BUFFERS).rfind(|&more| tiled.buffer_bytes(slab, more) <= most);
-    more.filter(|_| buffers > 1).unwrap_or(buffers)
+    let slabs = family::slabs(tiled.model.problem.shape[tiled.tiling.stream]);
+    let fitting = slabs.partition_point(|&slab| tiled.buffer_bytes(slab, 1) <= room);
+    let mut best = None;
+    for &slab in slabs[..fitting].iter().rev() {
+        let slabbed = tiled.slabbed(&work, slab);
+        if slabbed.least_time() > limit {
+            break;
+        }
+        for buffers in family::BUFFERS.into_iter().take_while(|&buffers| slabbed.buffer_bytes(buffers) <= room) {
+            let own = (Rank::of(&slabbed.totals(buffers)), slab, buffers);
+            if own.0.time <= limit && best.is_none_or(|best| own < best) {
+                (limit, best) = (own.0.time, Some(own));
+            }
+        }
+    }
+    best
 }
 
 pub fn least_buffer_bytes(model: &Model) -> u128 {
@@ -140,7 +132,7 @@ pub fn least_buffer_bytes(model: &Model) -> u128 {
                     break;
                 }
                 let tiled = model.tiled(tiling, passes);
-                if family::allows(&tiled, 1, 1) {
+                if family::allows(&tiled) {
                     least = least.min(tiled.buffer_bytes(1, 1));
                 }
             }
