@@ -171,6 +171,44 @@ fn arrays_that_outgrow_the_window(#[case] case: u64, #[case] shape: &[usize]) {
     (0..5).for_each(|seed| check_random_case(100 * case + seed, shape, 1 + i64::from(shape.len() < 3)));
 }
 
+/// On several cores a narrow array is shared out along its length. The slabs end at odd places.
+#[rstest]
+#[case(&[140_000], json!({"weights": [0.25, 0.5, 0.0, 0.125, 0.125]}))]
+#[case(&[140_000], json!({"mean": {"size": 41}}))]
+#[case(&[50_000, 3], json!({"max": {"size": [19, 3]}}))]
+fn a_long_narrow_array_has_the_same_bits_on_any_number_of_cores(#[case] shape: &[usize], #[case] kernel: Value) {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(1));
+    let values = (0..shape.iter().product()).map(|_: usize| random.f32()).collect_vec();
+    write_npy(folder.path().join("in.npy"), shape, &values);
+    let tile = [&[shape[0] / 5 - 7], &shape[1..]].concat();
+    let scheme = json!({"stream_axis": 0, "tile": tile, "fused_steps": 2, "buffers": 2});
+    for boundary in ["reflect", "wrap", "constant"] {
+        let [one, several] = [(1, Some(scheme.clone())), (3, (boundary != "constant").then(|| scheme.clone()))].map(
+            |(cores, scheme)| {
+                let problem = json!({
+                    "kind": "stencil", "input": "in.npy", "output": "out.npy", "kernel": kernel, "steps": 3,
+                    "boundary": boundary, "machine": {"base": "laptop-ssd", "cores": cores},
+                });
+                run(folder.path(), &problem, scheme);
+                read_npy::<f32>(folder.path().join("out.npy")).1
+            },
+        );
+        assert!(one == several, "{boundary}");
+    }
+}
+
+#[test]
+fn one_axis_is_planned_on_all_cores() {
+    let seconds = |cores: u64| {
+        let problem = json!({
+            "kind": "stencil", "input": {"shape": [1 << 26], "dtype": "float64"}, "kernel": {"mean": {"size": 3}},
+            "steps": 1000, "memory": "1 GiB", "machine": {"base": "laptop-ssd", "cores": cores},
+        });
+        common::pipe(problem.to_string(), &["solve", "-", "--json"]).json(0)["objective"]["value"].as_f64().unwrap()
+    };
+    assert!(seconds(1) > 3.5 * seconds(4));
+}
+
 /// Each row reflects to `c b a | a b c d e | e d c`, and the two rows to `b b a | a b | b a a`.
 #[test]
 fn a_halo_deeper_than_the_array_gives_the_padded_result() {

@@ -4,6 +4,7 @@ mod convert;
 mod pipeline;
 mod prefetch;
 mod slabs;
+mod stretches;
 mod strip;
 
 use std::{hint::black_box, ops::Range, sync::Arc, time::Instant};
@@ -69,6 +70,8 @@ struct Tile<'a, T> {
     strips: Vec<Strip>,
     /// A strip's sides, with the whole length of the stream.
     strip_sides: Vec<u64>,
+    /// Which of the window's copies of a lone strip has got furthest.
+    latest_copy: usize,
     loads: Vec<convert::Load<T>>,
     saves: Vec<convert::Save<T>>,
 }
@@ -89,11 +92,12 @@ impl<'a, T: Real> Tile<'a, T> {
             route,
             pipeline,
             strip_sides,
+            latest_copy: 0,
         }
     }
 
     fn advance(&mut self, advance: &Advance, buffers: &mut [Buffer], budget: &Budget) -> Result<()> {
-        let Self { problem, plan, route, pipeline, strips, strip_sides, loads, saves } = self;
+        let Self { problem, plan, route, pipeline, strips, strip_sides, latest_copy, loads, saves } = self;
         let (window, buffers) = buffers.split_first_mut().expect("the replay saw its buffers");
         let (sinks, buffers) = buffers.split_at_mut(route.sinks.len());
         let (edge, sources) = buffers.split_at_mut(usize::from(advance.edge.is_some()));
@@ -103,23 +107,27 @@ impl<'a, T: Real> Tile<'a, T> {
             own.map(|((_, region), bytes)| Piece::new(problem, store, region, bytes)).collect_vec()
         };
         let pieces = route.sources.iter().map(pieces_of).collect_vec();
-        let views = sinks.iter_mut().zip(&route.sinks).map(|(buffer, &(_, store))| {
-            View::new(buffer, &advance.slab, problem.itemsize_in(store)).into_tiles(strip_sides.clone())
-        });
-        let mut views = views.collect_vec();
+        let views = sinks.iter_mut().zip(&route.sinks);
+        let views = views.map(|(buffer, &(_, store))| View::new(buffer, &advance.slab, problem.itemsize_in(store)));
+        let slabs = |sinks| Slabs { pipeline, loads, saves, pieces: &pieces, sinks, budget };
+        let memories = window.values_mut().chunks_exact_mut(plan.window.strip_points as usize);
+        if plan.window.stretches > 1 {
+            let copies = stretches::Copies { memories: memories.collect(), latest: latest_copy };
+            return copies.advance(&mut strips[0], &advance.fronts, slabs(views.collect()));
+        }
+
+        let mut views = views.map(|view| view.into_tiles(strip_sides.clone())).collect_vec();
         // A strip's part of the stored edge is in one piece.
         let mut edges = edge.first_mut().zip(advance.edge.as_ref()).map(|(buffer, Range { start, end })| {
             let parts = buffer.values_mut().chunks_exact_mut(plan.window.edge_points as usize * (end - start) as usize);
             parts.map(|points| Edge { first_front: *start, points })
         });
-        let memories = window.values_mut().chunks_exact_mut(plan.window.strip_points as usize);
         let jobs = strips.iter_mut().zip(memories).map(|(strip, memory)| {
             let sinks = views.iter_mut().filter_map(Iterator::next).collect();
             (strip, memory, sinks, edges.as_mut().and_then(Iterator::next))
         });
         jobs.collect_vec().into_par_iter().try_for_each(|(strip, memory, sinks, edge)| {
-            let mut slabs = Slabs { pipeline, loads, saves, pieces: &pieces, sinks, budget };
-            strip.advance(pipeline, memory, &advance.fronts, &mut slabs, edge)
+            strip.advance(pipeline, memory, &advance.fronts, &mut slabs(sinks), edge)
         })
     }
 }

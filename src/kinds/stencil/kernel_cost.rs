@@ -61,14 +61,27 @@ impl KernelCost {
             if is_far { price * u128::from(figures.far_slowdown.0) } else { price }
         };
         let gathers = tiling.stream + 1 == problem.shape.len() && window.strip != [1; MAX_AXES];
+        let stages: Vec<u128> =
+            izip!(&self.stages, &problem.program.nodes[segment.stages.clone()], &segment.results).map(stage).collect();
+        // Where two stretches meet, both compute the halos, which narrow from step to step.
+        let seam_planes = |result: &Member| {
+            tiling.fused * (2 * result.halo[tiling.stream] + (tiling.fused - 1) * segment.depth[tiling.stream])
+        };
+        let seams = if window.stretches == 1 {
+            0
+        } else {
+            let seam: u128 =
+                izip!(&stages, &segment.results).map(|(price, result)| price * u128::from(seam_planes(result))).sum();
+            seam * u128::from((window.stretches - 1) * window.strip.iter().product::<u64>())
+        };
+        let refetched =
+            if bytes <= figures.far_cache.0 { 0 } else { u128::from(bytes) * u128::from(figures.transfer.0) };
         Self {
-            stages: izip!(&self.stages, &problem.program.nodes[segment.stages.clone()], &segment.results)
-                .map(stage)
-                .collect(),
+            stages,
             moved: if gathers { self.moved * u128::from(figures.gather_slowdown.0) } else { self.moved },
             handed_on: self.handed_on,
-            slab: if bytes <= figures.far_cache.0 { 0 } else { u128::from(bytes) * u128::from(figures.transfer.0) },
-            per_second: self.per_second / u128::from(cores) * u128::from(cores.min(window.strips)),
+            slab: refetched + seams,
+            per_second: self.per_second / u128::from(cores) * u128::from(cores.min(window.shares())),
         }
     }
 }

@@ -180,7 +180,7 @@ impl<'a> State<'a> {
     fn new(problem: &'a Problem, plan: &'a Plan) -> Self {
         let phases = plan.phases.iter().map(|own| {
             let halos = Halos::new(problem, own.phase.stages.clone());
-            let work = Work::new(problem, &own.phase, &own.window.strip, &halos);
+            let work = Work::new(problem, &own.phase, &own.window.strip, own.window.stretches, &halos);
             (halos, work)
         });
         Self {

@@ -3,7 +3,8 @@
 //! A *plane* is one index of the streamed axis. For each array of each fused step, the window has a
 //! *ring* of the few planes that are still to be read. A tile is cut into *strips*, each with rings
 //! and halos of its own, so that a strip stays in one core's cache through all the fused steps and
-//! no core waits for another.
+//! no core waits for another. A long tile that is too narrow for that is one strip, of which the window has a copy
+//! for each core. Each slab is then cut along the stream into *stretches*, one for each copy.
 
 use itertools::Itertools;
 
@@ -19,6 +20,10 @@ use crate::arrays::Boundary;
 /// A plane of fewer points is not worth a call of a stage, and goes in a batch with others.
 const THIN_PLANE: u128 = 1024;
 const BATCH_POINTS: u128 = 8192;
+/// The stretches share a batch's points, down to this many each.
+const LEAST_BATCH_POINTS: u128 = 2 * THIN_PLANE;
+/// A tile has no more stretches than it has this many points.
+const STRETCH_POINTS: u128 = 1 << 16;
 /// Rows at least this long are padded to whole cache lines.
 const LONG_ROW: u64 = 128;
 /// Cutting a row costs about as much as a halo of this many points, whatever the kernel.
@@ -39,6 +44,8 @@ pub struct WindowShape {
     pub plane: Sides,
     /// How many strips a full tile has.
     pub strips: u64,
+    /// How many copies of its strip the window has. With several strips it is 1.
+    pub stretches: u64,
     /// The planes that a ring takes at once.
     pub batch: u64,
     /// The planes that stream through, of which no ring needs more.
@@ -97,6 +104,11 @@ impl WindowShape {
         }
     }
 
+    /// How many cores can work at once.
+    pub fn shares(&self) -> u64 {
+        self.strips * self.stretches
+    }
+
     pub fn plane_points(&self) -> u128 {
         self.plane.iter().fold(1, |points, &side| points.saturating_mul(side.into()))
     }
@@ -108,7 +120,7 @@ impl WindowShape {
 
     /// The size of the one buffer that holds every strip.
     pub fn bytes(&self, problem: &Problem) -> u64 {
-        let points = self.strip_points.saturating_mul(self.strips.into());
+        let points = self.strip_points.saturating_mul(self.shares().into());
         points.saturating_mul(problem.itemsize().into()).try_into().unwrap_or(u64::MAX)
     }
 
@@ -128,8 +140,8 @@ impl WindowShape {
         let operands = u128::from(fused) * nodes.iter().map(|node| node.operands.len() as u128).sum::<u128>();
         let taps: u128 = nodes.iter().map(|node| node.stage.taps().len() as u128).sum();
         let planes = if self.batch > 1 { 0 } else { u128::from(self.ring_planes) };
-        let each_strip = (RING_RECORD * rings + PLANE_RECORD * planes).saturating_mul(self.strips.into());
-        let each_core = TAP_RECORD * taps * u128::from(problem.job.cores().min(self.strips) + 1);
+        let each_strip = (RING_RECORD * rings + PLANE_RECORD * planes).saturating_mul(self.shares().into());
+        let each_core = TAP_RECORD * taps * u128::from(problem.job.cores().min(self.shares()) + 1);
         let once = LEVEL_RECORD * rings + OPERAND_RECORD * operands + u128::from(problem.program.bytes);
         each_strip.saturating_add(each_core + once).try_into().unwrap_or(u64::MAX)
     }
@@ -161,6 +173,17 @@ impl<'a> Sizes<'a> {
         }
     }
 
+    /// For a tile of one strip, whose planes have so many points.
+    fn stretches(&self, points: u128) -> u64 {
+        let Self { problem, segment, tiling, .. } = *self;
+        if tiling.edges.is_some() || problem.own_rate.is_some() {
+            return 1;
+        }
+        let (length, halo) = (problem.shape[tiling.stream], segment.halo(tiling.fused)[tiling.stream]);
+        let by_size = (points * u128::from(length) / STRETCH_POINTS).min(problem.job.cores().into()) as u64;
+        by_size.min(length / (4 * halo).max(1)).max(1)
+    }
+
     fn window(&self, strip: Sides) -> WindowShape {
         let Self { problem, segment, tiling, .. } = *self;
         let (shape, stream, halo, widest) = (&problem.shape, tiling.stream, segment.halo(tiling.fused), segment.widest);
@@ -181,6 +204,7 @@ impl<'a> Sizes<'a> {
             strip,
             plane,
             strips,
+            stretches: 1,
             batch: 1,
             length: shape[stream] + 2 * overrun,
             fronts: shape[stream] + halo[stream] + overrun,
@@ -191,7 +215,10 @@ impl<'a> Sizes<'a> {
         };
         let points = window.plane_points();
         if points < THIN_PLANE {
-            window.batch = (BATCH_POINTS / points) as u64;
+            if strips == 1 {
+                window.stretches = self.stretches(points);
+            }
+            window.batch = ((BATCH_POINTS / u128::from(window.stretches)).max(LEAST_BATCH_POINTS) / points) as u64;
         }
         // Rings that take one plane at a time share the planes that are in flight.
         let in_flight = if window.batch > 1 { 0 } else { segment.in_flight };

@@ -87,6 +87,13 @@ impl Strip {
         strip
     }
 
+    /// The same strip in other memory, starting afresh with the plane `first`.
+    pub fn restarted<T: Real>(&self, pipeline: &Pipeline<T>, first: i64, memory: &mut [T]) -> Self {
+        let mut interior = self.interior.clone();
+        interior[pipeline.grid.stream].start = first;
+        Self::new(pipeline, interior, memory)
+    }
+
     /// The points of a level that the strip computes, or is fed.
     fn extent<T>(&self, pipeline: &Pipeline<T>, level: &Level<T>) -> Extent {
         std::array::from_fn(|axis| {

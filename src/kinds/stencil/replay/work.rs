@@ -27,14 +27,17 @@ pub struct Work {
     computed: Vec<(u128, bool)>,
     moved: u128,
     handed_on: u128,
+    /// The strips, or the copies of the one strip.
     strips: u128,
+    /// For each stage, the points that a slab's stretches compute twice.
+    repeated: Vec<u128>,
     /// A kernel of one's own pays nothing for the caches.
     caches: Option<StencilFigures>,
 }
 
 impl Work {
-    /// `strip` has the sides of a full tile's strips, without their halos.
-    pub fn new(problem: &Problem, phase: &Phase, strip: &[u64], halos: &Halos) -> Self {
+    /// `strip` has the sides of a full tile's strips, without their halos. A slab is cut into so many `stretches`.
+    pub fn new(problem: &Problem, phase: &Phase, strip: &[u64], stretches: u64, halos: &Halos) -> Self {
         if let Some(rate) = problem.own_rate {
             return Self {
                 per_second: rate.into(),
@@ -42,6 +45,7 @@ impl Work {
                 moved: 0,
                 handed_on: 0,
                 strips: 1,
+                repeated: Vec::new(),
                 caches: None,
             };
         }
@@ -68,10 +72,25 @@ impl Work {
             }
             is_outermost &= side == 1 && widest[axis] == 0;
         }
+        let repeated = |stage: usize| {
+            let [first, last] =
+                [phase.fused - 1, 0].map(|later| halos.at(Value::Stage(stage), later, phase.stream) as u128);
+            u128::from((stretches - 1) * phase.fused) * (first + last) * plane
+        };
+        let repeated = phase.stages.clone().filter(|_| stretches > 1).map(repeated).collect();
+        let strips = strips.saturating_mul(stretches.into());
         let handed_on = u128::from(figures.transfer.0) * itemsize;
         let slowdown = if phase.stream == last && plane > 1 { figures.gather_slowdown.0 } else { 1 };
         let per_second = per_second(&machine.core.stencil).saturating_mul(strips.min(machine.cores.0.into()));
-        Self { per_second, computed, moved: handed_on * u128::from(slowdown), handed_on, strips, caches: Some(figures) }
+        Self {
+            per_second,
+            computed,
+            moved: handed_on * u128::from(slowdown),
+            handed_on,
+            strips,
+            repeated,
+            caches: Some(figures),
+        }
     }
 
     /// The work of a computation in a window of this size.
@@ -83,7 +102,9 @@ impl Work {
         let slab = self.caches.filter(is_large).map_or(0, |figures| window * u128::from(figures.transfer.0));
         let price = |&(price, reaches): &(u128, bool)| if reaches { price.saturating_mul(slowdown) } else { price };
         let stages = done.computed.iter().copied().zip(self.computed.iter().map(price));
-        let charges = stages.chain([(done.moved, self.moved), (done.handed_on, self.handed_on), (done.slabs, slab)]);
+        let seams = self.repeated.iter().map(|points| points * done.slabs).zip(self.computed.iter().map(price));
+        let charges =
+            stages.chain(seams).chain([(done.moved, self.moved), (done.handed_on, self.handed_on), (done.slabs, slab)]);
         charges.fold(0, |work, (count, each)| work.saturating_add(count.saturating_mul(each)))
     }
 }
@@ -107,6 +128,17 @@ mod tests {
 
     /// Two fused steps of one tile, on four cores of 1000 bytes a second.
     fn work(dtype: &str, kernel: &str, stream_axis: usize, tile: &[u64], strip: &[u64]) -> Work {
+        work_in_stretches(dtype, kernel, stream_axis, tile, strip, 1)
+    }
+
+    fn work_in_stretches(
+        dtype: &str,
+        kernel: &str,
+        stream_axis: usize,
+        tile: &[u64],
+        strip: &[u64],
+        stretches: u64,
+    ) -> Work {
         let problem = problem(&format!(
             "input: {{shape: {tile:?}, dtype: {dtype}}}, kernel: {kernel}, steps: 2, memory: 1 GiB, \
              machine: {{cores: 4, core: {{stencil: 1000 B/s}}}}"
@@ -118,6 +150,7 @@ mod tests {
             &problem,
             &Phase { stages, stream: stream_axis, tile, fused: 2, buffers: 1, edges: None },
             strip,
+            stretches,
             &halos,
         )
     }
@@ -184,6 +217,13 @@ mod tests {
     #[case::more_strips_than_cores([1, 10, 10], 4000)]
     fn a_core_without_a_strip_is_idle(#[case] strip: [u64; 3], #[case] rate: u128) {
         assert_eq!(work("float32", MEAN, 0, &[8, 30, 30], &strip).per_second, rate);
+    }
+
+    /// At each of two seams, the first step computes a plane of 5 points on either side.
+    #[test]
+    fn stretches_use_more_cores_and_pay_for_their_seams() {
+        let work = work_in_stretches("float32", CROSS, 0, &[8, 5], &[1, 5], 3);
+        assert_eq!((work.per_second, work.of(&done(0, 0, 1), MIB)), (3000, 2 * 2 * 5 * 36));
     }
 
     #[test]
