@@ -15,7 +15,11 @@ use open::OpenArrays;
 pub use part::{Assignment, PartScratch, PartTotals, Run};
 use scheduler::Scheduler;
 
-use super::{ArrayJob, Buffer, Layout, footprint, preflight::check_address_space, steps::Step};
+use super::{
+    ArrayJob, Buffer, Layout, footprint,
+    preflight::check_address_space,
+    steps::{Step, Store},
+};
 use crate::{
     base::{
         budget::{Budget, Progress},
@@ -85,7 +89,8 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
     job.check_files_fit(folder, scratch_folder, scratch_bytes, plan.peak)?;
     check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
 
-    let arrays = OpenArrays::open(job, path, scratch, scratch_folder, budget)?;
+    let arrays =
+        OpenArrays::open(job, path, scratch, scratch_folder, budget)?.freeing_scratch_after(&plan.scratch_transfers);
     carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
     let finished = arrays.finish()?;
 
@@ -127,6 +132,8 @@ fn tampered(folder: &Path) -> Error {
 struct Plan {
     /// The reads, computations and writes.
     steps: u64,
+    /// The reads and writes of each scratch file.
+    scratch_transfers: Vec<u64>,
     /// The memory of the largest pass, with the reserve.
     peak: u128,
     /// How many threads compute.
@@ -135,10 +142,14 @@ struct Plan {
 
 impl Plan {
     fn count<T>(job: &ArrayJob, steps: impl Iterator<Item = Step<T>>, budget: &Budget) -> Result<Self> {
-        let mut plan = Self { steps: 0, peak: 0, cores: job.compute_threads() };
+        let mut plan = Self { steps: 0, scratch_transfers: Vec::new(), peak: 0, cores: job.compute_threads() };
         for step in steps {
             if budget.is_interrupted() {
                 return Err(interrupted());
+            }
+            if let Some(Store::Scratch(file)) = step.store() {
+                plan.scratch_transfers.resize(plan.scratch_transfers.len().max(file + 1), 0);
+                plan.scratch_transfers[file] += 1;
             }
             let Step::Pass(pass) = step else {
                 plan.steps += 1;

@@ -43,6 +43,14 @@ pub struct Part {
 }
 
 impl<T> Step<T> {
+    /// What it reads or writes.
+    pub fn store(&self) -> Option<Store> {
+        match *self {
+            Self::Read { from: store, .. } | Self::Write { to: store, .. } => Some(store),
+            Self::Pass(_) | Self::Compute { .. } => None,
+        }
+    }
+
     pub fn buffers(&self) -> &[usize] {
         match self {
             Self::Pass(_) => &[],

@@ -154,6 +154,11 @@ impl<'a> ScratchFile<'a> {
         Self::of(DiskFile::create(path).map_err(|cause| Error::io(path, cause))?, path, bounds.clone(), layout)
     }
 
+    /// Gives its space back now. If that fails, closing it will.
+    pub fn free(&self) {
+        self.writer.file.cached().set_len(0).ok();
+    }
+
     fn of(file: DiskFile, path: &Path, bounds: Region, layout: &'a Layout) -> Result<Self> {
         let writer = FlatWriter::new(file, path, Vec::new(), bounds.clone(), layout).preallocated()?;
         let object = Object { path: path.into(), size: writer.size, bytes: writer.file.clone() };

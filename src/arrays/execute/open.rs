@@ -22,6 +22,8 @@ pub struct OpenArrays<'a> {
     output: Box<dyn ArrayWriter + 'a>,
     scratch: Vec<Scratch<'a>>,
     scratch_layouts: &'a [Layout],
+    /// For each scratch file that is to be freed early, the reads and writes that are still to come.
+    transfers_left: Vec<AtomicU64>,
     pub readers: IoPool,
     pub writers: IoPool,
     bytes_read: AtomicU64,
@@ -79,6 +81,7 @@ impl<'a> OpenArrays<'a> {
             output,
             scratch,
             scratch_layouts,
+            transfers_left: Vec::new(),
             readers: pool()?,
             writers: pool()?,
             bytes_read: AtomicU64::new(0),
@@ -141,6 +144,22 @@ impl<'a> OpenArrays<'a> {
             self.output_elements.fetch_add(volume(region), Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    /// Has each scratch file freed after so many reads and writes. A disk can take long over that, and the last blocks
+    /// are meanwhile still being computed and written.
+    pub fn freeing_scratch_after(self, transfers: &[u64]) -> Self {
+        Self { transfers_left: transfers.iter().map(|&count| count.into()).collect(), ..self }
+    }
+
+    /// Called after a read or a write, once its buffer has been handed on.
+    pub fn count_transfer(&self, store: Store) {
+        if let Store::Scratch(index) = store
+            && self.transfers_left.get(index).is_some_and(|left| left.fetch_sub(1, Ordering::AcqRel) == 1)
+            && let Scratch::File(file) = &self.scratch[index]
+        {
+            file.free();
+        }
     }
 
     /// Checks that all of the output was written, then writes its metadata.
