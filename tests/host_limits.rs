@@ -105,8 +105,24 @@ fn write_empty(folder: &Path, side: u64, chunks: [u64; 2]) {
 fn an_output_that_cannot_fit_is_refused_before_a_replay_that_would_take_days() {
     let folder = folder();
     write_empty(folder.path(), 100_000_000, [100, 100]);
-    let problem = "{kind: stencil, input: in.zarr, output: out.zarr, kernel: {mean: {size: 3}}, memory: 64 MiB}";
+    let problem = "{kind: stencil, input: in.zarr, output: out.zarr, kernel: {mean: {size: 3}}, memory: 64 MiB, \
+                   write_empty_chunks: true}";
     assert_stopped(&finish(&mut command("run", folder.path(), problem)), "not enough space: the run needs 71.06 PiB");
+}
+
+/// The output alone would fit, since it is taken to be as empty as the input.
+#[test]
+fn so_is_scratch_that_cannot_fit_beside_a_sparse_output() {
+    let folder = folder();
+    write_empty(folder.path(), 10_000_000, [1, 10_000_000]);
+    let problem = "{kind: rechunk, input: in.zarr, output: out.zarr, chunks: [-1, 1], memory: 1 GiB}";
+    let plan = finish(command("solve", folder.path(), problem).args(["--max-events", "1"])).json(0);
+    let scratch = plan["metrics"]["scratch_bytes"].as_f64().unwrap();
+    let ending = finish(&mut command("run", folder.path(), problem));
+    assert_stopped(&ending, "not enough space");
+    let (number, unit) = ending.stderr.split("needs ").nth(1).unwrap().split_once(' ').unwrap();
+    let need = number.parse::<f64>().unwrap() * 2f64.powi(if unit.starts_with("PiB") { 50 } else { 40 });
+    assert!(scratch > 7e14 && (1.0..1.01).contains(&(need / scratch)), "{scratch}: {}", ending.stderr);
 }
 
 #[test]

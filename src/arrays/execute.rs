@@ -86,7 +86,7 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
     let plan = Plan::count(job, steps(), budget)?;
     let scratch_bytes = scratch.iter().map(|layout| u128::from(layout.bytes())).sum();
     let folder = path.parent().expect("it is in a staged folder");
-    job.check_files_fit(folder, scratch_folder, scratch_bytes, plan.peak)?;
+    job.check_files_fit(folder, scratch_folder, scratch_bytes, plan.peak, budget)?;
     check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
 
     let arrays =

@@ -27,6 +27,7 @@ mod preflight;
 mod pyramid;
 pub mod replay;
 pub mod sample;
+mod space;
 mod stack;
 pub mod steps;
 mod target;
@@ -44,6 +45,7 @@ pub use machine::{Core, DEFAULT_MACHINE, Disk, Machine, SharedStorage, StencilFi
 pub use output_fields::{OutputFields, WithOutput};
 pub use parts::{Divisible, Grid, ScratchUse};
 pub use pyramid::Pyramid;
+pub use space::check_space;
 pub use target::{Target, Wanted};
 
 pub use crate::storage::{

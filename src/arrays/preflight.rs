@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::ArrayJob;
+use super::{ArrayJob, check_space};
 use crate::{
     base::{
         budget::Budget,
@@ -10,7 +10,7 @@ use crate::{
         format,
     },
     kind::RunOptions,
-    storage::{Place, limits, system},
+    storage::{Place, StagedOutput, limits, system},
 };
 
 /// The address space that a thread takes: Rust's default stack, a guard page and a stack for signals.
@@ -20,7 +20,7 @@ impl ArrayJob {
     /// Refuses what can be refused before any planning, and records the state of the inputs.
     pub fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         self.prepare_stores(budget);
-        self.place(options)?.check_room_for(self.output_space())?;
+        check_room(&[self], &self.place(options)?, options, budget)?;
         self.inputs.iter().try_for_each(|input| input.watch(budget))
     }
 
@@ -38,8 +38,15 @@ impl ArrayJob {
     }
 
     /// Refuses files that would not fit their file systems or, where those are tmpfs, memory.
-    pub(super) fn check_files_fit(&self, output: &Path, scratch: &Path, scratch_bytes: u128, peak: u128) -> Result<()> {
-        Place::check_space(&[(output, self.output_space()), (scratch, scratch_bytes)])?;
+    pub(super) fn check_files_fit(
+        &self,
+        output: &Path,
+        scratch: &Path,
+        scratch_bytes: u128,
+        peak: u128,
+        budget: &Budget,
+    ) -> Result<()> {
+        check_space(&[self], output, (scratch, scratch_bytes), budget)?;
         if scratch_bytes == 0 || !system::is_in_memory(scratch) {
             return Ok(());
         }
@@ -61,6 +68,14 @@ impl ArrayJob {
             format::bytes(limit as f64),
         )))
     }
+}
+
+/// Refuses, before anything is staged, outputs and scratch that would not fit.
+pub(super) fn check_room(jobs: &[&ArrayJob], place: &Place, options: &RunOptions, budget: &Budget) -> Result<()> {
+    let scratch = (options.scratch.as_deref().unwrap_or(place.folder()), options.scratch_bytes);
+    let check = || check_space(jobs, place.folder(), scratch, budget);
+    // Staging an output clears those of dead runs, which may be what fills the disk.
+    check().or_else(|_| StagedOutput::begin(place.folder()).and_then(|_| check()))
 }
 
 /// Refuses a run that would pass `ulimit -v`. Met half-way, that limit can end the process with no chance to clean up.

@@ -101,8 +101,10 @@ impl<K: Kind> Loaded<K> {
             Answer::Infeasible(reasons) => return Ok(Outcome { status: Status::Infeasible, reasons, ..outcome }),
             Answer::Unknown => return Ok(outcome),
         };
+        let claim = problem.claim(&scheme);
+        run.map_or(Ok(()), |run| self.check_scratch(&claim.metrics, options, run))?;
         let (verification, verified) = verify::replay(problem, &scheme, options)?;
-        let claim = problem.claim(&scheme).settle(&verification.metrics);
+        let claim = claim.settle(&verification.metrics);
         verify::confirm(&scheme, &claim, &verification)?;
 
         self.present(&mut outcome, status, &scheme, &claim.metrics);
@@ -122,6 +124,13 @@ impl<K: Kind> Loaded<K> {
         let outcome = Outcome { claim, baselines: problem.baselines(), verification: Some(verification), ..outcome };
         check_interrupt()?;
         self.executed(outcome, verified, options, run)
+    }
+
+    /// Refuses a scheme whose scratch would not fit, ahead of a replay that may be long.
+    fn check_scratch(&self, claimed: &Metrics, options: &Options, run: &RunOptions) -> Result<()> {
+        let Some(bytes) = claimed.approx("scratch_bytes").filter(|&bytes| bytes > 0.0) else { return Ok(()) };
+        let run = RunOptions { scratch_bytes: bytes as u128, ..run.clone() };
+        (self.commands.check_runnable)(&self.problem, &run, &options.budget(&self.problem))
     }
 
     fn replayed(&self, file: &Document, options: &Options, run: Option<&RunOptions>) -> Result<Outcome> {

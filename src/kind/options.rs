@@ -120,4 +120,6 @@ pub struct RunOptions {
     pub force: bool,
     /// For one array of a dataset: its place in the staged group, which the caller publishes.
     pub(crate) member_of_group: Option<PathBuf>,
+    /// The scratch to find room for, once there is a scheme.
+    pub(crate) scratch_bytes: u128,
 }

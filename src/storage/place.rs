@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Location, Planned, StagedOutput, Zarr,
+    Location, Planned, Zarr,
     claim::MARKER,
     npy,
     zarr::{self, Group},
@@ -117,13 +117,6 @@ impl Place {
             Ok(folder) if folder.is_dir() => Ok(()),
             _ => refuse("there is no such folder"),
         }
-    }
-
-    /// Refuses an output that would not fit.
-    pub fn check_room_for(&self, bytes: u128) -> Result<()> {
-        let check = || Self::check_space(&[(self.folder(), bytes)]);
-        // Staging an output clears those of dead runs, which may be what fills the disk.
-        check().or_else(|_| StagedOutput::begin(self.folder()).and_then(|_| check()))
     }
 
     /// Refuses to start what would not fit. Folders on one file system share its space.

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{check_before_publishing, tampered};
 use crate::{
-    arrays::ArrayJob,
+    arrays::{ArrayJob, preflight::check_room},
     base::{
         budget::{Budget, Listener, Progress},
         error::{Error, Result},
@@ -45,7 +45,7 @@ type Execute<'a> = dyn FnOnce(&RunOptions, &Budget) -> Result<Execution> + 'a;
 
 impl GroupOutput {
     pub fn check_runnable(&self, jobs: &[&ArrayJob], options: &RunOptions, budget: &Budget) -> Result<()> {
-        self.place(options)?.check_room_for(jobs.iter().map(|job| job.output_space()).sum())?;
+        check_room(jobs, &self.place(options)?, options, budget)?;
         jobs.iter().flat_map(|job| &job.inputs).try_for_each(|input| input.watch(budget))
     }
 

@@ -13,6 +13,7 @@ use super::{
     schedule::Schedule,
 };
 use crate::{
+    arrays::check_space,
     base::{
         error::{Error, Result},
         memory,
@@ -130,8 +131,8 @@ impl OpenJob {
         if let Some(existing) =
             folder.absolute()?.ancestors().find(|above| above.is_dir()).filter(|_| !folder.top.is_remote())
         {
-            let output_bytes = job.arrays.jobs().iter().map(|job| job.output_space()).sum();
-            Place::check_space(&[(place.folder(), output_bytes), (existing, scratch_bytes.unwrap_or(0.0) as u128)])?;
+            let scratch = (existing, scratch_bytes.unwrap_or(0.0) as u128);
+            check_space(&job.arrays.jobs(), place.folder(), scratch, &options.budget(job))?;
         }
         let first = job.arrays.jobs().first().map(|job| (job.memory, job.cores()));
         let (memory_bytes, cores) = first.ok_or_else(|| folder.refuse("the dataset has no array to make a job of"))?;
