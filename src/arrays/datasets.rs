@@ -10,8 +10,17 @@ pub trait DatasetKind: Divisible {
     /// The keys, at any depth of a problem, whose value may be a mapping by dimension name that picks what to work on.
     const DIMENSION_KEYS: &[&str] = &[];
 
-    /// Whether `variables` drops the other variables. Otherwise it only picks those to work on.
+    /// Whether `variables` always drops the other variables. Otherwise that takes `others: drop`.
     const SELECTS_VARIABLES: bool = false;
+
+    /// The variable to take in the dataset's place, if the problem is one that has a single array as its input.
+    fn only_variable(
+        _document: &Document,
+        _dataset: &Dataset,
+        _variables: Option<&[String]>,
+    ) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Drops or adds variables, before any is planned. `variables` is the problem's field.
     fn prepare(_document: &Document, _dataset: &mut Dataset, _variables: Option<&[String]>) -> Result<()> {

@@ -76,7 +76,14 @@ pub enum Input<'a> {
 impl<'a> Input<'a> {
     pub fn read(document: &Document, key: &str, field: &'a ArrayField) -> Result<Self> {
         let input = match field {
-            Shaped::Scalar(path) => Self::Path(locate(document, key, path)?),
+            Shaped::Scalar(path) => {
+                let location = locate(document, key, path)?;
+                if path.contains('*') && location.local().is_some_and(|_| !storage::container(&location).exists()) {
+                    let why = format!("a pattern goes in a mapping, such as {{files: \"{path}\", along: time}}");
+                    return Err(document.error(key, why));
+                }
+                Self::Path(location)
+            }
             Shaped::Mapping(fields) => fields.input(document, key)?,
             Shaped::List(never) => match *never {},
         };

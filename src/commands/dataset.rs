@@ -5,6 +5,7 @@
 
 mod fields;
 mod load;
+mod selection;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -228,8 +229,13 @@ impl<K: DatasetKind> Kind for WholeDataset<K> {
     fn admit(&self, scheme: &Self::Scheme, document: &Document) -> Result<()> {
         check_names(document, "scheme.arrays", &self.arrays, &scheme.arrays)?;
         check_names(document, "scheme.copies", &self.copies, &scheme.copies)?;
-        let admit = |(name, array): &(&str, Box<dyn Planned>)| array.admit(document).map_err(load::naming(name));
-        self.planned(scheme).iter().try_for_each(admit)
+        let mut part = document.variant();
+        for (name, array) in self.planned(scheme) {
+            let list = if self.arrays.contains_key(name) { "arrays" } else { "copies" };
+            part.scheme_part = vec![list.into(), name.into()];
+            array.admit(&part)?;
+        }
+        Ok(())
     }
 
     fn replay(&self, scheme: &Self::Scheme, log: &mut Log) -> Result<Metrics, Halt> {

@@ -38,6 +38,8 @@ pub struct Document {
     /// The keys that were overridden, and by what.
     overrides: Vec<(Vec<String>, String)>,
     named_files: Arc<Mutex<Vec<PathBuf>>>,
+    /// The keys that messages add after `scheme`, while one array's part of a scheme is read.
+    pub scheme_part: Vec<String>,
     /// Values that no file can hold, such as an array that is already open, each in place of a field.
     supplied: HashMap<String, Arc<dyn Any + Send + Sync>>,
     /// Memory that is held along with the document for as long as its problem lives.
@@ -77,6 +79,7 @@ impl Document {
             named_files: Arc::default(),
             supplied: HashMap::new(),
             held_bytes: 0,
+            scheme_part: Vec::new(),
             interrupt: Arc::default(),
             clients: Arc::default(),
         };
@@ -162,6 +165,7 @@ impl Document {
             named_files: Arc::default(),
             supplied: self.supplied.clone(),
             held_bytes: self.held_bytes,
+            scheme_part: self.scheme_part.clone(),
             interrupt: self.interrupt.clone(),
             clients: self.clients.clone(),
         }
@@ -305,9 +309,11 @@ impl Document {
 
     /// An error at a path whose keys may hold dots.
     pub fn error_at<S: AsRef<str>>(&self, path: &[S], message: impl Display) -> Error {
-        let path: Vec<String> = path.iter().map(|step| step.as_ref().to_owned()).collect();
+        let mut path: Vec<String> = path.iter().map(|step| step.as_ref().to_owned()).collect();
         if path.is_empty() {
             return Error::Input(format!("{}: {message}", self.name));
+        } else if path[0] == "scheme" {
+            path.splice(1..1, self.scheme_part.iter().cloned());
         }
         let overridden = self.overrides.iter().rev().find(|(key, _)| path.starts_with(key) || key.starts_with(&path));
         let place = overridden.map_or_else(

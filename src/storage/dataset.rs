@@ -173,7 +173,7 @@ impl Dataset {
     }
 
     /// The group or the array at a path, as a dataset of its own.
-    pub(super) fn into_member(mut self, member: &str) -> Option<Self> {
+    pub fn into_member(mut self, member: &str) -> Option<Self> {
         if member.is_empty() {
             return Some(self);
         } else if let Some(variable) = self.variables.swap_remove(member) {

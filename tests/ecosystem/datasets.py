@@ -120,6 +120,16 @@ def test_a_stencil_works_on_some_and_carries_the_rest():
     assert list(result["scheme"]["arrays"]) == ["t2m"] and "land" in result["scheme"]["copies"]
 
 
+def test_one_variable_is_filtered_and_keeps_its_coordinates():
+    write_month(1, "in.nc")
+    correlate("in.nc", "out.zarr", [[[1]]], variables="t2m", others="drop")
+    found, expected = xr.open_zarr("out.zarr"), xr.open_dataset("in.nc")["t2m"]
+    xr.testing.assert_allclose(found["t2m"], expected)
+    assert "time" in found.coords and "tp" not in found and "land" not in found
+    assert_refused("needs `variables`", "rechunk", input="in.nc", output="out.zarr", others="drop")
+    assert_refused("a pattern goes in a mapping", "rechunk", input="*.nc", output="out.zarr")
+
+
 def test_an_ome_image_with_labels_stays_one():
     random = np.random.default_rng(0)
     pixels = random.integers(0, 999, (8, 16, 16), "uint16")
@@ -194,12 +204,15 @@ def test_a_written_scheme_is_replayed_array_by_array():
 
     def verify():
         with open("scheme.json", "w") as file:
-            json.dump(best, file)
+            json.dump(best, file, indent=1)
         return solve("verify", "scheme.json", **fields)
 
     assert json.loads(verify().stdout)["objective"]["value"] == best["objective"]["value"]
     best["scheme"]["arrays"]["tp"]["passes"][0]["block"] = [3, 9, 12]
     assert json.loads(verify().stdout)["verification"]["violations"][0]["message"].startswith("`tp`: ")
+    best["scheme"]["arrays"]["tp"]["passes"][0]["buffers"] = 7
+    line = json.dumps(best, indent=1).split('"buffers": 7')[0].count("\n") + 1
+    assert f"scheme.json:{line}: scheme.arrays.tp.passes.0.buffers: " in verify().stderr
     del best["scheme"]["arrays"]["tp"]
     assert "no scheme for `tp`" in verify().stderr
 

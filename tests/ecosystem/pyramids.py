@@ -5,6 +5,7 @@ import os
 import ngff_zarr
 import numpy as np
 import tifffile
+import xarray as xr
 import zarr
 from harness import CASES, assert_refused, assert_same, main, run
 from reduce import reference, write_scheme
@@ -94,6 +95,22 @@ def test_chunks_that_are_whole_planes_become_tiles():
     run("reduce", input="in.zarr", output="out.zarr", window=[1, 2, 2], statistic="max", levels="Auto")
     levels = zarr.open_group("out.zarr")
     assert sorted(levels) == ["0", "1", "2"] and levels["0"].chunks == (1, 512, 512)
+
+
+def test_a_dataset_gives_its_one_image():
+    values = np.random.default_rng(5).integers(0, 99, (8, 12), "u1")
+    fields = {"window": {"y": 2, "x": 2}, "statistic": "max", "levels": 2}
+    dataset = xr.Dataset({"a": (("y", "x"), values)}, {"x": np.arange(12)})
+    dataset.to_netcdf("one.nc")
+    dataset.assign(b=dataset["a"] + 1).to_netcdf("two.nc")
+    run("reduce", input="one.nc", output="a.zarr", **fields)
+    assert_levels("a.zarr", values, 2, "max", [2, 2])
+    assert_refused("in `variables`, name one", "reduce", input="two.nc", output="b.zarr", **fields)
+    assert_refused("no variable `c`", "reduce", input="two.nc", variables="c", output="b.zarr", **fields)
+    run("reduce", input="two.nc", variables="b", output="b.zarr", **fields)
+    result = run("reduce", input="b.zarr", output="deeper.zarr", **fields | {"levels": 3})
+    assert_levels("deeper.zarr", values + 1, 3, "max", [2, 2])
+    assert result["notes"] == ["of the dataset, only `0` is read"]
 
 
 def test_what_is_no_image_is_refused():

@@ -9,14 +9,15 @@ use serde_json::json;
 use super::{
     Copy, WholeDataset,
     fields::{self, Fields},
+    selection::Selection,
 };
 use crate::{
     arrays::{
-        ArrayField, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts, default_memory,
-        execute::group::GroupOutput, locate_output,
+        ArrayField, DEFAULT_MACHINE, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts,
+        default_memory, execute::group::GroupOutput, locate_output,
     },
     base::error::{Error, Result},
-    input::{Bytes, Document, OneOrMany, Shaped, WrittenChoices, alternatives},
+    input::{Bytes, Document, WrittenChoices, alternatives},
     kind::{self, Kind},
     storage::{Contents, Dataset, Hierarchy, Location, Variable, ome},
 };
@@ -28,27 +29,38 @@ const BYTES_PER_ARRAY: u64 = 12 << 10;
 /// Opens `input`, unless the caller has supplied it. Returns a document that has it, and whether it is a dataset.
 pub fn open_input<K: DatasetKind>(document: &Document) -> Result<(Document, bool)> {
     let mut opened = document.same_problem();
-    let variables = variables(document)?;
+    let selection = Selection::read::<K>(document)?;
+    let variables = selection.variables.as_deref();
     let found = match document.supplied::<Dataset>("input") {
         Some(dataset) => Some(dataset.clone()),
-        None => open(document, variables.as_deref().filter(|_| K::SELECTS_VARIABLES))?,
+        None => open(document, variables.filter(|_| selection.drops_others))?,
     };
-    match found {
-        Some(dataset) if !dataset.is_array() => {
-            opened.supply("input", dataset);
-            return Ok((opened, true));
-        }
+    let array = match found {
+        Some(dataset) if !dataset.is_array() => match K::only_variable(document, &dataset, variables)? {
+            Some(path) => Some(take_variable(document, dataset, &path)?),
+            None => {
+                opened.supply("input", dataset);
+                return Ok((opened, true));
+            }
+        },
         _ if variables.is_some() => {
             return Err(document.error("variables", "this needs a dataset as `input`, not one array"));
         }
-        Some(array) => {
-            let (stored, notes) = array.into_array("".as_ref()).map_err(|why| refuse_input(document, why))?;
-            opened.supply("input", OpenedArray { stored, notes });
-        }
-        None => {}
+        array => array,
+    };
+    if let Some(array) = array {
+        let (stored, notes) = array.into_array("".as_ref()).map_err(|why| refuse_input(document, why))?;
+        opened.supply("input", OpenedArray { stored, notes });
     }
-    opened.take("variables");
+    Selection::KEYS.iter().for_each(|key| drop(opened.take(key)));
     Ok((opened, false))
+}
+
+/// One variable as a dataset of its own.
+fn take_variable(document: &Document, mut dataset: Dataset, path: &str) -> Result<Dataset> {
+    dataset.notes.push(format!("of the dataset, only `{path}` is read"));
+    dataset.select(&[path.into()]).map_err(|why| document.error("variables", why))?;
+    Ok(dataset.into_member(path).expect("`select` has found it"))
 }
 
 pub fn schema<K: Kind>() -> serde_json::Value {
@@ -57,15 +69,11 @@ pub fn schema<K: Kind>() -> serde_json::Value {
         "description": "If `input` is a dataset, the variables to work on.",
         "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
     });
+    schema["properties"]["others"] = json!({
+        "description": "What becomes of the variables that `variables` does not list, and that are not their coordinates.",
+        "enum": ["copy", "drop"],
+    });
     schema
-}
-
-fn variables(document: &Document) -> Result<Option<Vec<String>>> {
-    Ok(document.field::<Option<OneOrMany<String>>>("variables")?.map(|listed| match listed {
-        Shaped::Scalar(one) => vec![one],
-        Shaped::List(many) => many,
-        Shaped::Mapping(never) => match never {},
-    }))
 }
 
 fn refuse_input(document: &Document, why: String) -> Error {
@@ -90,7 +98,7 @@ fn open(document: &Document, variables: Option<&[String]>) -> Result<Option<Data
 }
 
 /// Adds to a message the variable that it is about.
-pub fn naming(variable: &str) -> impl Fn(Error) -> Error {
+fn naming(variable: &str) -> impl Fn(Error) -> Error {
     move |error| match error {
         Error::Input(message) => Error::Input(format!("{message} (for the variable `{variable}`)")),
         other => other,
@@ -100,11 +108,11 @@ pub fn naming(variable: &str) -> impl Fn(Error) -> Error {
 impl<K: DatasetKind> WholeDataset<K> {
     pub(super) fn read(document: &Document) -> Result<Self> {
         let mut dataset = document.supplied::<Dataset>("input").expect("`open_input` has opened it").clone();
-        let variables = variables(document)?;
+        let Selection { variables, drops_others } = Selection::read::<K>(document)?;
         if let Some(names) = &variables {
             let mut selection = dataset.clone();
             selection.select(names).map_err(|why| document.error("variables", why))?;
-            if K::SELECTS_VARIABLES {
+            if drops_others {
                 dataset = selection;
             }
         }
@@ -117,14 +125,14 @@ impl<K: DatasetKind> WholeDataset<K> {
         let hierarchy = Hierarchy::plan(&dataset, zarr_format).map_err(|why| document.error("input", why))?;
 
         // Read here too, so that a machine file counts among the problem's inputs.
-        document.machine::<serde_json::Value>("laptop-ssd")?;
+        document.machine::<serde_json::Value>(DEFAULT_MACHINE)?;
         let mut shared = document.variant();
         let memory = document.field::<Option<Bytes>>("memory")?.map_or_else(default_memory, |bytes| bytes.0);
         shared.fields_mut().insert("memory".into(), memory.to_string().into());
         shared.fields_mut().insert("zarr_format".into(), zarr_format.to_string().into());
         let mut resolved = shared.fields_mut().clone();
         resolved.retain(|key, _| !["version", "name", "kind", "vary"].contains(&key.as_str()));
-        for key in ["input", "variables", "vary"] {
+        for key in ["input", "vary"].into_iter().chain(Selection::KEYS) {
             shared.take(key);
         }
         let arrays = dataset.variables.values().filter_map(|variable| variable.array().ok());

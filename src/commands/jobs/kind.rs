@@ -83,13 +83,6 @@ impl Member {
     pub fn about(&self, message: &str) -> String {
         self.keys.last().map_or_else(|| message.into(), |name| format!("`{name}`: {message}"))
     }
-
-    pub fn naming(&self) -> impl Fn(Error) -> Error {
-        |error| match error {
-            Error::Input(message) => Error::Input(self.about(&message)),
-            other => other,
-        }
-    }
 }
 
 impl Job {

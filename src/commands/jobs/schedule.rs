@@ -102,7 +102,8 @@ pub fn read(job: &Job, file: &Document) -> Result<Value> {
         };
         let sides: Vec<Vec<u64>> = from_tree(&sides).map_err(|(_, why)| refuse(why))?;
         bare.fields_mut().insert("scheme".into(), own);
-        let own = member.array.read_scheme(&bare).map_err(member.naming())?;
+        bare.scheme_part = member.keys.clone();
+        let own = member.array.read_scheme(&bare)?;
         let grids = member.array.grids(&own);
         check_sides(&grids, &sides).map_err(refuse)?;
         parts = izip!(&grids, &sides).map(|(grid, sides)| grid.boxes(sides)).fold(parts, u64::saturating_add);

@@ -17,6 +17,7 @@ use crate::{
     storage::{
         Dataset, Stored,
         dataset::{child, split},
+        ome,
     },
 };
 
@@ -26,13 +27,26 @@ const NAMED_IN_A_NOTE: usize = 10;
 impl DatasetKind for Problem {
     const DIMENSION_KEYS: &[&str] = &["window", "groups"];
 
+    /// A pyramid is of the variable that is named, of an image's finest level, or of the only one that could be an image.
+    fn only_variable(document: &Document, dataset: &Dataset, variables: Option<&[String]>) -> Result<Option<String>> {
+        if document.raw("levels").is_none_or(Value::is_null) {
+            return Ok(None);
+        }
+        let describing = dataset.describing();
+        let is_image = |path: &&String| dataset.variables[*path].shape.len() > 1 && !describing.contains(path.as_str());
+        let candidates: Vec<String> = match variables {
+            Some(listed) => listed.iter().map(|name| name.trim_start_matches('/').into()).collect(),
+            None if ome::is_ome(dataset) => ome::finest_levels(dataset),
+            None => dataset.variables.keys().filter(is_image).cloned().collect(),
+        };
+        candidates.into_iter().exactly_one().map(Some).map_err(|_| {
+            let why = format!("a pyramid is made of one array: in `variables`, {}", dataset.list_arrays("".as_ref()));
+            document.error("levels", why)
+        })
+    }
+
     /// Drops the variables that would no longer fit their dimensions, and gives a grouped one its labels.
     fn prepare(document: &Document, dataset: &mut Dataset, variables: Option<&[String]>) -> Result<()> {
-        if document.raw("levels").is_some_and(|levels| !levels.is_null()) {
-            let input = document.raw("input").and_then(Value::as_str).unwrap_or_default();
-            let why = format!("a pyramid is made of one array, not a dataset; {}", dataset.list_arrays(input.as_ref()));
-            return Err(document.error("levels", why));
-        }
         if document.raw("window").is_some_and(|window| !window.is_object() && !window.is_null()) {
             return Err(document.error("window", "for a dataset, give the sides by dimension name, such as {time: 24}"));
         }

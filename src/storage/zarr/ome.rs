@@ -21,6 +21,15 @@ pub fn is_ome(dataset: &Dataset) -> bool {
     dataset.groups.values().flat_map(multiscales).any(|image| image["datasets"].is_array())
 }
 
+/// The path of the first level of each image, other than those of labels.
+pub fn finest_levels(dataset: &Dataset) -> Vec<String> {
+    let images = dataset.groups.iter().filter(|(group, _)| !group.split('/').any(|part| part == "labels"));
+    let finest = |(group, attributes): (&String, _)| {
+        Some(child(group, multiscales(attributes).first()?["datasets"][0]["path"].as_str()?))
+    };
+    images.filter_map(finest).collect()
+}
+
 /// Names the axes of each level as its image does. Version 0.4 leaves the arrays without names, and 0.5 needs them.
 pub fn name_axes(dataset: &mut Dataset) {
     for (group, attributes) in &dataset.groups {
