@@ -36,7 +36,8 @@ impl IoPool {
     /// A pool that starts no thread, with one workspace of this size.
     pub(super) fn on_this_thread(workspace_buffer: u64) -> Result<Self> {
         let buffers = BufferPool::new(1, || Ok([Buffer::new(workspace_buffer)?, Buffer::new(workspace_buffer)?]))?;
-        let workspaces = Arc::new(Workspaces { buffers, threads: None, count: 1 });
+        let workspaces =
+            Arc::new(Workspaces { buffers, turns: BufferPool::new(1, || Ok(()))?, threads: None, count: 1 });
         let staging = BufferPool::new(1, || Buffer::new(STAGING_BYTES))?;
         Ok(Self { threads: None, staging, workspaces, interrupt: Arc::default() })
     }
@@ -58,6 +59,11 @@ impl IoPool {
     /// Only for the jobs of [`Self::share_coding`].
     pub(super) fn workspace(&self) -> Guard<'_, [Buffer; 2]> {
         self.workspaces.buffers.borrow()
+    }
+
+    /// Held while a codec runs.
+    pub(super) fn coding_turn(&self) -> Guard<'_, ()> {
+        self.workspaces.turns.borrow()
     }
 
     /// Does the jobs, starting them in order, and adds up the bytes that they moved. A job may share out jobs of its
@@ -117,14 +123,21 @@ impl IoPool {
 /// that freed it, so any further thread that ran a codec would hold memory that the plan did not reserve.
 pub struct Workspaces {
     buffers: BufferPool<[Buffer; 2]>,
+    turns: BufferPool<()>,
     threads: Option<ThreadPool>,
     count: usize,
 }
 
 impl Workspaces {
     pub fn new(count: usize, bytes: u64) -> Result<Arc<Self>> {
+        Self::with_waiting(count, 0, bytes)
+    }
+
+    /// With further ones, in which chunks arrive from a store. No more than `coding` are in the codecs at once.
+    pub fn with_waiting(coding: usize, waiting: usize, bytes: u64) -> Result<Arc<Self>> {
+        let (count, turns) = (coding + waiting, BufferPool::new(coding, || Ok(()))?);
         let buffers = BufferPool::new(count, || Ok([Buffer::new(bytes)?, Buffer::new(bytes)?]))?;
         let threads = if count == 0 { None } else { Some(threads::pool(count)?) };
-        Ok(Arc::new(Self { buffers, threads, count }))
+        Ok(Arc::new(Self { buffers, turns, threads, count }))
     }
 }

@@ -83,12 +83,14 @@ impl Writer<'_> {
         }
         let mut workspace = pool.workspace();
         workspace.iter_mut().for_each(|buffer| buffer.align_with(0));
+        let turn = pool.coding_turn();
         let encoded = if let Some(elements) = chunk.contiguous(&bounds) {
             self.zarr.codecs.encode_from(elements, &mut workspace)
         } else {
             chunk.copy_to(&bounds, &mut workspace[0][..size as usize]);
             self.zarr.codecs.encode(&mut workspace, size as usize)
         };
+        drop(turn);
         let encoded = encoded.map_err(|why| Error::Stopped(format!("{}: {why}", self.array.path.display())))?;
         match &self.shards {
             Some(shards) => {
