@@ -135,7 +135,8 @@ impl Workspaces {
 
     /// With further ones, in which chunks arrive from a store. No more than `coding` are in the codecs at once.
     pub fn with_waiting(coding: usize, waiting: usize, bytes: u64) -> Result<Arc<Self>> {
-        let (count, turns) = (coding + waiting, BufferPool::new(coding, || Ok(()))?);
+        // Codecs that shared a core would evict each other's tables from its cache, which slows zstd by a fifth.
+        let (count, turns) = (coding + waiting, BufferPool::new(coding.min(threads::host_cores()), || Ok(()))?);
         let buffers = BufferPool::new(count, || Ok([Buffer::new(bytes)?, Buffer::new(bytes)?]))?;
         let threads = if count == 0 { None } else { Some(threads::pool(count)?) };
         Ok(Arc::new(Self { buffers, turns, threads, count }))
