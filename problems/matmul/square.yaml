@@ -6,4 +6,4 @@ right: {shape: [8192, 8192], dtype: float64}   # float32 or float64
 memory: 256 MiB                                # for the whole process
 # output: c.npy                                # or c.zarr; only `run` needs it
 # chunks: [1024, 1024]                         # of a Zarr output
-# machine: machine.yaml                        # from `outcore calibrate`; see `outcore machines`
+# machine: host                                # measures this machine; see `outcore machines`

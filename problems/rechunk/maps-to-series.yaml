@@ -9,4 +9,4 @@ input:                    # a .npy file or a Zarr array; a description is enough
 chunks: [8760, 10, 10]    # in the output's order of axes; none for a .npy output
 # axes: [0, 1, 2]         # as numpy.transpose
 memory: 256 MiB           # caps the whole process
-# machine: machine.yaml   # from `outcore calibrate`; see also `outcore machines`
+# machine: host           # measures this machine; see also `outcore machines`

@@ -12,4 +12,4 @@ window: {time: 24}        # -1 takes a whole axis, and drops it
 statistic: mean           # or sum, std, var, min, max, count, first, mode, median, {quantile: 0.9}
 skipna: true              # leaves out NaN and missing values
 memory: 256 MiB           # caps the whole process
-# machine: machine.yaml   # from `outcore calibrate`; see also `outcore machines`
+# machine: host           # measures this machine; see also `outcore machines`

@@ -1,6 +1,6 @@
 //! The lines of a summary that every array kind shows.
 
-use super::{ArrayJob, OBJECTIVE};
+use super::{ArrayJob, OBJECTIVE, per_second};
 use crate::{
     base::{format, metrics::Metrics},
     report::Line,
@@ -23,6 +23,16 @@ impl ArrayJob {
             ])
         };
         let chosen = self.output.chosen_compressor.iter().map(|chosen| Line::new("compressor", chosen.to_string()));
-        chosen.chain(lines().unwrap_or_default()).collect()
+        chosen.chain(self.is_on_host().then(|| self.describe_host())).chain(lines().unwrap_or_default()).collect()
+    }
+
+    fn describe_host(&self) -> Line {
+        let disk = &self.machine.disk;
+        let [read, write] = [&disk.read, &disk.write].map(|rate| format::bytes(per_second(rate) as f64));
+        let (cores, ratio) = (format::plural(self.cores(), "core"), format::number(self.compression_ratio(), 3));
+        Line::new(
+            "host",
+            format!("{cores}, {read}/s to read and {write}/s to write, and a compression ratio of {ratio}"),
+        )
     }
 }

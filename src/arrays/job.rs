@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Array, Layout, Machine, Target, footprint,
-    machine::{DEFAULT_MACHINE, per_second},
+    host::{self, Measured},
+    machine::per_second,
     steps::Store,
 };
 use crate::{
@@ -43,7 +44,9 @@ pub struct ArrayJob {
     /// What else the problem reads, such as an array of labels, which the output must not replace either.
     pub(super) other_files: Vec<PathBuf>,
     pub remote: RemoteArrays,
-    compression_ratio: Decimal,
+    pub(super) compression_ratio: Decimal,
+    /// What `machine: host` came to.
+    pub(super) measured: Option<Measured>,
     /// The part of the reserve that does not depend on the cap.
     base: u64,
     /// The size of each of a workspace's two buffers.
@@ -68,7 +71,9 @@ impl ArrayJob {
         memory: Option<Bytes>,
         compression_ratio: Option<Decimal>,
     ) -> Result<Self> {
-        let machine: Machine = document.machine(DEFAULT_MACHINE)?;
+        let memory = memory.map_or_else(default_memory, |bytes| bytes.0);
+        let (machine, measured) = host::machine(document, &inputs, &output, memory)?;
+        let has_own_ratio = compression_ratio.is_some();
         let compression_ratio = compression_ratio.unwrap_or(Decimal(whole(1)));
         if !(ratio(1, MAX_RATIO)..=whole(MAX_RATIO)).contains(&compression_ratio.0) {
             return Err(document.error("compression_ratio", "must be from 1e-6 to 1e6"));
@@ -85,7 +90,6 @@ impl ArrayJob {
         base += document.peak_bytes().next_multiple_of(DOCUMENT_BYTES) - DOCUMENT_BYTES;
         let read = inputs.iter().map(|input| input.needs);
         base += read.chain([output.planned.memory_needs()]).map(|needs| needs.resident).sum::<u64>();
-        let memory = memory.map_or_else(default_memory, |bytes| bytes.0);
         let arrays = inputs.iter().filter_map(|input| input.stored.as_ref());
         let array_files: HashSet<_> = arrays.flat_map(|stored| stored.source.paths(&stored.path)).collect();
         let other_files = document.named_files().into_iter().filter(|path| !array_files.contains(path)).collect();
@@ -97,12 +101,14 @@ impl ArrayJob {
             output,
             remote: RemoteArrays::default(),
             compression_ratio,
+            measured,
             base,
             workspace_buffer: 0,
             workspace: 0,
         };
         job.choose_compressor(document)?;
         job.size_workspaces();
+        job.fit_host(document, has_own_ratio)?;
         Ok(job)
     }
 

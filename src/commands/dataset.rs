@@ -49,6 +49,7 @@ pub struct WholeDataset<K> {
     output: GroupOutput,
     resolved: serde_json::Value,
     notes: Vec<String>,
+    host_fields: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -185,6 +186,10 @@ impl<K: DatasetKind> Kind for WholeDataset<K> {
         let each = own.chain(self.copies.iter().map(|(name, problem)| (name, problem.notes())));
         let each = each.flat_map(|(name, notes)| notes.into_iter().map(|note| (name.as_str(), note)));
         [self.notes.clone(), merge_notes(each)].concat()
+    }
+
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        self.host_fields.clone()
     }
 
     fn choices(&self) -> Vec<Choice> {

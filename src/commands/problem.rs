@@ -68,7 +68,11 @@ impl<K: Kind> Loaded<K> {
 
     fn blank_outcome(&self) -> Outcome {
         let problem = &self.problem;
-        Outcome { notes: problem.notes(), ..Outcome::new(self.subject(), problem.objective(), problem.family()) }
+        Outcome {
+            notes: problem.notes(),
+            host: problem.host_fields(),
+            ..Outcome::new(self.subject(), problem.objective(), problem.family())
+        }
     }
 
     /// Adds a scheme to an outcome, with the metrics to describe it by.

@@ -20,6 +20,8 @@ pub use choices::{Choice, WrittenChoices};
 pub use document::{Document, FORMAT_VERSION};
 pub use element_type::ElementType;
 pub use machine::MACHINES;
+#[cfg(feature = "arrays")]
+pub use machine::overlay;
 pub use shaped::{Count, Never, OneOrMany, Shaped};
 pub use spelling::{alternatives, choose};
 pub use text::{decode_with, read_text_with};

@@ -70,6 +70,11 @@ pub trait Kind: Sized + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The fields that `machine: host` came to. With them in its place, the problem gives the same result again.
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        None
+    }
+
     // The solver's side, which calculates.
 
     fn search(&self, budget: &Budget) -> Result<Answer<Self::Scheme>>;

@@ -31,6 +31,7 @@ pub const RESULT_KEYS: &[&str] = &[
     "notes",
     "verification",
     "measured",
+    "host",
     "scaling",
     "rank_order",
     "busy",
@@ -79,6 +80,9 @@ pub struct Outcome {
     pub(crate) verification: Option<Verification>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) measured: Option<Metrics>,
+    /// The fields that `machine: host` came to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) host: Option<Value>,
     #[serde(flatten, serialize_with = "by_key")]
     pub(crate) tables: Vec<Table>,
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_language")]
@@ -179,6 +183,7 @@ impl Outcome {
             notes: Vec::new(),
             verification: None,
             measured: None,
+            host: None,
             tables: Vec::new(),
             code: Vec::new(),
             summary: Vec::new(),

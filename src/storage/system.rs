@@ -10,9 +10,18 @@ fn sync_each(folder: &Path) -> io::Result<()> {
 
 /// The processor time that this thread has taken.
 pub fn thread_time() -> Duration {
+    time_on(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The processor time that all this process's threads have taken.
+pub fn process_time() -> Duration {
+    time_on(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+fn time_on(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call only fills in `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 

@@ -113,7 +113,7 @@ impl Prices {
         let cores = on_cores(load, &reads, &writes);
         let busiest = busiest(&reads.demand, &writes.demand).max(cores);
         let elapsed = pipelined(load, rounds, &reads, &writes, busiest).round() as Picos;
-        let stalled = sum([cores, self.stalling(load, rounds, &reads, cores)]);
+        let stalled = sum([cores, self.stalling(load, rounds, [&reads, &writes], cores)]);
         sum([self.allocating(load.memory), elapsed.max(busiest).max(stalled)])
     }
 
@@ -125,14 +125,15 @@ impl Prices {
     }
 
     /// How long the cores lie idle while the kernel waits for its stalls, and for the reads of short blocks.
-    fn stalling(&self, load: &Load, rounds: &Rounds, reads: &Transfers, cores: Picos) -> Picos {
+    fn stalling(&self, load: &Load, rounds: &Rounds, all: [&Transfers; 2], cores: Picos) -> Picos {
         if load.stalls.bytes() == 0 {
             return 0;
         }
         let stalls = self.transfers(&load.stalls, rounds.stalls);
-        let streaming = reads.demand.disk.time.saturating_sub(stalls[0].demand.disk.time);
+        let [reading, writing] =
+            [0, 1].map(|way| all[way].demand.disk.time.saturating_sub(stalls[way].demand.disk.time) as f64);
         let [of_reads, of_work] = rounds.short_blocks;
-        let in_short_blocks = (of_reads * streaming as f64 - of_work * cores as f64) as Picos;
+        let in_short_blocks = (of_reads * reading + of_work * (writing - cores as f64)) as Picos;
         let idle = |own: Transfers| (own.in_turn().round() as Picos).saturating_sub(own.demand.cores.time);
         sum(stalls.map(idle)).saturating_add(in_short_blocks)
     }

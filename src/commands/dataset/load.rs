@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     arrays::{
-        ArrayField, DEFAULT_MACHINE, DatasetKind, Input, OpenedArray, OutputFields, Treatment, VariableFacts,
-        default_memory, execute::group::GroupOutput, locate_output,
+        ArrayField, DEFAULT_MACHINE, DatasetKind, HostByDefault, Input, OpenedArray, OutputFields, Treatment,
+        VariableFacts, default_memory, execute::group::GroupOutput, locate_output,
     },
     base::error::{Error, Result},
     input::{Bytes, Document, WrittenChoices, alternatives},
@@ -125,7 +125,7 @@ impl<K: DatasetKind> WholeDataset<K> {
         let hierarchy = Hierarchy::plan(&dataset, zarr_format).map_err(|why| document.error("input", why))?;
 
         // Read here too, so that a machine file counts among the problem's inputs.
-        document.machine::<serde_json::Value>(DEFAULT_MACHINE)?;
+        document.machine_or_host::<serde_json::Value>(DEFAULT_MACHINE, false, &mut || Ok(json!({})))?;
         let mut shared = document.variant();
         let memory = document.field::<Option<Bytes>>("memory")?.map_or_else(default_memory, |bytes| bytes.0);
         shared.fields_mut().insert("memory".into(), memory.to_string().into());
@@ -146,9 +146,11 @@ impl<K: DatasetKind> WholeDataset<K> {
             output,
             resolved: resolved.into(),
             notes: dataset.notes.clone(),
+            host_fields: None,
         };
         let roles = Roles::of::<K>(document, &dataset, shared.fields_mut(), variables)?;
         let top = encoding.output.as_deref().unwrap_or("output.zarr");
+        whole.fit_host(&mut shared, &roles, top)?;
         for (name, variable) in &dataset.variables {
             whole.add(&shared, &roles, top, name, variable).map_err(naming(name))?;
         }
@@ -156,6 +158,26 @@ impl<K: DatasetKind> WholeDataset<K> {
             whole.resolved["machine"] = json!(job.machine);
         }
         Ok(whole)
+    }
+
+    /// Under `machine: host` the largest variable is measured, and its figures serve for all.
+    fn fit_host(&mut self, shared: &mut Document, roles: &Roles, top: &str) -> Result<()> {
+        let size = |variable: &Variable| variable.array().map_or(0, |array| array.layout.bytes());
+        let variables = roles.dataset.variables.iter();
+        let largest = variables.max_by_key(|(name, variable)| (roles.picked.contains(*name), size(variable)));
+        let Some((name, variable)) = largest else { return Ok(()) };
+        if shared.raw("machine").is_none() && shared.supplied::<HostByDefault>("machine").is_none() {
+            return Ok(());
+        }
+        self.add(shared, roles, top, name, variable).map_err(naming(name))?;
+        self.host_fields = self.jobs().first().and_then(|job| job.host_fields());
+        self.arrays.clear();
+        self.copies.clear();
+        if let Some(fields) = &self.host_fields {
+            shared.fields_mut().append(Document::from_value("the host's figures", fields)?.fields_mut());
+            self.resolved["compression_ratio"] = fields["compression_ratio"].clone();
+        }
+        Ok(())
     }
 
     fn add(&mut self, shared: &Document, roles: &Roles, top: &str, name: &str, variable: &Variable) -> Result<()> {

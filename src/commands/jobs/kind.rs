@@ -50,6 +50,7 @@ pub struct Arrays {
     resolved: Value,
     notes: Vec<String>,
     choices: Vec<Choice>,
+    host_fields: Option<Value>,
 }
 
 pub struct Member {
@@ -65,7 +66,7 @@ impl Arrays {
 
     pub fn new<K: Kind>(problem: &K, members: Vec<Member>, group: Option<GroupOutput>) -> Self {
         let (resolved, notes, choices) = (problem.resolved(), problem.notes(), problem.choices());
-        Self { members, group, kind: K::NAME, resolved, notes, choices }
+        Self { members, group, kind: K::NAME, resolved, notes, choices, host_fields: problem.host_fields() }
     }
 
     pub fn jobs(&self) -> Vec<&ArrayJob> {
@@ -138,6 +139,10 @@ impl Kind for Job {
 
     fn notes(&self) -> Vec<String> {
         self.arrays.notes.clone()
+    }
+
+    fn host_fields(&self) -> Option<Value> {
+        self.arrays.host_fields.clone()
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Their defaults come from the machine that plans, or from files that may change.
-const PINNED: [&str; 2] = ["memory", "machine"];
+const PINNED: [&str; 3] = ["memory", "machine", "compression_ratio"];
 
 pub struct OpenJob {
     pub folder: JobFolder,

@@ -59,6 +59,10 @@ impl Kind for Problem {
         self.job.notes()
     }
 
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        self.job.host_fields()
+    }
+
     fn choices(&self) -> Vec<Choice> {
         self.job.choices()
     }

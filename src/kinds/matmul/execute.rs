@@ -10,6 +10,7 @@ use crate::{
     arrays::{
         Buffer, Number, decode,
         execute::{self, Run},
+        steps::Step,
     },
     base::{budget::Budget, error::Result},
     kind::Execution,
@@ -22,6 +23,30 @@ pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) ->
 }
 
 fn execute_in<T: Float>(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
+    execute::run(
+        &problem.job,
+        &steps::scratch(problem, scheme),
+        || steps::steps_in(problem, scheme, run.part()),
+        kernel::<T>(problem, scheme, budget),
+        run,
+        budget,
+    )
+}
+
+/// The seconds that the products among some steps take.
+pub fn time(problem: &Problem, scheme: &Scheme, steps: &[Step<Product>]) -> Result<f64> {
+    let budget = Budget::default();
+    match problem.summed_in {
+        Number::F64 => problem.job.time_kernel(steps, kernel::<f64>(problem, scheme, &budget)),
+        _ => problem.job.time_kernel(steps, kernel::<f32>(problem, scheme, &budget)),
+    }
+}
+
+fn kernel<T: Float>(
+    problem: &Problem,
+    scheme: &Scheme,
+    budget: &Budget,
+) -> impl FnMut(Product, &mut [Buffer]) -> Result<()> {
     let formats = Matrix::OPERANDS.map(|matrix| {
         let operand = &problem.operands[matrix as usize];
         let loader = || decode::loader(operand.number, operand.packing.as_ref(), T::nearest);
@@ -32,17 +57,10 @@ fn execute_in<T: Float>(problem: &Problem, scheme: &Scheme, run: Run, budget: &B
         }
     });
     let kernel = Kernel::new(problem.largest(scheme.block), formats, problem.job.compute_threads());
-    execute::run(
-        &problem.job,
-        &steps::scratch(problem, scheme),
-        || steps::steps_in(problem, scheme, run.part()),
-        |product, buffers| {
-            let mirrors = scheme.symmetric && product.spans.inner.end == problem.shape.inner;
-            multiply(&kernel, &product, scheme.symmetric && product.is_on_diagonal(), mirrors, buffers, budget)
-        },
-        run,
-        budget,
-    )
+    move |product: Product, buffers: &mut [Buffer]| {
+        let mirrors = scheme.symmetric && product.spans.inner.end == problem.shape.inner;
+        multiply(&kernel, &product, scheme.symmetric && product.is_on_diagonal(), mirrors, buffers, budget)
+    }
 }
 
 fn multiply<T: Float>(

@@ -25,6 +25,7 @@ mod search;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub use kernel::kernel_rate;
 pub use problem::Problem;
@@ -53,7 +54,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        fields::read(document)
+        trial::fit_host(fields::read(document)?, document)
     }
 
     fn resolved(&self) -> serde_json::Value {
@@ -62,6 +63,10 @@ impl Kind for Problem {
 
     fn notes(&self) -> Vec<String> {
         self.job.notes()
+    }
+
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        self.job.host_fields()
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -24,6 +24,7 @@ mod statistic;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub use problem::Problem;
 use problem::Scheme;
@@ -52,7 +53,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        fields::read(document)
+        trial::fit_host(fields::read(document)?, document)
     }
 
     fn resolved(&self) -> serde_json::Value {
@@ -63,6 +64,10 @@ impl Kind for Problem {
 
     fn notes(&self) -> Vec<String> {
         self.job.notes()
+    }
+
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        self.job.host_fields()
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -25,6 +25,7 @@ use crate::{
     arrays::{
         Buffer, Number, Region, View,
         execute::{self, Run},
+        steps::Step,
         tiles,
     },
     base::{
@@ -43,8 +44,26 @@ pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) ->
 }
 
 fn execute_in<T: Real>(problem: &Problem, plan: &Plan, run: Run, budget: &Budget) -> Result<Execution> {
+    let compute = kernel::<T>(problem, plan, budget);
+    execute::run(&problem.job, &plan.scratch, || plan.steps_in(run.part()), compute, run, budget)
+}
+
+/// The seconds that the computations among some steps take.
+pub fn time(problem: &Problem, plan: &Plan, steps: &[Step<Task>]) -> Result<f64> {
+    let budget = Budget::default();
+    match problem.types.real {
+        Number::F32 => problem.job.time_kernel(steps, kernel::<f32>(problem, plan, &budget)),
+        _ => problem.job.time_kernel(steps, kernel::<f64>(problem, plan, &budget)),
+    }
+}
+
+fn kernel<'a, T: Real>(
+    problem: &'a Problem,
+    plan: &'a Plan,
+    budget: &Budget,
+) -> impl FnMut(Task, &mut [Buffer]) -> Result<()> {
     let mut tile: Option<Tile<T>> = None;
-    let compute = |task, buffers: &mut [Buffer]| {
+    move |task, buffers: &mut [Buffer]| {
         match task {
             Task::Open { tile: region, phase, route } => {
                 // The last tile's records go before the next one's are made.
@@ -57,8 +76,7 @@ fn execute_in<T: Real>(problem: &Problem, plan: &Plan, run: Run, budget: &Budget
         }
         // An interrupted task has left its slab unfinished.
         if budget.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
-    };
-    execute::run(&problem.job, &plan.scratch, || plan.steps_in(run.part()), compute, run, budget)
+    }
 }
 
 /// The tile that is in the window.

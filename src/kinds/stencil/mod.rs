@@ -28,6 +28,7 @@ mod stage;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod window;
 
 pub use execute::kernel_rate;
@@ -57,7 +58,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        Self::read(document)
+        trial::fit_host(Self::read(document)?, document)
     }
 
     fn resolved(&self) -> serde_json::Value {
@@ -66,6 +67,10 @@ impl Kind for Problem {
 
     fn notes(&self) -> Vec<String> {
         self.job.notes()
+    }
+
+    fn host_fields(&self) -> Option<serde_json::Value> {
+        self.job.host_fields()
     }
 
     fn choices(&self) -> Vec<Choice> {
