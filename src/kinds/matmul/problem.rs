@@ -59,6 +59,14 @@ pub struct Scheme {
     pub symmetric: bool,
 }
 
+impl Scheme {
+    /// One that computes the upper half of the output, in square blocks.
+    pub fn symmetric(side: u64, inner: u64, buffers: u64) -> Self {
+        let order = [Axis::Rows, Axis::Columns, Axis::Inner];
+        Self { block: Axes { rows: side, inner, columns: side }, order, buffers, symmetric: true }
+    }
+}
+
 impl Problem {
     pub fn store(&self, matrix: Matrix) -> Store {
         match matrix {

@@ -57,8 +57,8 @@ pub fn search(problem: &Problem, budget: &Budget) -> Answer<Scheme> {
         if budget.is_spent(step) {
             return cut_short(best);
         }
-        let schemes =
-            iproduct!(sizes.inner.iter().rev(), [1, 2]).map(|(&inner, buffers)| symmetric(side, inner, buffers));
+        let schemes = iproduct!(sizes.inner.iter().rev(), [1, 2])
+            .map(|(&inner, buffers)| Scheme::symmetric(side, inner, buffers));
         for scheme in schemes.filter(|scheme| model.buffer_bytes(scheme) <= room) {
             // A shorter inner side only adds to the work.
             if picos(model.symmetric_multiplying(scheme.block), problem.work_per_second()) > best.totals.time {
@@ -127,7 +127,7 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
 /// The scheme that needs the least memory.
 fn smallest(problem: &Problem, model: &Model) -> Scheme {
     let block = Axes::from_fn(|axis| block_sizes(problem, axis)[0]);
-    let squares = square_sizes(problem).into_iter().map(|side| symmetric(side, block.inner, 1));
+    let squares = square_sizes(problem).into_iter().map(|side| Scheme::symmetric(side, block.inner, 1));
     let schemes = std::iter::once(leanest(block)).chain(squares);
     schemes.min_by_key(|scheme| model.buffer_bytes(scheme)).expect("there is a first")
 }
@@ -135,10 +135,6 @@ fn smallest(problem: &Problem, model: &Model) -> Scheme {
 /// Of the schemes that compute the whole output with these sides, one in the least memory.
 fn leanest(block: Axes<u64>) -> Scheme {
     Scheme { block, order: ORDERS[0], buffers: 1, symmetric: false }
-}
-
-pub fn symmetric(side: u64, inner: u64, buffers: u64) -> Scheme {
-    Scheme { block: Axes { rows: side, inner, columns: side }, order: ORDERS[0], buffers, symmetric: true }
 }
 
 /// A lower bound on the picoseconds that some transfers take of the disk and of the processor.

@@ -11,7 +11,7 @@ use super::{
     block_sizes::{block_sizes, square_sizes},
     model::Model,
     problem::{Problem, Scheme},
-    search::{ORDERS, symmetric},
+    search::ORDERS,
 };
 use crate::{
     arrays::tests::{NO_OVERHEAD, claimable},
@@ -105,8 +105,8 @@ fn time(metrics: &Metrics) -> Exact {
 
 /// Every scheme with sides from these lists. `squares` are the sides of the symmetric ones.
 fn schemes(sides: Axes<Vec<u64>>, squares: Vec<u64>, orders: Vec<[Axis; 3]>) -> Vec<Scheme> {
-    let halves =
-        iproduct!(squares, sides.inner.clone(), 1..=2).map(|(side, inner, buffers)| symmetric(side, inner, buffers));
+    let halves = iproduct!(squares, sides.inner.clone(), 1..=2)
+        .map(|(side, inner, buffers)| Scheme::symmetric(side, inner, buffers));
     iproduct!(sides.rows, sides.inner, sides.columns, orders, 1..=2)
         .map(|(rows, inner, columns, order, buffers)| Scheme {
             block: Axes { rows, inner, columns },
@@ -218,7 +218,7 @@ fn a_symmetric_product_worked_by_hand(#[case] buffers: u64, #[case] stalls: u64)
          core: {{matmul: 5e8}}, disk: {{read: 1 MB/s, write: 1 MB/s, request: 1 ms, file: 0}}, {NO_OVERHEAD}}}"
     ));
     let nanoseconds = 9 * 8_000_000 + 2 * (2 * 60 + 32 * 120) + 16 * 4_000_512 + stalls * 2_032_000;
-    let counted = replayed(&problem, &symmetric(2, 2, buffers)).unwrap();
+    let counted = replayed(&problem, &Scheme::symmetric(2, 2, buffers)).unwrap();
     assert_eq!(time(&counted), ratio(nanoseconds, 1_000_000_000));
     let names = ["bytes_read", "bytes_written", "io_lower_bound_bytes"];
     assert_eq!(names.map(|name| counted.get(name).unwrap().clone()), [12 * 32, 4 * 32, 8 * (24 + 16)].map(whole));

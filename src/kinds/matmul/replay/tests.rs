@@ -8,7 +8,6 @@ use super::{
             Axes,
             Axis::{self, Columns, Inner, Rows},
         },
-        search::symmetric,
         steps::{Access, steps},
         tests::{plain, problem},
     },
@@ -119,13 +118,13 @@ fn gram() -> Problem {
 #[case::a_block_and_its_image_twice("added-once", |s: &mut Steps| s.extend_from_within(6..=13))]
 #[case::a_block_and_its_image_left_out("complete", |s: &mut Steps| drop(s.drain(6..=13)))]
 fn tampering_with_a_symmetric_scheme_breaks_a_rule(#[case] rule: &str, #[case] tamper: fn(&mut Steps)) {
-    assert_eq!(broken_rules(&gram(), &symmetric(2, 2, 2), |_| {}), [""; 0]);
-    assert_eq!(broken_rules(&gram(), &symmetric(2, 2, 2), tamper), [rule]);
+    assert_eq!(broken_rules(&gram(), &Scheme::symmetric(2, 2, 2), |_| {}), [""; 0]);
+    assert_eq!(broken_rules(&gram(), &Scheme::symmetric(2, 2, 2), tamper), [rule]);
 }
 
 #[test]
 fn no_step_of_a_symmetric_scheme_can_be_left_out() {
-    let (problem, scheme) = (gram(), symmetric(2, 2, 1));
+    let (problem, scheme) = (gram(), Scheme::symmetric(2, 2, 1));
     for at in 0..steps(&problem, &scheme).count() {
         assert_ne!(broken_rules(&problem, &scheme, |steps| drop(steps.remove(at))), [""; 0], "{at}");
     }
