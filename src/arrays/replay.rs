@@ -230,7 +230,14 @@ impl<'a> Ledger<'a> {
         writing: bool,
         log: &mut Log,
     ) -> Result<Flow, Halt> {
-        let what = || format!("a {} of {region:?} in {}", if writing { "write" } else { "read" }, name(store));
+        let has_levels = store == Store::Output && !self.job.output.members.is_empty();
+        let what = || {
+            let action = if writing { "write" } else { "read" };
+            match region.split_first().filter(|_| has_levels) {
+                Some((level, within)) => format!("a {action} of {within:?} in level {} of the output", level.start),
+                None => format!("a {action} of {region:?} in {}", name(store)),
+            }
+        };
         let found = match store {
             Store::Input(index) => self.job.inputs.get(index).map(|input| (&input.layout, region)).filter(|_| !writing),
             Store::Output => self.job.output.locate(region).filter(|_| writing),

@@ -7,7 +7,7 @@ import numpy as np
 import tifffile
 import xarray as xr
 import zarr
-from harness import CASES, assert_refused, assert_same, main, run
+from harness import CASES, assert_refused, assert_same, attempt, main, run
 from reduce import reference, write_scheme
 
 
@@ -111,6 +111,13 @@ def test_a_dataset_gives_its_one_image():
     result = run("reduce", input="b.zarr", output="deeper.zarr", **fields | {"levels": 3})
     assert_levels("deeper.zarr", values + 1, 3, "max", [2, 2])
     assert result["notes"] == ["of the dataset, only `0` is read"]
+
+
+def test_a_fault_names_its_level():
+    np.save("in.npy", np.zeros((16, 16), "u1"))
+    flags = write_scheme({"passes": [{"block": [4, 4], "buffers": 1}], "levels": 2})
+    ending = attempt("reduce", *flags, input="in.npy", output="o.zarr", window=2, statistic="max", levels=2, chunks=4)
+    assert "a write of [0..2, 0..2] in level 1 of the output cuts its chunks of 4 × 4" in ending.stdout, ending.stdout
 
 
 def test_what_is_no_image_is_refused():
