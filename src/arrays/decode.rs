@@ -70,7 +70,6 @@ pub fn load<S: Pod, T: Pod>(row: Row, from: &[u8], to: &mut [T], convert: impl F
 }
 
 /// Sets each element of `to` from the element of `from`, and from what it was.
-#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
 pub fn map<A: Copy, B: Copy>(
     length: usize,
     from: &[A],
@@ -80,12 +79,17 @@ pub fn map<A: Copy, B: Copy>(
     convert: impl Fn(A, B) -> B,
 ) {
     if from_stride == 1 && to_stride == 1 {
-        for (to, &from) in to[..length].iter_mut().zip(&from[..length]) {
-            *to = convert(from, *to);
-        }
-    } else {
-        for index in 0..length {
-            to[index * to_stride] = convert(from[index * from_stride], to[index * to_stride]);
-        }
+        return map_dense(&from[..length], &mut to[..length], convert);
+    }
+    for index in 0..length {
+        to[index * to_stride] = convert(from[index * from_stride], to[index * to_stride]);
+    }
+}
+
+/// Only this loop gains from wider vectors, so only it is compiled for each of them.
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
+fn map_dense<A: Copy, B: Copy>(from: &[A], to: &mut [B], convert: impl Fn(A, B) -> B) {
+    for (to, &from) in to.iter_mut().zip(from) {
+        *to = convert(from, *to);
     }
 }

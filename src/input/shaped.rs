@@ -20,11 +20,15 @@ pub struct Count<const LEAST: u64, const MOST: u64>(pub u64);
 
 impl<'de, const LEAST: u64, const MOST: u64> Deserialize<'de> for Count<LEAST, MOST> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match u64::deserialize(deserializer)? {
-            count if count < LEAST => Err(de::Error::custom(format!("must be at least {LEAST}, not {count}"))),
-            count if count > MOST => Err(de::Error::custom(format!("{count} is past the limit of {MOST}"))),
-            count => Ok(Self(count)),
-        }
+        within(u64::deserialize(deserializer)?, LEAST, MOST).map(Self).map_err(de::Error::custom)
+    }
+}
+
+fn within(count: u64, least: u64, most: u64) -> Result<u64, String> {
+    match count {
+        _ if count < least => Err(format!("must be at least {least}, not {count}")),
+        _ if count > most => Err(format!("{count} is past the limit of {most}")),
+        _ => Ok(count),
     }
 }
 

@@ -127,11 +127,12 @@ impl<'de> Deserializer<'de> for Node<'_> {
     }
 
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        // Serde would otherwise take a list as the fields in order.
-        if self.0.is_array() {
-            Err(de::Error::invalid_type(Unexpected::Seq, &visitor))
-        } else {
-            self.deserialize_any(visitor)
+        match self.0 {
+            Value::Object(map) => visitor.visit_map(Entries::new(map.iter())),
+            // Serde would take a list as the fields in order.
+            Value::Array(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+            Value::String(text) => visitor.visit_str(text),
+            _ => visitor.visit_unit(),
         }
     }
 

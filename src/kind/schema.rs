@@ -1,16 +1,18 @@
 //! A kind's JSON Schema: its own fields, and those that every problem has.
 
-use schemars::{Schema, SchemaGenerator, transform::transform_subschemas};
+use schemars::{Schema, SchemaGenerator, generate::SchemaSettings, transform::transform_subschemas};
 use serde_json::{Value, json};
 
 use super::Kind;
 use crate::input::FORMAT_VERSION;
 
 pub fn of<K: Kind>() -> Value {
-    let generator = || {
-        SchemaGenerator::new(schemars::generate::SchemaSettings::draft2020_12().with(|s| s.inline_subschemas = true))
-    };
-    let mut machine = generator().subschema_for::<K::Machine>();
+    let inlined = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let machine = inlined.into_generator().subschema_for::<K::Machine>();
+    with_common_fields(K::NAME, SchemaGenerator::default().into_root_schema_for::<K::Fields>(), machine)
+}
+
+fn with_common_fields(kind: &str, fields: Schema, mut machine: Schema) -> Value {
     require_nothing(&mut machine);
     let mut machine = machine.to_value();
     machine["properties"]["base"] =
@@ -19,12 +21,12 @@ pub fn of<K: Kind>() -> Value {
         machine["properties"][label] = json!({"type": "string"});
     }
 
-    let mut schema = SchemaGenerator::default().into_root_schema_for::<K::Fields>().to_value();
-    schema["title"] = format!("outcore {} problem", K::NAME).into();
+    let mut schema = fields.to_value();
+    schema["title"] = format!("outcore {kind} problem").into();
     let properties = &mut schema["properties"];
     properties["version"] = json!({"const": FORMAT_VERSION});
     properties["name"] = json!({"type": "string", "description": "Free text."});
-    properties["kind"] = json!({"const": K::NAME});
+    properties["kind"] = json!({"const": kind});
     properties["machine"] = json!({
         "description": "A built-in name, a path, or figures to lay over a base.",
         "anyOf": [{"type": "string"}, machine],
