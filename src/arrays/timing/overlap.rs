@@ -1,7 +1,7 @@
 //! The time of a pass in closed form, from its totals. `docs/pass-time.md` explains each term.
 //!
-//! No total is ever subtracted, so more of anything but pieces never takes less time, even after rounding. The
-//! searches' bounds rest on that.
+//! No total is subtracted, so more bytes, requests or steps never take less time, even after rounding. The
+//! searches' bounds rest on that. The waits of `matmul` are the exception, and its bound does not need it.
 
 use super::{
     prices::{Busy, Demand, Prices, busiest, sum},
@@ -71,12 +71,12 @@ struct Side {
 }
 
 impl Side {
-    fn new(own: &Transfers, Parts { share, .. }: Parts, work: Picos, rounds: &Rounds) -> Self {
+    fn new(own: &Transfers, Parts { count, share }: Parts, work: Picos, rounds: &Rounds) -> Self {
         let (demand, transfers, buffers) = (own.demand, own.in_turn(), rounds.buffers as f64);
         let busy = busiest(&demand, &Demand::default()).max(sum([demand.cores.time, work])) as f64;
         let work = work as f64;
         let overlapped = busy.max((transfers + work) / buffers);
-        Self { demand, share, transfers, work, overlapped, ahead: (buffers * share / rounds.blocks.share).min(1.0) }
+        Self { demand, share, transfers, work, overlapped, ahead: (buffers * rounds.blocks.count / count).min(1.0) }
     }
 
     /// The time for which it keeps the blocks.
@@ -169,7 +169,8 @@ fn pipelined(load: &Load, rounds: &Rounds, reads: &Transfers, writes: &Transfers
     // A read's buffer also waits while the disk serves earlier writes. With two buffers and little work, two of them.
     let fetching = reads.through(&[reads.demand.waiting, reads.demand.disk]) + into.work;
     let (reading, writing) = (reads.demand.disk.time as f64, writes.demand.disk.time as f64);
-    let come_in_pairs = rounds.buffers == 2 && rounds.reads == rounds.writes && into.work < reading + writing;
+    let come_in_pairs =
+        rounds.buffers == 2 && rounds.reads.share == rounds.writes.share && into.work < reading + writing;
     let writes_first = match () {
         () if rounds.buffers == 1 => writing,
         () if come_in_pairs && work > 0 && !is_split => writing + writing.max(writes.handovers),

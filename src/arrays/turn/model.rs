@@ -101,12 +101,15 @@ impl<'a> Model<'a> {
         let pass = |(index, stage): (usize, &Stage)| {
             let role = Role::of(index, stages.len());
             let mut load = self.load(role, stage, self.block_traffic(role, &stage.block));
+            let mut rounds = self.rounds(role, stage);
             if role.reads_scratch() {
-                load.traffic = load.traffic + self.asking(self.cells(&stages[index - 1].block, stage));
+                let written = &stages[index - 1].block;
+                load.traffic = load.traffic + self.asking(self.cells(written, stage));
+                rounds = self.problem.rounds_after(written, stage, rounds);
             }
             let scratch = if role.writes_scratch() { Scratch::bytes(self.problem, &stage.block) } else { Some(0) };
             let scratch_bytes = scratch.unwrap_or(u64::MAX).into();
-            Totals { scratch_bytes, ..self.costs.one_pass(&load, &self.rounds(role, stage)) }
+            Totals { scratch_bytes, ..self.costs.one_pass(&load, &rounds) }
         };
         stages.iter().enumerate().map(pass).fold(Totals::default(), Totals::then)
     }

@@ -125,6 +125,25 @@ impl Turn {
         Rounds { blocks, ..Rounds::new(stage.buffers, reads, if writes_scratch { pieces } else { blocks }) }
     }
 
+    /// The rounds of a pass that reads the cells of these blocks. A read takes only equal cells that lie side by side,
+    /// so blocks that cut one another need more reads than their pieces would.
+    pub fn rounds_after(&self, written: &[u64], reader: &Stage, mut rounds: Rounds) -> Rounds {
+        let runs = |(&length, &written, &read): (&u64, &u64, &u64)| {
+            let last = length.saturating_sub(1);
+            let in_common = last / (written / num_integer::gcd(written, read)).saturating_mul(read);
+            // Each cut within a written block leaves a short cell on either side of it.
+            let (blocks, within) = (1 + last / read, last / read - in_common);
+            (blocks + 2 * within).min(1 + last / written + within) as f64
+        };
+        let groups: f64 = izip!(&self.shape, written, &reader.block).map(runs).product();
+        // Whole rows are read singly.
+        let is_row = izip!(written, &reader.block).all(|(written, read)| written <= read)
+            && Scratch::row(self, written) == self.volume(written);
+        let rows = if is_row { Parts::tiling(&self.shape, written).count } else { 0.0 };
+        rounds.reads.count = rounds.reads.count.max(groups).max(rows);
+        rounds
+    }
+
     /// A grid that cuts any box of `sides` down to `most` elements, or to `grain`. It cuts the slowest axes of
     /// `order` first and leaves the others whole.
     pub fn slices(&self, sides: &[u64], grain: &[u64], order: &[usize], most: u64) -> Vec<u64> {

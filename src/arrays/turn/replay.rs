@@ -57,8 +57,11 @@ pub fn follow(plan: &Plan, steps: impl Iterator<Item = Step<Task>>, log: &mut Lo
 
 /// Those of each pass in turn.
 pub fn rounds(plan: &Plan) -> impl Iterator<Item = Rounds> {
-    let passes = plan.stages.iter().enumerate();
-    passes.map(|(pass, stage)| plan.problem.rounds(stage, pass > 0, pass < plan.scratch.len()))
+    plan.stages.iter().enumerate().map(|(pass, stage)| {
+        let rounds = plan.problem.rounds(stage, pass > 0, pass < plan.scratch.len());
+        let before = pass.checked_sub(1).map(|before| &plan.stages[before].block);
+        before.map_or(rounds, |written| plan.problem.rounds_after(written, stage, rounds))
+    })
 }
 
 /// In units of which copying a byte takes `per_byte`.

@@ -157,7 +157,8 @@ fn extend<'a>(model: &Model, routes: &[Route<'a>], next: &'a Candidate, mut limi
             if may_win(asking(cells)) {
                 let mut load = model.load(next.role, &way.stage, next.traffic);
                 load.traffic = load.traffic + model.asking(cells);
-                let time = route.time.saturating_add(model.costs.prices.pass(&load, &way.rounds));
+                let rounds = model.problem.rounds_after(written, &way.stage, way.rounds);
+                let time = route.time.saturating_add(model.costs.prices.pass(&load, &rounds));
                 if time < limit {
                     (limit, best) = (time, Some((route, &way.stage)));
                 }

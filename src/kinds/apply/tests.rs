@@ -78,3 +78,24 @@ fn maps_are_turned_where_series_would_read_them_again_and_again() {
     assert_eq!(answer.scheme().unwrap().passes.len(), 2);
     confirm(&problem, answer.scheme().unwrap());
 }
+
+#[test]
+fn the_chosen_scheme_takes_within_five_percent_of_its_simulation() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..8 {
+        let depth = random.u64(0..9);
+        let mut axes = [(); 3].map(|()| padded(random.u64(300..900), depth, Boundary::Reflect)).to_vec();
+        let mut chunks = [[64; 3]; 2];
+        if random.bool() {
+            axes.iter_mut().for_each(|axis| axis.depth = 0);
+            axes[0].is_whole = true;
+            chunks = [[4, axes[1].length, axes[2].length], [axes[0].length, 16, 16]];
+        }
+        let rate = random.choice([20_000_000, 200_000_000]).unwrap();
+        let problem = Problem { rate, ..problem(axes, &chunks[0], &chunks[1]).under(256 << 20) };
+        let answer = problem.search(&Budget::default()).unwrap();
+        let counted = problem.replay(answer.scheme().unwrap(), &mut Log::new(u64::MAX, None)).unwrap();
+        let [formula, simulated] = ["time_seconds", "simulated_seconds"].map(|name| counted.approx(name).unwrap());
+        assert!((formula / simulated - 1.0).abs() < 0.05, "{formula} s against {simulated} s for {answer:?}");
+    }
+}

@@ -253,7 +253,9 @@ fn dearer_requests_buy_more_passes_and_the_bounds_lose_nothing(#[case] request: 
             let time = |(written, so_far): (&Vec<u64>, &u128)| {
                 let traffic =
                     load.traffic + model.asking(if written.is_empty() { 0 } else { model.cells(written, &stage) });
-                so_far + model.costs.prices.pass(&Load { traffic, ..load }, &model.rounds(role, &stage))
+                let plain = model.rounds(role, &stage);
+                let rounds = if written.is_empty() { plain } else { problem.rounds_after(written, &stage, plain) };
+                so_far + model.costs.prices.pass(&Load { traffic, ..load }, &rounds)
             };
             before.iter().map(time).min().map(|time| (stage.block, time))
         });

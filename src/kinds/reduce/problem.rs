@@ -140,7 +140,7 @@ impl Problem {
     pub fn rounds_into_tiles(&self, plain: Rounds, block: &[u64]) -> Rounds {
         let writes = Parts::tiling(&self.shape(1), &self.binning().shrink(&self.input_tile(block)));
         // Unless blocks are put together from pieces, they are to a tile what a stream's slabs are.
-        let blocks = if plain.reads == plain.blocks { plain.blocks.coarser(writes) } else { plain.blocks };
+        let blocks = if plain.reads.share == plain.blocks.share { plain.blocks.coarser(writes) } else { plain.blocks };
         Rounds { blocks, writes, ..plain }
     }
 
