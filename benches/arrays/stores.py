@@ -1,4 +1,4 @@
-"""A copy from bucket to bucket, with and without latency. The server is SeaweedFS's `weed`, started here from the PATH."""
+"""A copy from bucket to bucket, with and without latency. It starts SeaweedFS's `weed`, from the PATH."""
 
 import os
 import sys

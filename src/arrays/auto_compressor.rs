@@ -93,6 +93,7 @@ impl ArrayJob {
 
     pub fn choices(&self) -> Vec<Choice> {
         let chosen = self.output.chosen_compressor.iter();
-        chosen.map(|chosen| Choice { part: Vec::new(), key: KEY, value: json!(chosen) }).collect()
+        let compressor = chosen.map(|chosen| Choice { part: Vec::new(), key: KEY, value: json!(chosen) });
+        compressor.chain(self.in_flight_choice()).collect()
     }
 }

@@ -23,7 +23,14 @@ impl ArrayJob {
             ])
         };
         let chosen = self.output.chosen_compressor.iter().map(|chosen| Line::new("compressor", chosen.to_string()));
-        chosen.chain(self.is_on_host().then(|| self.describe_host())).chain(lines().unwrap_or_default()).collect()
+        let store = self
+            .uses_a_store()
+            .then(|| Line::new("store", format!("{} in flight", format::plural(self.in_flight, "request"))));
+        chosen
+            .chain(self.is_on_host().then(|| self.describe_host()))
+            .chain(store)
+            .chain(lines().unwrap_or_default())
+            .collect()
     }
 
     fn describe_host(&self) -> Line {

@@ -17,7 +17,7 @@ use crate::{
         threads,
     },
     input::{Bytes, Decimal, Document, Rate},
-    storage::{IoPool, Stored, limits::usable_memory},
+    storage::{IoPool, Location, Stamp, Stored, limits::usable_memory},
 };
 
 /// The program's code and its small allocations, with the threads that wait on the disk.
@@ -44,6 +44,10 @@ pub struct ArrayJob {
     /// What else the problem reads, such as an array of labels, which the output must not replace either.
     pub(super) other_files: Vec<PathBuf>,
     pub remote: RemoteArrays,
+    /// Where those are.
+    pub(super) stores: Vec<Location>,
+    /// The requests in flight to a store, each way.
+    pub(super) in_flight: u64,
     pub(super) compression_ratio: Decimal,
     /// What `machine: host` came to.
     pub(super) measured: Option<Measured>,
@@ -52,7 +56,7 @@ pub struct ArrayJob {
     /// The size of each of a workspace's two buffers.
     pub(super) workspace_buffer: u64,
     /// All the memory that coding one chunk takes, or zero if nothing is compressed.
-    workspace: u64,
+    pub(super) workspace: u64,
 }
 
 /// Which arrays are in an object store, and not on the disk.
@@ -95,17 +99,20 @@ impl ArrayJob {
         let other_files = document.named_files().into_iter().filter(|path| !array_files.contains(path)).collect();
         let mut job = Self {
             other_files,
+            in_flight: machine.store.in_flight.0,
             machine,
             memory,
             inputs,
             output,
             remote: RemoteArrays::default(),
+            stores: Vec::new(),
             compression_ratio,
             measured,
             base,
             workspace_buffer: 0,
             workspace: 0,
         };
+        job.find_stores(document);
         job.choose_compressor(document)?;
         job.size_workspaces();
         job.fit_host(document, has_own_ratio)?;
@@ -153,9 +160,9 @@ impl ArrayJob {
         }
     }
 
-    /// The memory for all but the scheme's buffers: the program, its threads, staging and codecs.
+    /// The memory for all but the scheme's buffers: the program, its threads, staging, codecs and stores.
     pub fn reserve(&self) -> u64 {
-        self.base + self.codec_reserve(self.memory.into()) as u64
+        (self.base + self.codec_reserve(self.memory.into()) as u64).saturating_add(self.store_reserve())
     }
 
     /// The memory for the scheme's buffers.
@@ -171,7 +178,7 @@ impl ArrayJob {
 
     /// The least cap that leaves room for these buffers.
     pub fn least_cap(&self, buffer_bytes: u128) -> u128 {
-        let need = buffer_bytes.saturating_add(self.base.into());
+        let need = buffer_bytes.saturating_add(u128::from(self.base) + u128::from(self.store_reserve()));
         let mut cap = need;
         // A higher cap has a higher reserve. This converges, since the reserve grows by only a third as much.
         loop {
@@ -184,7 +191,7 @@ impl ArrayJob {
 
     /// How many chunks can be in the codecs at once, on this many cores.
     pub(super) fn workspaces(&self, cores: u64) -> u64 {
-        let reserved = (self.reserve() - self.base).checked_div(self.workspace).unwrap_or(0);
+        let reserved = (self.codec_reserve(self.memory.into()) as u64).checked_div(self.workspace).unwrap_or(0);
         reserved.min(cores + SPARE_WORKSPACES)
     }
 
@@ -229,6 +236,12 @@ impl ArrayJob {
         ];
         let fields = fields.into_iter().map(|(key, value)| (key.into(), value));
         self.output.resolved().into_iter().chain(fields).filter(|(_, value)| !value.is_null()).collect()
+    }
+
+    /// The state of the metadata of each input that is in a store, when it was read.
+    pub fn remote_stamps(&self) -> impl Iterator<Item = Stamp> {
+        let stored = self.inputs.iter().filter_map(|input| input.stored.as_ref());
+        stored.filter(|stored| stored.path.is_remote()).map(|stored| stored.stamp)
     }
 
     pub(super) fn stored_inputs(&self) -> Result<Vec<&Stored>> {

@@ -40,6 +40,7 @@ pub use axes::{AxisName, Dims, PerAxis};
 pub use boundary::Boundary;
 pub use datasets::{DatasetKind, Treatment, VariableFacts};
 pub use host::HostByDefault;
+pub use in_flight::choose_in_flight;
 pub use input_field::{ArrayField, Input};
 pub use job::{ArrayJob, default_memory};
 pub use locate::{locate, locate_output};

@@ -12,6 +12,7 @@ pub const MACHINES: &[(&str, &str)] = &[
     ("cluster", include_str!("../../models/cluster.yaml")),
     ("laptop-ssd", include_str!("../../models/laptop-ssd.yaml")),
     ("spinning-disk", include_str!("../../models/spinning-disk.yaml")),
+    ("cloud-vm", include_str!("../../models/cloud-vm.yaml")),
     ("l1-cache", include_str!("../../models/l1-cache.yaml")),
 ];
 

@@ -28,7 +28,7 @@ pub trait Store: Send + Sync {
         true
     }
 
-    fn start_run(&self, _interrupt: Arc<AtomicBool>, _uploads: usize) {}
+    fn start_run(&self, _interrupt: Arc<AtomicBool>, _in_flight: usize) {}
 
     /// Looks up many names at once, which will soon be asked for one by one. Small objects are read too.
     fn prefetch(&self, _names: &[PathBuf], _are_small: bool) {}

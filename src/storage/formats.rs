@@ -89,7 +89,10 @@ fn find_remote(path: &Location) -> Result<Found, String> {
     } else if holds(zarr::is_node(path)) {
         return Ok(Found::Folder);
     }
-    let file = path.ancestors().skip(1).find(|above| holds(above.is_file().map_err(cause)));
+    // A web server may answer for a folder with anything, so there a file is one with an extension.
+    let mut candidates =
+        path.ancestors().skip(1).filter(|above| above.store().can_list() || above.extension().is_some());
+    let file = candidates.find(|above| holds(above.is_file().map_err(cause)));
     file.map(Found::File).ok_or_else(|| refusal.unwrap_or_else(|| "there is no such object, nor Zarr metadata".into()))
 }
 

@@ -67,9 +67,9 @@ impl Location {
         if self.is_remote() { self } else { self.name.components().collect::<PathBuf>().into() }
     }
 
-    /// Tells all the stores of its problem which flag ends their waiting, and how many uploads may be in flight.
-    pub fn start_run(&self, interrupt: &Arc<AtomicBool>, uploads: usize) {
-        self.store().start_run(interrupt.clone(), uploads);
+    /// Tells all the stores of its problem which flag ends their waiting, and how many requests may be in flight.
+    pub fn start_run(&self, interrupt: &Arc<AtomicBool>, in_flight: usize) {
+        self.store().start_run(interrupt.clone(), in_flight);
     }
 
     fn failed(&self) -> impl Fn(io::Error) -> Error {

@@ -150,6 +150,51 @@ def test_shards_and_large_chunks_go_in_parts():
         assert not any("/c/" in request.path for request in proxy.requests[last_look:])
 
 
+def test_the_cap_pays_for_the_requests_in_flight():
+    cloud = {"machine": {"base": "cloud-vm", "cores": 2, "store": {"latency": "50 ms"}}}
+    values = np.random.default_rng(2).random((48, 256, 1024), "float32")
+    np.save("in.npy", values)
+    for compressor, cap in [("none", 96), ("zstd", 128)]:
+        source, output = f"s3://data/{compressor}.zarr", f"s3://data/{compressor}-copy.zarr"
+        copy("in.npy", source, chunks=[1, -1, -1], compressor=compressor)
+        with Proxy(server, latency=0.05) as proxy:
+            result = copy(source, output, chunks=[2, 128, -1], memory=f"{cap} MiB", **cloud, **through(proxy))
+        assert_same(get_array(output), values)
+        assert 4 < proxy.most_waiting["PUT"] <= result["scheme"]["in_flight"] and proxy.most_waiting["GET"] > 4
+        assert result["measured"]["peak_memory_bytes"] <= cap << 20
+
+    def plan(command, *arguments, memory="128 MiB"):
+        fields = {"input": source, "output": "s3://data/plan.zarr", "memory": memory, **cloud}
+        ending = outcore(command, *arguments, "--json", **fields)
+        return json.loads(ending.stdout)
+
+    def written(in_flight):
+        Path("scheme.json").write_text(json.dumps(best | {"scheme": best["scheme"] | {"in_flight": in_flight}}))
+        return plan("verify", "scheme.json")
+
+    best = plan("solve")
+    assert best["scheme"]["in_flight"] < plan("solve", memory="1 GiB")["scheme"]["in_flight"]
+    least = plan("solve", memory="1 MiB")["reasons"][0]["need"]
+    assert plan("solve", memory=least)["scheme"]["in_flight"] == 1
+    assert written(best["scheme"]["in_flight"])["objective"]["value"] == best["objective"]["value"]
+    times = [written(count)["objective"]["value"] for count in (1, 2, 4)]
+    assert times[0] >= 48 * 0.05 and times[0] > times[1] > times[2] > best["objective"]["value"]
+    assert written(64)["status"] == "rejected"
+    assert "in_flight" not in copy("in.npy", "local.npy")["scheme"]
+
+
+def test_a_batch_solves_again_when_a_remote_input_has_changed():
+    def planned_bytes(values):
+        problem = {"kind": "rechunk", "input": put_array("s3://data/batch.zarr", values), "memory": "128 MiB"}
+        Path("copy.json").write_text(json.dumps(problem))
+        subprocess.run(
+            [os.environ["OUTCORE"], "batch", "copy.json", "--out", "results"], check=True, capture_output=True
+        )
+        return json.loads(next(Path("results").rglob("copy.json")).read_text())["metrics"]["bytes_read"]
+
+    assert [planned_bytes(VALUES), planned_bytes(VALUES[:16])] == [VALUES.nbytes, VALUES[:16].nbytes]
+
+
 def test_only_no_such_key_is_a_missing_chunk():
     source = put_array("s3://data/holes.zarr", fill_value=7)
     server.files.rm(f"{source}/c/0/0")
@@ -313,9 +358,9 @@ def test_with_no_keys_requests_go_unsigned():
 
 
 def test_a_signed_url_is_read_over_tls_and_its_secrets_are_never_shown():
-    names = "subjectAltName=IP:127.0.0.1", "basicConstraints=CA:FALSE"
-    certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test".split()
-    subprocess.run([*certify, "-addext", names[0], "-addext", names[1]], check=True, capture_output=True)
+    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem"]
+    owner = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run(["openssl", "req", "-x509", *key, *owner, "-out", "cert.pem"], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert.pem", "key.pem")
     environment = os.environ | {"SSL_CERT_FILE": "cert.pem"}

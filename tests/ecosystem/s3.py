@@ -56,6 +56,7 @@ class Server:
             "ip.bind": HOST,
             "s3.ip.bind": HOST,
             "master.telemetry": "false",
+            "master.peers": "none",
             "s3.port.iceberg": 0,
             "s3.config": "s3.json",
             "s3.localSocket": "s3.socket",

@@ -72,9 +72,10 @@ impl<'a> OpenArrays<'a> {
         budget: &Budget,
     ) -> Result<Self> {
         job.prepare_stores(budget);
-        let (in_flight, workspaces) = Self::concurrency(job);
-        let workspaces = Workspaces::new(workspaces, job.workspace_buffer)?;
-        let pool = || IoPool::new(in_flight, workspaces.clone(), budget.interrupt.clone());
+        let (readers, writers, workspaces) = Self::concurrency(job);
+        let coding = job.workspaces(job.compute_threads() as u64) as usize;
+        let workspaces = Workspaces::with_waiting(coding, workspaces - coding, job.workspace_buffer)?;
+        let pool = |threads| IoPool::new(threads, workspaces.clone(), budget.interrupt.clone());
         Ok(Self {
             job,
             inputs: job.stored_inputs()?.into_iter().map(Stored::open).collect::<Result<_>>()?,
@@ -82,23 +83,25 @@ impl<'a> OpenArrays<'a> {
             scratch,
             scratch_layouts,
             transfers_left: Vec::new(),
-            readers: pool()?,
-            writers: pool()?,
+            readers: pool(readers)?,
+            writers: pool(writers)?,
             bytes_read: AtomicU64::new(0),
             bytes_written: AtomicU64::new(0),
             output_elements: AtomicU64::new(0),
         })
     }
 
-    /// The requests in flight each way, and the workspaces.
-    fn concurrency(job: &ArrayJob) -> (usize, usize) {
-        (job.machine.disk.in_flight.0 as usize, job.workspaces(job.compute_threads() as u64) as usize)
+    /// The threads that read, those that write, and the workspaces. A put to a store keeps no thread waiting.
+    fn concurrency(job: &ArrayJob) -> (usize, usize, usize) {
+        let (disk, [plain, coded]) = (job.machine.disk.in_flight.0, job.store_readers());
+        let workspaces = job.workspaces(job.compute_threads() as u64) + coded;
+        ((disk + plain) as usize, disk as usize, workspaces as usize)
     }
 
     /// The threads that moving data takes: those of both pools, the scheduler's that call them, and the codecs'.
     pub fn threads(job: &ArrayJob) -> usize {
-        let (in_flight, workspaces) = Self::concurrency(job);
-        2 * (in_flight + in_flight.max(workspaces)) + workspaces
+        let (readers, writers, workspaces) = Self::concurrency(job);
+        readers + readers.max(workspaces) + writers + writers.max(workspaces) + workspaces
     }
 
     fn itemsize(&self, store: Store) -> u64 {

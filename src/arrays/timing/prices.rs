@@ -97,7 +97,7 @@ impl Prices {
         let (cores, coding_cores) = (job.cores(), job.coding_cores());
         Self {
             disk: Device::new(job, [&disk.read, &disk.write], disk.latency.picos(), disk.in_flight.0),
-            store: Device::new(job, [&store.read, &store.write], store.latency.picos(), store.in_flight.0),
+            store: Device::new(job, [&store.read, &store.write], store.latency.picos(), job.in_flight),
             disk_request: disk.request.picos(),
             disk_file: disk.file.picos(),
             cores,

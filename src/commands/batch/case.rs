@@ -152,10 +152,21 @@ fn load(document: &Document, options: &Options) -> Result<(Box<dyn AnyProblem>, 
     let problem = kinds::load(document)?;
     let files: Vec<_> =
         document.named_files().iter().flat_map(|path| parts(path)).map(|path| fingerprint(&path)).try_collect()?;
+    #[cfg(feature = "arrays")]
+    let files = [files, remote_stamps(document, &*problem)].concat();
     let Options { engine, time_limit, max_steps, seed, max_events, .. } = options;
     let flags = json!([engine, time_limit, max_steps, seed, max_events]);
     let inputs = json!([env!("CARGO_PKG_VERSION"), problem.subject().resolved, files, flags]);
     Ok((problem, digest(inputs.to_string().as_bytes())))
+}
+
+/// The state of the metadata of each input that is in an object store.
+#[cfg(feature = "arrays")]
+fn remote_stamps(document: &Document, problem: &dyn AnyProblem) -> Vec<Value> {
+    let alone = document.clients.get().and_then(|_| problem.arrays());
+    let arrays = alone.as_ref().or(problem.job().map(|job| &job.arrays));
+    let jobs = arrays.into_iter().flat_map(|arrays| arrays.jobs());
+    jobs.flat_map(|job| job.remote_stamps()).map(|stamp| format!("{stamp:?}").into()).collect()
 }
 
 /// The files to hash for an input: the file itself, or the metadata of a Zarr array, whose chunks planning never reads.

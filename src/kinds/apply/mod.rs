@@ -25,7 +25,7 @@ pub use problem::Problem;
 use problem::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, turn},
+    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, choose_in_flight, turn},
     base::{
         budget::Budget,
         error::Result,
@@ -48,7 +48,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        fields::read(document)
+        choose_in_flight(fields::read(document)?, |problem| &mut problem.job, document)
     }
 
     fn resolved(&self) -> serde_json::Value {

@@ -40,7 +40,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        Self::read(document)
+        arrays::choose_in_flight(Self::read(document)?, |problem| &mut problem.turn.job, document)
     }
 
     fn resolved(&self) -> serde_json::Value {

@@ -22,7 +22,7 @@ pub struct Problem {
     /// The output's axis `i` is the input's axis `axes[i]`.
     pub axes: Vec<usize>,
     /// Its input has the axes of a Fortran `.npy` reversed.
-    turn: Turn,
+    pub(super) turn: Turn,
 }
 
 impl Deref for Problem {

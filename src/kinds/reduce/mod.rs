@@ -53,7 +53,8 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        trial::fit_host(fields::read(document)?, document)
+        let problem = trial::fit_host(fields::read(document)?, document)?;
+        arrays::choose_in_flight(problem, |problem| &mut problem.job, document)
     }
 
     fn resolved(&self) -> serde_json::Value {

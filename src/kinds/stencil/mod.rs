@@ -36,7 +36,7 @@ pub use problem::Problem;
 use scheme::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput},
+    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, choose_in_flight},
     base::{
         budget::Budget,
         error::Result,
@@ -58,7 +58,7 @@ impl Kind for Problem {
     type Scheme = Scheme;
 
     fn load(document: &Document) -> Result<Self> {
-        trial::fit_host(Self::read(document)?, document)
+        choose_in_flight(trial::fit_host(Self::read(document)?, document)?, |problem| &mut problem.job, document)
     }
 
     fn resolved(&self) -> serde_json::Value {

@@ -134,8 +134,8 @@ impl Store for Bucket {
         matches!(self.server, Server::Cloud(_))
     }
 
-    fn start_run(&self, interrupt: Arc<AtomicBool>, uploads: usize) {
-        self.session.start_run(interrupt, uploads);
+    fn start_run(&self, interrupt: Arc<AtomicBool>, in_flight: usize) {
+        self.session.start_run(interrupt, in_flight);
     }
 
     fn prefetch(&self, names: &[PathBuf], are_small: bool) {

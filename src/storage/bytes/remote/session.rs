@@ -22,7 +22,7 @@ use super::{
     cache::Cache,
     transport::{Rejection, Transport},
 };
-use crate::base::{secrets::without_secrets, threads};
+use crate::base::{memory, secrets::without_secrets, threads};
 
 const MOST_THREADS: usize = 4;
 /// The pauses between attempts start at about this, and double. All of them come to 6 to 13 seconds.
@@ -47,6 +47,7 @@ struct RunState {
     interrupt: Arc<AtomicBool>,
     /// Each upload holds one of these, and a copy of its bytes.
     uploads: Arc<Semaphore>,
+    in_flight: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -120,7 +121,7 @@ impl Session {
             runtime: Some(runtime.map_err(|cause| cause.to_string())?),
             transport: Transport::new(silence)?,
             cache: Cache::default(),
-            run: Mutex::new(RunState { interrupt, uploads: Semaphore::new(1).into() }),
+            run: Mutex::new(RunState { interrupt, uploads: Semaphore::new(1).into(), in_flight: 1 }),
             is_down: AtomicBool::new(false),
         })
     }
@@ -129,8 +130,14 @@ impl Session {
         self.runtime.as_ref().expect("held until dropped")
     }
 
-    pub fn start_run(&self, interrupt: Arc<AtomicBool>, uploads: usize) {
-        *self.run.lock().expect("no holder panics") = RunState { interrupt, uploads: Semaphore::new(uploads).into() };
+    pub fn start_run(&self, interrupt: Arc<AtomicBool>, in_flight: usize) {
+        let mut run = self.run.lock().expect("no holder panics");
+        // A dataset's next array may have given that memory to its buffers.
+        if in_flight < run.in_flight {
+            self.transport.reconnect();
+            memory::release_freed();
+        }
+        *run = RunState { interrupt, uploads: Semaphore::new(in_flight).into(), in_flight };
     }
 
     /// Waits until another upload may be in flight.

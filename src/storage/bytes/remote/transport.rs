@@ -3,7 +3,10 @@
 //! `object_store` would take any 404 for a missing key, and would put a refusal's body, which can repeat a session
 //! token, in its message. So an answer that is not a success ends here, as a [`Rejection`].
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use object_store::{
@@ -20,7 +23,10 @@ const CONNECTING: Duration = Duration::from_secs(10);
 const EXPLANATION_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Debug)]
-pub struct Transport(HttpClient);
+pub struct Transport {
+    client: Arc<Mutex<HttpClient>>,
+    options: Arc<ClientOptions>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("the server answered {answer}{}", code.iter().map(|code| format!(" ({code})")).collect::<String>())]
@@ -47,12 +53,21 @@ impl Transport {
             .with_timeout_disabled()
             .with_connect_timeout(CONNECTING)
             .with_read_timeout(silence);
-        ReqwestConnector::default().connect(&options).map(Self).map_err(|cause| cause.to_string())
+        let client = ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())?;
+        Ok(Self { client: Mutex::new(client).into(), options: options.into() })
+    }
+
+    /// Closes the idle connections, each of which keeps its buffers.
+    pub fn reconnect(&self) {
+        if let Ok(client) = ReqwestConnector::default().connect(&self.options) {
+            *self.client.lock().expect("no holder panics") = client;
+        }
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let path = request.uri().path().to_owned();
-        let response = self.0.execute(request).await?;
+        let client = self.client.lock().expect("no holder panics").clone();
+        let response = client.execute(request).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
