@@ -26,7 +26,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 /// On a disk this slow, small arrays are worth cutting into parts.
-const SLOW: &str = "machine: {cores: 2, disk: {read: 100 kB/s, write: 100 kB/s}}";
+const SLOW: &str = "machine: {cores: 2, disk: {read: 10 kB/s, write: 10 kB/s}}";
 const COPY: &str = "kind: rechunk, input: a.zarr, chunks: [8, 16]";
 /// Three stages, the last of which reuses the scratch file of the first.
 const STEPS: &str = "kind: stencil, input: a.zarr, kernel: {mean: {size: 3}}, steps: 4, snapshots: 1, chunks: [16, 48]";

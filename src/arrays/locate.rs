@@ -1,5 +1,7 @@
 //! Turns what a problem says into a [`Location`].
 
+use std::path::Path;
+
 use crate::{
     base::error::Result,
     input::Document,
@@ -14,7 +16,15 @@ pub fn locate(document: &Document, key: &str, written: &str) -> Result<Location>
     connect(document, &url, &store_settings(document)?).map_err(|why| document.error(key, why))
 }
 
-/// The same for an `output`.
+/// A URL, or a path that is not relative to the problem's file.
+pub fn locate_name(document: &Document, key: &str, name: &Path) -> Result<Location> {
+    match name.to_str().filter(|name| !matches!(Url::parse(name), Ok(None))) {
+        Some(url) => locate(document, key, url),
+        None => Ok(name.into()),
+    }
+}
+
+/// The same as [`locate`] for an `output`.
 pub fn locate_output(document: &Document, written: &str) -> Result<Location> {
     if Url::parse(written).is_ok_and(|url| url.is_some_and(|url| url.is_web())) {
         return Err(document.error("output", "a web server is only read: write to s3://, gs://, az:// or a path"));

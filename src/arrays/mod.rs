@@ -43,7 +43,7 @@ pub use host::HostByDefault;
 pub use in_flight::choose_in_flight;
 pub use input_field::{ArrayField, Input};
 pub use job::{ArrayJob, default_memory};
-pub use locate::{locate, locate_output};
+pub use locate::{locate, locate_name, locate_output};
 pub use machine::{Core, DEFAULT_MACHINE, Disk, Machine, SharedStorage, StencilFigures, per_second};
 pub use output_fields::{OutputFields, WithOutput};
 pub use parts::{Divisible, Grid, ScratchUse};

@@ -35,6 +35,11 @@ pub trait Divisible: ArrayKind + MemoryCapped + Clone {
 
     fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution>;
 
+    /// Variants of a scheme that do more work, and so can be cut into up to about this many parts.
+    fn with_more_parts(&self, _scheme: &Self::Scheme, _parts: u64) -> Vec<Self::Scheme> {
+        Vec::new()
+    }
+
     /// The same problem with a narrower family, whose schemes can be cut in more places than this one.
     fn easier_to_cut(&self, _scheme: &Self::Scheme) -> Option<Self> {
         None

@@ -70,29 +70,29 @@ pub fn run(request: &Request, options: &Options) -> Result<Outcome> {
 }
 
 pub fn status(folder: &Path) -> Result<Status> {
-    let folder = JobFolder::at(folder, None)?;
+    let folder = JobFolder::at(folder, None, &Options::default())?;
     folder.status(&folder.plan()?)
 }
 
 /// Does one part, unless it is done.
 pub fn work(folder: &Path, stage: usize, part: u64, load: Load, options: &Options) -> Result<Worked> {
-    work::one_part(JobFolder::at(folder, None)?, stage, part, load, options)
+    work::one_part(JobFolder::at(folder, None, options)?, stage, part, load, options)
 }
 
 /// Publishes the output, and removes all else but the job's record.
 pub fn finish(folder: &Path, force: bool, load: Load, options: &Options) -> Result<Finished> {
-    finish::job(JobFolder::at(folder, None)?, force, load, options)
+    finish::job(JobFolder::at(folder, None, options)?, force, load, options)
 }
 
 /// Removes a job's unfinished output, its scratch and its receipts.
 pub fn discard(folder: &Path) -> Result<()> {
-    let folder = JobFolder::at(folder, None)?;
+    let folder = JobFolder::at(folder, None, &Options::default())?;
     folder.clear(&folder.plan()?)
 }
 
 /// A script that submits what is left of a job to Slurm. `program` is how the nodes can start outcore.
 pub fn slurm(folder: &Path, program: &Path) -> Result<String> {
-    let folder = JobFolder::at(folder, None)?;
+    let folder = JobFolder::at(folder, None, &Options::default())?;
     let plan = folder.plan()?;
     Ok(slurm::script(&plan, &folder.status(&plan)?, &folder.absolute()?, program))
 }

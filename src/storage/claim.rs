@@ -50,6 +50,11 @@ impl Claim {
         self.output.join(MARKER)
     }
 
+    /// Whether any run holds one there.
+    pub fn is_taken(output: &Location) -> Result<bool> {
+        Ok(output.join(MARKER).read()?.is_some())
+    }
+
     pub fn is_held(&self) -> Result<bool> {
         Ok(self.marker().read()?.is_some_and(|text| text == self.token.as_bytes()))
     }

@@ -1,27 +1,30 @@
-//! A job's unfinished output: a hidden folder beside its place, which many processes fill and one publishes.
+//! A job's unfinished output, which many processes fill and one publishes.
 //!
-//! A part writes its chunks or shards in a draft of its own, and then renames them into the output. So a file there is
-//! always whole, however many copies of a part run, and however they end. The metadata comes last.
+//! A chunk or shard appears there in one step, and so is whole however many copies of a part run, and however they end.
+//! The metadata comes last.
 
-use std::{
-    fs::{self, File},
-    io::{self, ErrorKind},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+mod bucket;
+mod folder;
 
+use std::path::PathBuf;
+
+pub use bucket::InBucket;
+pub use folder::InFolder;
 use serde::{Deserialize, Serialize};
 
-use super::{Hierarchy, Location, Place, Planned, StagedOutput, staged, system};
-use crate::base::error::{Error, Result};
+use super::{Hierarchy, Location, Place, Planned, StagedOutput};
+use crate::base::error::Result;
 
-/// Holds the output's inode, from when its files have been counted. That tells whether it has been published since.
-const COUNTED: &str = "counted";
-/// One flush of the file system is quicker than one for each of more folders than this.
-const FEW_FOLDERS: usize = 8;
+/// Checks where the output goes. Its argument says whether what is there may be replaced.
+pub type CheckPlace<'a> = &'a dyn Fn(bool) -> Result<Place>;
 
-pub struct JobOutput {
-    pub folder: PathBuf,
+/// All that an output is made of.
+pub struct OutputParts<'a> {
+    /// Each with its path within the group, if there is one.
+    pub arrays: Vec<(&'a str, &'a Planned)>,
+    pub group: Option<&'a Hierarchy>,
+    pub place: CheckPlace<'a>,
+    pub force: bool,
 }
 
 /// Some of the output's files.
@@ -31,165 +34,28 @@ pub struct FileCount {
     pub bytes: u64,
 }
 
-impl FileCount {
-    fn under(folder: &Path) -> Result<Self> {
-        let mut count = Self::default();
-        Location::from(folder).list(&mut |found| {
-            count.files += 1;
-            count.bytes += found.size;
-            Ok(())
-        })?;
-        Ok(count)
-    }
-}
+pub trait JobOutput {
+    /// Starts it, unless that has been done.
+    fn begin(&self, output: &OutputParts) -> Result<()>;
 
-impl JobOutput {
-    fn partial(&self) -> PathBuf {
-        self.folder.join("partial")
-    }
-
-    fn failed(&self) -> impl Fn(io::Error) -> Error {
-        |cause| Error::io(&self.folder, cause)
-    }
-
-    /// Makes the folder, unless it is there. `array` is the output, unless that is a dataset.
-    pub fn begin(&self, array: Option<&Planned>) -> Result<()> {
-        fs::create_dir_all(&self.folder).map_err(self.failed())?;
-        if let Some(array) = array.filter(|array| array.is_one_file() && !self.partial().exists()) {
-            let draft = self.draft()?;
-            array.create(&draft.path())?.sync()?;
-            match tempfile::TempPath::try_from_path(draft.path())
-                .map_err(self.failed())?
-                .persist_noclobber(self.partial())
-            {
-                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
-                    return Err(self.failed()(failure.error));
-                }
-                _ => {}
-            }
-        }
-        self.folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all()).map_err(self.failed())
-    }
-
-    pub fn draft(&self) -> Result<StagedOutput> {
-        if !self.folder.is_dir() {
-            let folder = self.folder.display();
-            return Err(Error::Input(format!("{folder}: the job's unfinished output is gone; start the job anew")));
-        }
-        StagedOutput::begin(&self.folder)
-    }
+    /// A local folder for one part's own files.
+    fn draft(&self) -> Result<StagedOutput>;
 
     /// What a part passes to [`Planned::open_for_part`].
-    pub fn path_for_part(&self, array: &Planned, draft: &StagedOutput) -> PathBuf {
-        if array.is_one_file() { self.partial() } else { draft.path() }
+    fn path_for_part(&self, _array: &Planned, draft: &StagedOutput) -> PathBuf {
+        draft.path()
     }
 
     /// Puts what a part wrote in the output, so that it outlasts a crash. `member` is its path within a dataset.
-    pub fn take(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount> {
-        if array.is_one_file() {
-            return array.open_for_part(&self.partial())?.sync().map(|()| FileCount::default());
-        }
-        let count = FileCount::under(&draft.path())?;
-        if count.files > 0 {
-            self.move_in(&draft.path(), member).map_err(self.failed())?;
-        }
-        Ok(count)
-    }
+    /// Returns what [`Self::publish`] is to find of it.
+    fn take(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount>;
 
-    fn move_in(&self, draft: &Path, member: &str) -> io::Result<()> {
-        system::sync_folder(draft)?;
-        let (mut to, mut changed) = (self.folder.clone(), Vec::new());
-        // One at a time, so that a late copy of a part never makes the job's own folder again.
-        for name in Path::new("partial").join(member).iter() {
-            changed.push(to.clone());
-            to.push(name);
-            fs::create_dir(&to)
-                .or_else(|cause| if cause.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })?;
-        }
-        merge(draft, &to, &mut changed)?;
-        if changed.len() > FEW_FOLDERS {
-            return system::sync_folder(&self.partial());
-        }
-        changed.iter().try_for_each(|folder| File::open(folder)?.sync_all())
-    }
+    /// Whether [`Self::publish`] has got as far as to put the output in its place.
+    fn is_published(&self, place: &Location) -> Result<bool>;
 
-    fn counted_inode(&self) -> Option<u64> {
-        fs::read_to_string(self.folder.join(COUNTED)).ok()?.parse().ok()
-    }
+    /// Adds the metadata, and makes the output appear. After a crash it can be called again.
+    fn publish(&self, output: &OutputParts, written: FileCount) -> Result<()>;
 
-    /// Whether [`Self::publish`] has got as far as to put the output at this path.
-    pub fn is_published(&self, output: &Path) -> bool {
-        self.counted_inode().is_some_and(|inode| fs::metadata(output).is_ok_and(|found| found.ino() == inode))
-    }
-
-    /// Checks that the files are those that the parts wrote, adds the metadata, and moves the output to its place.
-    /// Each array comes with its path within the group, if there is one. After a crash it can be called again.
-    pub fn publish(
-        &self,
-        written: FileCount,
-        arrays: &[(&str, &Planned)],
-        group: Option<&Hierarchy>,
-        place: &Place,
-    ) -> Result<()> {
-        let partial = self.partial();
-        if self.counted_inode().is_none() {
-            drop(self.draft()?);
-            self.check(written)?;
-            if group.is_some() || !arrays[0].1.is_one_file() {
-                fs::create_dir_all(&partial).map_err(self.failed())?;
-            }
-            let inode = fs::metadata(&partial).map_err(self.failed())?.ino();
-            Location::from(self.folder.join(COUNTED)).put(inode.to_string().as_bytes())?;
-        }
-        if fs::metadata(&partial).ok().map(|found| found.ino()) != self.counted_inode() {
-            return Err(Error::Stopped(format!("{}: another program moved the unfinished output", partial.display())));
-        }
-        group.map_or(Ok(()), |group| group.begin(&partial))?;
-        arrays.iter().try_for_each(|(member, array)| self.add_metadata(member, array))?;
-        group.map_or(Ok(()), |group| group.finish(&partial))?;
-        staged::publish(&partial, place)
-    }
-
-    fn check(&self, written: FileCount) -> Result<()> {
-        let found = if self.partial().is_dir() { FileCount::under(&self.partial())? } else { FileCount::default() };
-        if found == written {
-            return Ok(());
-        }
-        Err(Error::Stopped(format!(
-            "{}: the parts wrote {} files of {} bytes in all, and there are {} of {}; something has changed the \
-             unfinished output, so start the job anew",
-            self.partial().display(),
-            written.files,
-            written.bytes,
-            found.files,
-            found.bytes
-        )))
-    }
-
-    fn add_metadata(&self, member: &str, array: &Planned) -> Result<()> {
-        let draft = self.draft()?;
-        array.open_for_part(&self.path_for_part(array, &draft))?.write_metadata()?;
-        self.take(array, member, &draft)?;
-        array.target.group().map_or(Ok(()), |group| group.finish(&self.partial().join(member)))
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        Location::from(self.folder.clone()).delete_all()
-    }
-}
-
-/// Renames all that is in one folder into another, and adds to `changed` each folder that gains an entry.
-fn merge(from: &Path, to: &Path, changed: &mut Vec<PathBuf>) -> io::Result<()> {
-    changed.push(to.into());
-    for entry in fs::read_dir(from)? {
-        let name = entry?.file_name();
-        let (from, to) = (from.join(&name), to.join(&name));
-        match fs::rename(&from, &to) {
-            Err(cause) if matches!(cause.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => {
-                merge(&from, &to, changed)?
-            }
-            renamed => renamed?,
-        }
-    }
-    Ok(())
+    /// Removes whatever has not been published.
+    fn remove(&self) -> Result<()>;
 }

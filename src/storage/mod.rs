@@ -63,7 +63,7 @@ pub use foreign::Owner;
 pub use formats::{Raw, container};
 pub use inherit::{Inheritance, Values};
 pub use io_pool::{IoPool, Workspaces};
-pub use job_output::{FileCount, JobOutput};
+pub use job_output::{FileCount, InBucket, InFolder, JobOutput, OutputParts};
 pub use join::{Files, JoinAxis, expand, expand_url};
 pub use layout::{Layout, Region, cells, lengths, permuted, tiles, volume};
 pub use location::Location;

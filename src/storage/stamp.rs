@@ -24,6 +24,10 @@ pub(super) const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zattrs"]
 pub struct Stamp(u64);
 
 impl Stamp {
+    pub(super) fn value(self) -> u64 {
+        self.0
+    }
+
     pub(super) fn of(facts: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         facts.hash(&mut hasher);

@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 import h5py
+import jobs_in_a_bucket
 import numpy as np
 import scipy.ndimage
 import tifffile
@@ -386,6 +387,11 @@ def test_a_signed_url_is_read_over_tls_and_its_secrets_are_never_shown():
             assert ending.returncode == 2, ending.stderr
             shown.append(ending.stderr)
     assert not [text for text in shown if "Sesame" in text or SECRET in text]
+
+
+def test_jobs_in_a_bucket():
+    for check in jobs_in_a_bucket.CHECKS:
+        check(server)
 
 
 if __name__ == "__main__":

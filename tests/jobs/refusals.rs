@@ -37,8 +37,8 @@ fn a_changed_input_is_refused_by_name() {
     case.run(&["job", "finish", "job"]).refused(changed);
     case.assert_nothing_to_read();
 
-    arrays::write_zarr(case.path("a.zarr"), &[5], &[5], &[1.0f32; 5], false);
-    assert_eq!(case.run(&["job", "finish", "job"]).code, Some(2));
+    arrays::write_zarr(case.path("a.zarr"), &[8, 48], &[4, 48], &[1.0f32; 8 * 48], false);
+    case.run(&["job", "finish", "job"]).refused(changed);
 }
 
 #[test]
@@ -57,7 +57,8 @@ fn a_changed_problem_is_refused_by_its_key() {
     case.plan(2);
     let before = files(&case.path("job"));
     case.run(&["run", "job.yaml", "--job", "job"]).refused("workers: this has changed since the job in job");
-    case.run(&["job", "new", "job.yaml", "job", "--set", "workers=2", "--set", "chunks=[4, 4]"]).refused("chunks: this has changed");
+    case.run(&["job", "new", "job.yaml", "job", "--set", "workers=2", "--set", "chunks=[4, 4]"])
+        .refused("chunks: this has changed");
     assert!(files(&case.path("job")) == before);
 }
 
@@ -117,7 +118,10 @@ fn an_unfinished_output_that_lost_a_chunk_is_never_published() {
     let hidden = names(case.folder.path()).into_iter().find(|name| name.starts_with(".outcore-job-")).unwrap();
     fs::remove_file(case.path(&hidden).join("partial/c/1/1")).unwrap();
     let ending = case.run(&["job", "finish", "job"]);
-    assert!(ending.code == Some(3) && ending.stderr.contains("something has changed the unfinished output"), "{ending:?}");
+    assert!(
+        ending.code == Some(3) && ending.stderr.contains("something has changed the unfinished output"),
+        "{ending:?}"
+    );
     case.assert_nothing_to_read();
 }
 

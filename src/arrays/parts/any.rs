@@ -22,6 +22,7 @@ pub trait AnyArray: Send + Sync {
     fn job(&self) -> &ArrayJob;
     fn with_memory(&self, bytes: u64) -> Box<dyn AnyArray>;
     fn easier_to_cut(&self, scheme: &Value) -> Option<Box<dyn AnyArray>>;
+    fn with_more_parts(&self, scheme: &Value, parts: u64) -> Vec<Value>;
     fn search(&self, budget: &Budget) -> Result<Answer<Value>>;
     fn read_scheme(&self, file: &Document) -> Result<Value>;
     fn claim(&self, scheme: &Value) -> Claim;
@@ -47,6 +48,10 @@ impl<K: Divisible> AnyArray for K {
 
     fn easier_to_cut(&self, scheme: &Value) -> Option<Box<dyn AnyArray>> {
         Some(Box::new(Divisible::easier_to_cut(self, &typed::<K>(scheme))?))
+    }
+
+    fn with_more_parts(&self, scheme: &Value, parts: u64) -> Vec<Value> {
+        Divisible::with_more_parts(self, &typed::<K>(scheme), parts).iter().map(|scheme| json!(scheme)).collect()
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Value>> {

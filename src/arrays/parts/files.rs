@@ -1,10 +1,13 @@
 //! What a job needs to know of an array's files, and has to say of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use itertools::{Itertools, izip};
 
 use crate::{
-    arrays::ArrayJob,
+    arrays::{ArrayJob, locate_name},
     base::{budget::Budget, error::Result},
+    input::Document,
     storage::{Fingerprint, Losses, Planned, Stored},
 };
 
@@ -13,7 +16,7 @@ pub struct Source<'a> {
     /// What the plan calls it.
     pub key: String,
     /// For messages.
-    pub path: &'a std::path::Path,
+    pub path: &'a Path,
     array: Option<&'a Stored>,
 }
 
@@ -29,8 +32,21 @@ impl Source<'_> {
         self.array.map_or_else(|| vec![self.path.into()], |array| array.source.paths(&array.path))
     }
 
-    pub fn fingerprint(&self, budget: &Budget) -> Result<Fingerprint> {
-        Fingerprint::of(&self.paths(), &|| budget.is_interrupted())
+    /// How many objects of a store it may be made of.
+    pub fn remote_objects(&self) -> u64 {
+        let objects = |array: &Stored| match array.zarr() {
+            Some(_) => izip!(&array.layout.shape, array.layout.file_sides())
+                .map(|(length, side)| length.div_ceil(side))
+                .product(),
+            None => self.paths().len() as u64,
+        };
+        self.array.filter(|array| array.path.is_remote()).map_or(0, objects)
+    }
+
+    /// `problem` says how to reach a store.
+    pub fn fingerprint(&self, problem: &Document, budget: &Budget) -> Result<Fingerprint> {
+        let locations: Vec<_> = self.paths().iter().map(|path| locate_name(problem, &self.key, path)).try_collect()?;
+        Fingerprint::of(&locations, &|| budget.is_interrupted())
     }
 }
 

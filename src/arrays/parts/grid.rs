@@ -15,6 +15,8 @@ pub struct Grid {
     pub repeated: Vec<u64>,
     /// About how many blocks or slabs follow one another. A part cannot overlap its first and last with anything.
     pub blocks: u128,
+    /// Its share of the scheme's time is in proportion to this.
+    pub size: f64,
     /// Whether parts below the diagonal are left out, since the others write their mirror images.
     pub is_triangular: bool,
     pub scratch: Vec<ScratchUse>,
@@ -40,6 +42,7 @@ impl Grid {
             shape: shape.into(),
             unit,
             repeated: vec![0; shape.len()],
+            size: shape.iter().map(|&length| length.max(1) as f64).product(),
             is_triangular: false,
             scratch: Vec::new(),
         }

@@ -42,9 +42,8 @@ pub fn shared_seconds(job: &ArrayJob, claim: &Claim) -> f64 {
 
 /// Shares a scheme's time among its stages, by their sizes.
 pub fn stage_seconds(grids: &[Grid], seconds: f64) -> Vec<f64> {
-    let size = |grid: &Grid| grid.shape.iter().map(|&length| length.max(1) as f64).product::<f64>();
-    let all: f64 = grids.iter().map(size).sum();
-    grids.iter().map(|grid| seconds * size(grid) / all).collect()
+    let all: f64 = grids.iter().map(|grid| grid.size).sum();
+    grids.iter().map(|grid| seconds * grid.size / all).collect()
 }
 
 impl Estimate {
@@ -62,8 +61,9 @@ impl Estimate {
             parts = (parts + parts.sqrt()) / 2.0;
             share = (2.0 * share).min(1.0);
         }
-        // Each further part has a first read and a last write that overlap nothing.
-        let filling = if parts > 1.0 { seconds / grid.blocks.max(1) as f64 / 2.0 } else { 0.0 };
+        // Each part has a first read and a last write that overlap nothing. With one block, the scheme had no overlap.
+        let block_share = 1.0 / grid.blocks.max(1) as f64;
+        let filling = if parts > 1.0 { seconds * block_share.min(share) * (1.0 - block_share) / 2.0 } else { 0.0 };
         Self {
             parts,
             longest_part: seconds * share + filling + PART_SECONDS,

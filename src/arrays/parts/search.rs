@@ -10,7 +10,10 @@ use super::{
     AnyArray, Grid, MAX_STAGES,
     model::{Estimate, PART_SECONDS, claimed_seconds, shared_seconds, stage_seconds},
 };
-use crate::base::{budget::Budget, error::Result};
+use crate::{
+    base::{budget::Budget, error::Result},
+    engine::Answer,
+};
 
 /// A scheme this near to an even share of the best time ends the search.
 const GOOD_ENOUGH: f64 = 1.04;
@@ -44,20 +47,25 @@ pub fn search(array: &dyn AnyArray, best: &Value, aim: &Aim, budget: &Budget) ->
         (claimed_seconds(&claim) / aim.workers as f64).max(shared_seconds(array.job(), &claim) / aim.storage_share)
     };
     let good_enough = GOOD_ENOUGH * even_share(best);
-    let (mut chosen, mut latest) = (cut(array, best.clone(), aim), best.clone());
+    let (mut chosen, mut latest) = (best_variant(array, best, aim), best.clone());
     let mut narrower: Option<Box<dyn AnyArray>> = None;
     for _ in 0..MOST_HALVINGS {
         if chosen.score <= good_enough || budget.is_spent(0) {
             break;
         }
         let family = narrower.as_deref().unwrap_or(array);
-        let next = family.easier_to_cut(&latest).unwrap_or_else(|| family.with_memory(halved_cap(array, &latest)));
-        match next.search(budget)?.scheme() {
+        let mut next = family.easier_to_cut(&latest).unwrap_or_else(|| family.with_memory(halved_cap(array, &latest)));
+        let mut answer = next.search(budget)?;
+        if let Some(least) = least_cap(&answer).filter(|&least| least < array.job().memory) {
+            next = next.with_memory(least);
+            answer = next.search(budget)?;
+        }
+        match answer.scheme() {
             Some(scheme) if *scheme != latest && even_share(scheme) < chosen.score => latest = scheme.clone(),
             _ => break,
         }
         narrower = Some(next);
-        let candidate = cut(array, latest.clone(), aim);
+        let candidate = best_variant(array, &latest, aim);
         if candidate.score < chosen.score {
             chosen = candidate;
         }
@@ -65,11 +73,30 @@ pub fn search(array: &dyn AnyArray, best: &Value, aim: &Aim, budget: &Budget) ->
     Ok(chosen)
 }
 
+/// If a cap was too small, the least that would do.
+fn least_cap(answer: &Answer<Value>) -> Option<u64> {
+    let Answer::Infeasible(reasons) = answer else { return None };
+    reasons.first()?.need.as_ref()?.as_u64()
+}
+
 /// The cap that leaves room for half of a scheme's buffers.
 fn halved_cap(array: &dyn AnyArray, scheme: &Value) -> u64 {
-    let peak = array.claim(scheme).metrics.approx("peak_memory_bytes").expect("a claim holds its memory");
-    let buffer_bytes = (peak as u128).saturating_sub(array.job().reserve().into());
+    let buffer_bytes = peak_bytes(array, scheme).saturating_sub(array.job().reserve().into());
     array.job().least_cap(buffer_bytes / 2).try_into().unwrap_or(u64::MAX)
+}
+
+fn peak_bytes(array: &dyn AnyArray, scheme: &Value) -> u128 {
+    let peak = array.claim(scheme).metrics.get("peak_memory_bytes").expect("a claim holds its memory").to_integer();
+    peak.try_into().unwrap_or(u128::MAX)
+}
+
+/// The best cut of a scheme, or of a variant of it that has more parts and fits the cap.
+fn best_variant(array: &dyn AnyArray, scheme: &Value, aim: &Aim) -> Cut {
+    let wanted = (claimed_seconds(&array.claim(scheme)) / aim.longest_part).ceil() as u64;
+    let variants = array.with_more_parts(scheme, wanted.next_multiple_of(aim.workers).min(aim.most_parts / 2));
+    let fitting = variants.into_iter().filter(|variant| peak_bytes(array, variant) <= array.job().memory.into());
+    let cuts = std::iter::once(scheme.clone()).chain(fitting).map(|scheme| cut(array, scheme, aim));
+    cuts.min_by(|a, b| a.score.total_cmp(&b.score)).expect("the scheme itself is one")
 }
 
 fn cut(array: &dyn AnyArray, scheme: Value, aim: &Aim) -> Cut {

@@ -83,11 +83,9 @@ impl OpenJob {
             return clear(&self.folder, &self.plan, totals);
         }
         let totals = self.add_up_receipts()?;
-        if !output.is_published(path) {
-            self.plan.check_inputs(self.problem(), Scrutiny::EveryFile, budget)?;
-            let members = arrays.members.iter().map(|member| (member.name(), member.array.job().planned()));
-            let (group, place) = (arrays.group.as_ref(), self.problem().place(force || self.plan.force)?);
-            output.publish(totals.output, &members.collect_vec(), group.map(|group| &group.hierarchy), &place)?;
+        if !output.is_published(path)? {
+            self.check_inputs(Scrutiny::EveryFile, budget)?;
+            self.with_output_parts(force, &|parts| output.publish(parts, totals.output))?;
         }
         self.folder.put_finished(&totals)?;
         clear(&self.folder, &self.plan, totals)

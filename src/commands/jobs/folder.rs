@@ -5,12 +5,14 @@
 //! | `plan.json` | the [`Plan`] |
 //! | `receipts/STAGE/PART.json` | a [`Receipt`], once all that the part wrote would outlast a crash |
 //! | `receipts/STAGE.complete` | nothing; it spares workers the listing of that stage's receipts |
+//! | `receipts/publishing` | nothing; see [`InBucket`] |
 //! | `scratch/STAGE/ARRAY-FILE/` | the pieces of a scratch file |
 //! | `finished.json` | what the job came to, once the output is published |
 
 use std::{
     fs,
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use itertools::Itertools;
@@ -19,13 +21,15 @@ use serde_json::json;
 
 use super::plan::{Plan, relative};
 use crate::{
+    arrays::locate_name,
     base::{
         error::{Error, Result},
         output::json as pretty,
     },
     input::Document,
+    kind::Options,
     report::Table,
-    storage::{FileCount, JobOutput, Location, StagedOutput},
+    storage::{FileCount, InBucket, InFolder, JobOutput, Location, StagedOutput, Url},
 };
 
 const PLAN: &str = "plan.json";
@@ -33,8 +37,11 @@ const FINISHED: &str = "finished.json";
 const RECEIPTS: &str = "receipts";
 const SCRATCH: &str = "scratch";
 
+#[derive(Clone)]
 pub struct JobFolder {
     pub top: Location,
+    /// Holds the clients of object stores, which all that the job reads and writes share.
+    connections: Arc<Document>,
 }
 
 /// What a part did, or several together.
@@ -81,8 +88,21 @@ impl Status {
 
 impl JobFolder {
     /// A problem may say how to reach an object store.
-    pub fn at(written: &Path, _problem: Option<&Document>) -> Result<Self> {
-        Ok(Self { top: written.into() })
+    pub fn at(written: &Path, problem: Option<&Document>, options: &Options) -> Result<Self> {
+        let mut connections =
+            problem.map_or_else(|| Document::from_value("job", &json!({})), |problem| Ok(problem.variant()))?;
+        connections.interrupt = options.interrupt.clone();
+        if written.to_str().is_some_and(|text| Url::parse(text).is_ok_and(|url| url.is_some_and(|url| url.is_web()))) {
+            return Err(Error::Input("a web server is only read: keep a job in a folder, or in a bucket".into()));
+        }
+        Ok(Self { top: locate_name(&connections, "job", written)?, connections: connections.into() })
+    }
+
+    /// A document with these fields, whose messages name this folder.
+    pub fn document(&self, fields: &impl Serialize) -> Result<Document> {
+        let mut document = Document::from_value(&self.top.display().to_string(), fields)?;
+        (document.clients, document.interrupt) = (self.connections.clients.clone(), self.connections.interrupt.clone());
+        Ok(document)
     }
 
     pub fn refuse(&self, why: impl std::fmt::Display) -> Error {
@@ -224,8 +244,14 @@ impl JobFolder {
         StagedOutput::begin(&folder)
     }
 
-    pub fn output(&self, plan: &Plan) -> Result<JobOutput> {
-        Ok(JobOutput { folder: self.resolve(&plan.unfinished_output)? })
+    pub fn output(&self, plan: &Plan) -> Result<Box<dyn JobOutput>> {
+        let settings = self.document(&json!({"storage": plan.problem.get("storage")}))?;
+        let output = locate_name(&settings, "output", &plan.unfinished_output)?;
+        if !output.is_remote() {
+            return Ok(Box::new(InFolder { folder: self.resolve(&output)? }));
+        }
+        let token = format!("an unfinished job of outcore, {}\n", plan.id);
+        Ok(Box::new(InBucket { output, token, publishing: self.top.join(format!("{RECEIPTS}/publishing")) }))
     }
 
     /// Removes all but the plan and the record of the job's end.

@@ -257,9 +257,10 @@ impl Kind for Job {
         let too_long = longest.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(seconds, _)| *seconds > 2.0 * fair);
         Vec::from_iter(too_long.map(|(seconds, member)| {
             member.about(&format!(
-                "one part is about {} of the work, which a kill loses and no other worker can share. A part writes \
-                 whole chunks or shards from whole blocks, so smaller `chunks` or `shards` may allow more parts",
-                format::percent((seconds / work).min(1.0))
+                "one part takes about {}, of {} for all the workers together. A kill loses it, and no other worker can \
+                 share it. A part writes whole chunks or shards, so smaller `chunks` or `shards` may allow more parts",
+                format::quantity(seconds, "seconds"),
+                format::quantity(work, "seconds"),
             ))
         }))
     }

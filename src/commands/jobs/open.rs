@@ -15,14 +15,16 @@ use super::{
 use crate::{
     arrays::check_space,
     base::{
+        budget::Budget,
         error::{Error, Result},
         memory,
+        secrets::without_secrets,
     },
     commands::AnyProblem,
     input::{Document, WrittenChoices},
     kind::{Kind, Options, RunOptions},
     report::{Outcome, Verdict},
-    storage::Place,
+    storage::{OutputParts, Place},
 };
 
 /// Their defaults come from the machine that plans, or from files that may change.
@@ -31,6 +33,7 @@ const PINNED: [&str; 3] = ["memory", "machine", "compression_ratio"];
 pub struct OpenJob {
     pub folder: JobFolder,
     pub plan: Plan,
+    document: Document,
     loaded: Box<dyn AnyProblem>,
     scheme: Value,
 }
@@ -53,27 +56,42 @@ impl OpenJob {
         self.folder.status(&self.plan)
     }
 
+    pub fn check_inputs(&self, scrutiny: Scrutiny, budget: &Budget) -> Result<()> {
+        self.plan.check_inputs(self.problem(), &self.document, scrutiny, budget)
+    }
+
+    pub fn with_output_parts(&self, force: bool, act: &dyn Fn(&OutputParts) -> Result<()>) -> Result<()> {
+        let (job, arrays) = (self.problem(), &self.problem().arrays);
+        act(&OutputParts {
+            arrays: arrays.members.iter().map(|member| (member.name(), member.array.job().planned())).collect(),
+            group: arrays.group.as_ref().map(|group| &group.hierarchy),
+            place: &|force| job.place(force),
+            force: force || self.plan.force,
+        })
+    }
+
     pub fn open(folder: JobFolder, plan: Plan, load: Load) -> Result<Self> {
         let file = scheme_file(&folder, &plan)?;
         let problem_folder = folder.resolve(&plan.problem_folder)?;
-        let loaded = load(&problem_file(&folder, [&plan.problem, &plan.pinned], &problem_folder, Some(&file))?)?;
-        Self::with(folder, plan, loaded)
+        let document = problem_file(&folder, [&plan.problem, &plan.pinned], &problem_folder, Some(&file))?;
+        let loaded = load(&document)?;
+        Self::with(folder, plan, document, loaded)
     }
 
-    fn with(folder: JobFolder, plan: Plan, loaded: Box<dyn AnyProblem>) -> Result<Self> {
+    fn with(folder: JobFolder, plan: Plan, document: Document, loaded: Box<dyn AnyProblem>) -> Result<Self> {
         let (job, mut file) = (job_of(&*loaded)?, scheme_file(&folder, &plan)?);
         job.choices().iter().for_each(|choice| _ = choice.take_from(&mut file));
         // An input of another shape is the likeliest reason why a scheme no longer makes sense.
-        let scheme = job
-            .read_scheme(&file)
-            .or_else(|misfit| plan.check_inputs(job, Scrutiny::EveryFile, &Default::default()).and(Err(misfit)))?;
-        Ok(Self { folder, plan, loaded, scheme })
+        let scheme = job.read_scheme(&file).or_else(|misfit| {
+            plan.check_inputs(job, &document, Scrutiny::EveryFile, &Budget::default()).and(Err(misfit))
+        })?;
+        Ok(Self { folder, plan, document, loaded, scheme })
     }
 
     /// There is no job if the problem is infeasible, or its scheme is rejected.
     pub fn plan(request: &Request, options: &Options) -> Result<(Outcome, Option<Self>)> {
         let options = &Options { max_events: u64::MAX, ..options.clone() };
-        let folder = JobFolder::at(request.folder, Some(request.document))?;
+        let folder = JobFolder::at(request.folder, Some(request.document), options)?;
         let (outcome, job) = match folder.plan_if_any()? {
             Some(plan) => Self::resume(folder, plan, request, options)?,
             None => Self::start(folder, request, options)?,
@@ -81,9 +99,7 @@ impl OpenJob {
         if let Some(job) = &job {
             let status = job.status()?;
             if !status.finished && status.stages.iter().all(|stage| stage.done == 0) {
-                let arrays = &job.problem().arrays;
-                let only = arrays.members.first().filter(|_| arrays.group.is_none());
-                job.folder.output(&job.plan)?.begin(only.map(|member| member.array.job().planned()))?;
+                job.with_output_parts(request.force, &|parts| job.folder.output(&job.plan)?.begin(parts))?;
             }
         }
         memory::release_freed();
@@ -100,7 +116,7 @@ impl OpenJob {
             return Err(folder.refuse("this job is of a problem in another folder, whose paths mean other files"));
         }
         let job = Self::open(folder, plan, request.load)?;
-        job.plan.check_inputs(job.problem(), Scrutiny::EveryFile, &options.budget(job.problem()))?;
+        job.check_inputs(Scrutiny::EveryFile, &options.budget(job.problem()))?;
         let stored = scheme_file(&job.folder, &job.plan)?;
         let outcome = job.loaded.verify(request.scheme.unwrap_or(&stored), options)?;
         if outcome.scheme != job.plan.scheme {
@@ -113,11 +129,19 @@ impl OpenJob {
     fn start(folder: JobFolder, request: &Request, options: &Options) -> Result<(Outcome, Option<Self>)> {
         folder.check_free()?;
         let (problem, problem_folder) = (written(request.document), problem_folder(request.document)?);
+        if let Some((key, _)) =
+            problem.iter().find(|(_, value)| without_secrets(&value.to_string()) != value.to_string())
+        {
+            return Err(request
+                .document
+                .error_at(&[key], "a job stores its problem, so a URL in it can have no query"));
+        }
         let pinned = pinned(request, &folder, options)?;
         // Loaded again as the workers will load it, since the size of a problem's text counts against its cap.
-        let loaded = (request.load)(&problem_file(&folder, [&problem, &pinned], &problem_folder, request.scheme)?)?;
+        let document = problem_file(&folder, [&problem, &pinned], &problem_folder, request.scheme)?;
+        let loaded = (request.load)(&document)?;
         let job = job_of(&*loaded)?;
-        let inputs = record_inputs(job, &options.budget(job))?;
+        let inputs = record_inputs(job, &document, &options.budget(job))?;
         let outcome = match request.scheme {
             Some(scheme) => loaded.verify(scheme, options)?,
             None => loaded.solve(options)?,
@@ -127,22 +151,21 @@ impl OpenJob {
         }
 
         let place = job.place(request.force)?;
-        let scratch_bytes = outcome.verification.as_ref().and_then(|replay| replay.metrics.approx("scratch_bytes"));
-        if let Some(existing) =
-            folder.absolute()?.ancestors().find(|above| above.is_dir()).filter(|_| !folder.top.is_remote())
-        {
-            let scratch = (existing, scratch_bytes.unwrap_or(0.0) as u128);
-            check_space(&job.arrays.jobs(), place.folder(), scratch, &options.budget(job))?;
-        }
+        check_fit(job, &outcome, &place, &folder, &options.budget(job))?;
+        let id = format!("{:016x}", fastrand::u64(..));
+        let unfinished_output = match place.path.is_remote() {
+            true => place.path.to_path_buf(),
+            false => folder.name_of(&place.folder().join(format!(".outcore-job-{id}")))?,
+        };
         let first = job.arrays.jobs().first().map(|job| (job.memory, job.cores()));
         let (memory_bytes, cores) = first.ok_or_else(|| folder.refuse("the dataset has no array to make a job of"))?;
         let plan = Plan {
             version: plan::VERSION,
+            id,
             problem,
             pinned,
             problem_folder: folder.name_of(&problem_folder)?,
-            unfinished_output: folder
-                .name_of(&place.folder().join(format!(".outcore-job-{:016x}", fastrand::u64(..))))?,
+            unfinished_output,
             force: request.force,
             inputs,
             scheme: outcome.scheme.clone(),
@@ -151,7 +174,7 @@ impl OpenJob {
             cores,
             stages: Vec::new(),
         };
-        let mut job = Self::with(folder, plan, loaded)?;
+        let mut job = Self::with(folder, plan, document, loaded)?;
         job.plan.stages = stages(&job.schedule());
         if job.folder.put_plan(&job.plan)? {
             return Ok((outcome, Some(job)));
@@ -190,6 +213,17 @@ fn pinned(request: &Request, folder: &JobFolder, options: &Options) -> Result<Ma
     Ok(PINNED.into_iter().filter_map(|key| Some((key.into(), resolved.get(key)?.clone()))).collect())
 }
 
+/// Refuses an output or scratch that would not fit its disk.
+fn check_fit(job: &Job, outcome: &Outcome, place: &Place, folder: &JobFolder, budget: &Budget) -> Result<()> {
+    let scratch_bytes = outcome.verification.as_ref().and_then(|replay| replay.metrics.approx("scratch_bytes"));
+    let own = folder.absolute()?;
+    let scratch = match own.ancestors().find(|above| above.is_dir()).filter(|_| !folder.top.is_remote()) {
+        Some(existing) => (existing, scratch_bytes.unwrap_or(0.0) as u128),
+        None => (place.folder(), 0),
+    };
+    check_space(&job.arrays.jobs(), place.folder(), scratch, budget)
+}
+
 fn stages(schedule: &Schedule) -> Vec<Stage> {
     let stages = schedule.estimates().into_iter().enumerate().map(|(stage, arrays)| Stage {
         parts: schedule.parts(stage).count() as u64,
@@ -215,14 +249,12 @@ fn problem_file(
     scheme: Option<&Document>,
 ) -> Result<Document> {
     let fields: Map<_, _> = layers.into_iter().flat_map(Map::clone).collect();
-    let mut document = Document::from_value(&folder.top.display().to_string(), &fields)?.relative_to(relative_to);
+    let mut document = folder.document(&fields)?.relative_to(relative_to);
     scheme.into_iter().for_each(|scheme| WrittenChoices::supply(scheme, &mut document));
+    document.supply("scratch", folder.top.clone());
     Ok(as_job(&document))
 }
 
 fn scheme_file(folder: &JobFolder, plan: &Plan) -> Result<Document> {
-    Document::from_value(
-        &folder.top.display().to_string(),
-        &json!({"kind": plan.problem.get("kind"), "scheme": plan.scheme}),
-    )
+    folder.document(&json!({"kind": plan.problem.get("kind"), "scheme": plan.scheme}))
 }

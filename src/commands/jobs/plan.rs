@@ -15,6 +15,7 @@ use crate::{
         error::{Error, Result},
         output::json as pretty,
     },
+    input::Document,
     storage::Fingerprint,
 };
 
@@ -26,13 +27,15 @@ const FEW_FILES: u64 = 2_000;
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Plan {
     pub version: u64,
+    /// Tells its unfinished output from any other.
+    pub id: String,
     /// The problem as it was written.
     pub problem: Map<String, Value>,
     /// Fields to lay over it, whose values might otherwise differ from one machine to the next.
     pub pinned: Map<String, Value>,
     /// What the problem's paths are relative to.
     pub problem_folder: PathBuf,
-    /// Where the output is built.
+    /// Where the output is built: a hidden folder or, in a bucket, its own URL.
     pub unfinished_output: PathBuf,
     pub force: bool,
     pub inputs: IndexMap<String, Input>,
@@ -90,13 +93,18 @@ impl Plan {
         self.problem.keys().chain(problem.keys()).find(|&key| self.problem.get(key) != problem.get(key))
     }
 
-    pub fn check_inputs(&self, job: &Job, scrutiny: Scrutiny, budget: &Budget) -> Result<()> {
+    pub fn check_inputs(&self, job: &Job, problem: &Document, scrutiny: Scrutiny, budget: &Budget) -> Result<()> {
         for member in &job.arrays.members {
             for source in member.array.job().sources()? {
                 let is_same = match self.inputs.get(&member.about(&source.key)) {
                     Some(input) if input.outline != source.outline() => false,
-                    Some(input) if scrutiny == Scrutiny::Quick && input.fingerprint.files > FEW_FILES => true,
-                    Some(input) => input.fingerprint == source.fingerprint(budget)?,
+                    Some(input)
+                        if scrutiny == Scrutiny::Quick
+                            && input.fingerprint.files + source.remote_objects() > FEW_FILES =>
+                    {
+                        true
+                    }
+                    Some(input) => input.fingerprint == source.fingerprint(problem, budget)?,
                     None => false,
                 };
                 if !is_same {
@@ -109,11 +117,11 @@ impl Plan {
     }
 }
 
-pub fn record_inputs(job: &Job, budget: &Budget) -> Result<IndexMap<String, Input>> {
+pub fn record_inputs(job: &Job, problem: &Document, budget: &Budget) -> Result<IndexMap<String, Input>> {
     let mut inputs = IndexMap::new();
     for member in &job.arrays.members {
         for source in member.array.job().sources()? {
-            let input = Input { outline: source.outline(), fingerprint: source.fingerprint(budget)? };
+            let input = Input { outline: source.outline(), fingerprint: source.fingerprint(problem, budget)? };
             inputs.insert(member.about(&source.key), input);
         }
     }

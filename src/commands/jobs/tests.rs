@@ -34,6 +34,7 @@ const CUBE: &str = "input: {shape: [4000, 1000, 1000], dtype: float32, chunks: [
 #[rstest::rstest]
 #[case::a_turn("kind: rechunk, chunks: [4000, 25, 25]")]
 #[case::one_tile("kind: stencil, kernel: {mean: {size: 3}}")]
+#[case::one_chunk_of_results("kind: reduce, statistic: mean, window: [-1, 1, 1]")]
 #[case::windows("kind: reduce, statistic: mean, window: [10, 1, 1], chunks: [1, 1000, 1000]")]
 fn one_worker_loses_about_a_twentieth_and_pays_little(#[case] fields: &str) {
     let fields = format!("{CUBE}, {fields}");
@@ -65,6 +66,13 @@ fn a_petabyte_on_a_thousand_workers_keeps_within_the_limit_of_parts() {
     assert!(parts(&result).iter().all(|&parts| parts >= 1000) && parts(&result).iter().sum::<u64>() <= 100_000);
     assert_eq!(result["verification"]["verdict"], json!(Verdict::Skipped));
     assert!(result["notes"][0].as_str().unwrap().contains("only the solver's estimates"));
+}
+
+#[test]
+fn a_product_that_fits_in_memory_is_still_shared() {
+    let square = "{shape: [16000, 16000], dtype: float64, chunks: [1000, 1000]}";
+    let result = solved(&format!("kind: matmul, left: {square}, right: {square}, memory: 16 GiB, workers: 8"));
+    assert!(seconds(&result) < 2.0 * result["objective"]["bound"].as_f64().unwrap(), "{result:#}");
 }
 
 #[test]

@@ -67,9 +67,9 @@ pub fn one_part(folder: JobFolder, stage: usize, index: u64, load: Load, options
             return Ok(None);
         }
         stage.checked_sub(1).map_or(Ok(()), |earlier| folder.check_complete(&plan, earlier))?;
-        let job = OpenJob::open(JobFolder { top: folder.top.clone() }, plan.clone(), load)?;
+        let job = OpenJob::open(folder.clone(), plan.clone(), load)?;
         let (schedule, budget) = (job.schedule(), options.budget(job.problem()));
-        plan.check_inputs(job.problem(), Scrutiny::Quick, &budget)?;
+        job.check_inputs(Scrutiny::Quick, &budget)?;
         let part =
             schedule.parts(stage).nth(index as usize).ok_or_else(|| folder.refuse("the scheme lacks this part"))?;
         budget.report(Progress::Run { done: 0.0 });

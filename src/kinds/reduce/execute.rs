@@ -37,6 +37,7 @@ pub fn compute(plan: &Plan, kernel: &Kernel, task: Task, buffers: &mut [Buffer])
             let walk = Walk::new(problem.binning(), from, problem.itemsize(0), &slab, &tile);
             kernel.on_slabs().add(&walk, &mut sums[..used(&tile)]);
         }
+        (Task::Merge { tile }, [more, sums]) => kernel.on_slabs().merge(&more[..used(&tile)], &mut sums[..used(&tile)]),
         (Task::Finish { tile }, [sums, to]) => kernel.on_slabs().finish(&sums[..used(&tile)], to),
         (Task::Reduce { level, block, tile }, [from, to, lanes]) => {
             let walk = Walk::new(&problem.binnings[level], from, problem.itemsize(level), &block, &tile);

@@ -32,6 +32,8 @@ pub trait Reduce: Send + Sync {
 pub trait Accumulate: Reduce {
     fn clear(&self, sums: &mut [u8]);
     fn add(&self, walk: &Walk, sums: &mut [u8]);
+    fn merge(&self, more: &[u8], sums: &mut [u8]);
+
     fn finish(&self, sums: &[u8], results: &mut [u8]);
 }
 

@@ -96,7 +96,11 @@ impl Kind for Problem {
     }
 
     fn claim(&self, scheme: &Scheme) -> Claim {
-        model::totals(self, scheme).claim(&self.job)
+        let claim = model::totals(self, scheme).claim(&self.job);
+        match scheme.stream.as_ref().zip(scheme.split) {
+            Some((stream, split)) => model::split::claim(self, stream, split, claim),
+            None => claim,
+        }
     }
 
     fn baselines(&self) -> Metrics {

@@ -1,6 +1,7 @@
 //! The solver's formulas: what a stream, or the last pass of a turn, moves, computes and holds.
 
 pub mod levels;
+pub mod split;
 
 use std::{
     cell::RefCell,

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 
 use super::{
     execute::execute,
-    problem::{Problem, Scheme},
+    problem::{Problem, Scheme, Split},
     replay::follow,
     steps::Plan,
 };
@@ -33,7 +33,21 @@ impl Divisible for Problem {
             let mut grid = Grid::of_blocks(&self.shape(1), &stream.tile);
             grid.keep_whole(&output_files(self));
             grid.blocks = plan.fewest_steps() / 2;
-            return vec![grid];
+            let Some(split) = scheme.split else { return vec![grid] };
+            let sums = split.scratch(self);
+            let scratch = ScratchUse {
+                file: 0,
+                shape: sums.shape.clone(),
+                divisors: vec![1; sums.shape.len()],
+                is_private: false,
+            };
+            let adding = Grid {
+                blocks: grid.blocks,
+                size: self.input().bytes() as f64 + sums.bytes().max(1) as f64,
+                scratch: vec![scratch],
+                ..Grid::of_blocks(&sums.shape, &[&[1], &stream.tile[..]].concat())
+            };
+            return vec![adding, Grid { size: sums.bytes().max(1) as f64, ..grid }];
         }
         let mut grids = plan.turn.grids();
         let last = grids.last_mut().expect("a scheme has a pass");
@@ -50,6 +64,21 @@ impl Divisible for Problem {
             grids.push(grid);
         }
         grids
+    }
+
+    /// Splits a stream on the axis along which a tile takes the most chunks, into ever fewer stretches.
+    fn with_more_parts(&self, scheme: &Scheme, parts: u64) -> Vec<Scheme> {
+        let Some(stream) = &scheme.stream else { return Vec::new() };
+        let chunks = izip!(0..self.rank(), &self.binning().0, &stream.tile, self.input().grain()).map(
+            |(index, axis, &tile, chunk)| (tile.saturating_mul(axis.widest).min(axis.extent) / chunk, index, chunk),
+        );
+        let Some((_, axis, chunk)) = chunks.rev().max_by_key(|axis| axis.0) else { return Vec::new() };
+        let grid = &Divisible::grids(self, scheme)[0];
+        let counts = std::iter::successors(Some(parts.div_ceil(grid.boxes(&grid.unit))), |count| Some(count / 2));
+        let lengths = counts.take_while(|&count| count > 1).map(|count| self.binning().0[axis].extent.div_ceil(count));
+        let splits = lengths.map(|length| Split { axis, length: length.max(1).next_multiple_of(chunk) }).dedup();
+        let splits = splits.filter(|split| split.scratch(self).checked().is_ok());
+        splits.map(|split| Scheme { split: Some(split), ..scheme.clone() }).collect()
     }
 
     fn replay_parts(&self, scheme: &Scheme, parts: &Walk, log: &mut Log) -> Result<Metrics, Halt> {

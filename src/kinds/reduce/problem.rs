@@ -12,7 +12,7 @@ use std::{
 
 use itertools::{Itertools, izip};
 use num_integer::Integer;
-pub use scheme::{LaterPass, Scheme, Stream};
+pub use scheme::{LaterPass, Scheme, Split, Stream};
 
 use super::{
     bins::Binning,

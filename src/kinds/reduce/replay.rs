@@ -4,6 +4,7 @@
 //! This keeps which elements each tile of accumulators has had, and which results a buffer holds.
 
 mod members;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use itertools::izip;
 use members::Members;
 
 use super::{
-    problem::{COPY, Problem, Scheme},
+    problem::{COPY, Problem, Scheme, Split},
     steps::{Plan, Task},
 };
 use crate::{
@@ -80,6 +81,9 @@ fn work(plan: &Plan, step: &Step<Task>) -> Work {
         Task::Copy(copy) => turning::work(plan.turn.problem, copy, COPY),
         Task::Clear { .. } => Work::Filling(0),
         Task::Add { slab, .. } => Work::Filling(bytes(0, slab) * problem.effort()),
+        Task::Merge { tile } => {
+            Work::Filling(u128::from(volume(tile)) * u128::from(problem.accumulator_bytes().unwrap_or(0)) * COPY)
+        }
         Task::Finish { tile } => Work::Emptying(bytes(1, tile) * COPY),
         Task::Reduce { level, block, .. } => Work::Emptying(problem.binnings.get(*level).map_or(0, |binning| {
             let in_use = izip!(block, &binning.0).map(|(range, axis)| range.start..range.end.min(axis.extent));
@@ -95,6 +99,8 @@ enum Held {
     Box(usize, Region),
     /// The accumulators of a tile, and the elements that they have had, by their ranks among the tile's.
     Sums(Region, Cover),
+    /// Accumulators from this region of a split stream's scratch.
+    Stretch(Region),
     /// A box of a level, and those of its results that are there.
     Part(usize, Region, Cover),
 }
@@ -109,6 +115,8 @@ struct Tracker<'a> {
     output: Vec<Cover>,
     /// The scratch files that are not the turn's, each with its level and what has been written of it.
     waiting: HashMap<usize, (usize, Cover)>,
+    /// With what has been written of its scratch file.
+    split: Option<(Split, Cover)>,
 }
 
 impl<'a> Tracker<'a> {
@@ -122,6 +130,7 @@ impl<'a> Tracker<'a> {
             sizes: Vec::new(),
             held: Vec::new(),
             members: Members::new(problem),
+            split: plan.scheme.split.map(|split| (split, Cover::new(split.scratch(problem).elements()))),
             output: problem.job.output.arrays().iter().map(|array| Cover::new(array.elements())).collect(),
             waiting: (plan.turn.scratch.len()..).zip(waiting).collect(),
         }
@@ -133,6 +142,12 @@ impl<'a> Tracker<'a> {
                 self.sizes = pass.buffers.clone();
                 self.held = self.sizes.iter().map(|_| Held::Nothing).collect();
                 self.turn.step(Step::Pass(pass))
+            }
+            Step::Read { from: Store::Scratch(_), region, buffer } if self.split.is_some() => {
+                self.fetch_stretch(region, buffer)
+            }
+            Step::Write { buffer, to: Store::Scratch(_), region } if self.split.is_some() => {
+                self.save_stretch(buffer, region)
             }
             Step::Read { from: Store::Scratch(file), region, buffer } if self.waiting.contains_key(&file) => {
                 self.fetch(file, region, buffer)
@@ -147,6 +162,7 @@ impl<'a> Tracker<'a> {
                 (Task::Copy(task), _) => self.turn_step(Step::Compute { task, buffers }),
                 (Task::Clear { tile }, &[sums]) => self.clear(sums, tile),
                 (Task::Add { slab, tile }, &[from, sums]) => self.add(from, sums, &slab, &tile),
+                (Task::Merge { tile }, &[from, sums]) => self.merge(from, sums, &tile),
                 (Task::Finish { tile }, &[sums, to]) => self.results(sums, to, tile),
                 (Task::Reduce { level, block, tile }, &[from, to, lanes]) => {
                     self.set(lanes, self.problem.lane_bytes().into(), Held::Nothing)?;
@@ -300,6 +316,7 @@ impl<'a> Tracker<'a> {
         let held = match &self.held[buffer] {
             Held::Nothing => "no whole box".into(),
             Held::Box(level, region) => format!("{region:?} of level {level}"),
+            Held::Stretch(region) => format!("the accumulators {region:?} from scratch"),
             Held::Sums(tile, _) => format!("the accumulators of {tile:?}"),
             Held::Part(level, tile, there) => {
                 format!("{tile:?} of level {level} less {}", plural(there.missing, "result"))

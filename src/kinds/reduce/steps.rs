@@ -1,6 +1,7 @@
 //! A scheme as a lazy sequence of reads, computations and writes.
 
 mod levels;
+mod split;
 
 use std::{iter, ops::Range, sync::Arc};
 
@@ -22,6 +23,8 @@ pub enum Task {
     Clear { tile: Region },
     /// From a slab of the input, to the accumulators of a tile.
     Add { slab: Region, tile: Region },
+    /// From the accumulators of one stretch of a tile, to those of all its stretches.
+    Merge { tile: Region },
     /// From the accumulators of a tile, to its results.
     Finish { tile: Region },
     /// From a block of a level, to its results within a tile of the next. A third buffer has the lanes.
@@ -48,7 +51,8 @@ impl<'a> Plan<'a> {
 
     pub fn layouts(&self) -> Vec<Layout> {
         let levels = self.levels_in_scratch().into_iter().map(|level| self.problem.in_scratch(level));
-        self.turn.layouts().into_iter().chain(levels).collect()
+        let sums = self.scheme.split.map(|split| split.scratch(self.problem));
+        self.turn.layouts().into_iter().chain(levels).chain(sums).collect()
     }
 
     /// The level in each scratch file after the turn's.
@@ -63,7 +67,10 @@ impl<'a> Plan<'a> {
     /// The steps of one part of a job, whose stages are the passes, or else all of them.
     pub fn steps_in(&self, part: Option<&Part>) -> Steps<'_> {
         match (&self.scheme.stream, self.scheme.levels) {
-            (Some(stream), _) => self.stream(self.problem.normal(stream), part),
+            (Some(stream), _) => match self.scheme.split {
+                Some(split) => self.split_stream(self.problem.normal(stream), split, part),
+                None => self.stream(self.problem.normal(stream), part),
+            },
             (None, Some(count)) => self.pyramid(count, part),
             (None, None) => self.turn_into_tiles(part),
         }
@@ -102,28 +109,13 @@ impl<'a> Plan<'a> {
         let region = part.map_or_else(|| whole(&problem.shape(1)), |part| part.region.clone());
         let each_tile = tiles(region, stream.tile.clone()).zip((count..sums).cycle());
         let steps = each_tile.flat_map(move |(tile, results)| {
-            let axes = izip!(stretches.of(problem, &tile), problem.input().grain(), &stream.slab);
-            let slabs = axes.map(|(stretches, chunk, &slab)| pieces(stretches, chunk, slab)).multi_cartesian_product();
             let clear = Step::Compute { task: Task::Clear { tile: tile.clone() }, buffers: vec![sums] };
             let finish = Step::Compute { task: Task::Finish { tile: tile.clone() }, buffers: vec![sums, results] };
             let save = self.save(results, &tile);
-            let adds = slabs.flat_map(move |slab| {
-                let read = Step::Read { from: Store::Input(0), region: slab.clone(), buffer: 0 };
-                [read, Step::Compute { task: Task::Add { slab, tile: tile.clone() }, buffers: vec![0, sums] }]
-            });
+            let adds = slabs(problem, &stream, stretches.of(problem, &tile), tile, sums);
             iter::once(clear).chain(adds).chain([finish, save])
         });
-        // The slabs take their buffers in turn, across tiles too.
-        let mut slab = 0;
-        let steps = steps.update(move |step| match step {
-            Step::Read { buffer, .. } => *buffer = slab,
-            Step::Compute { task: Task::Add { .. }, buffers } => {
-                buffers[0] = slab;
-                slab = (slab + 1) % count;
-            }
-            _ => {}
-        });
-        Box::new(iter::once(Step::Pass(pass)).chain(steps))
+        Box::new(iter::once(Step::Pass(pass)).chain(in_turn(steps, count)))
     }
 
     fn turn_into_tiles(&self, part: Option<&Part>) -> Steps<'_> {
@@ -172,6 +164,35 @@ impl<'a> Plan<'a> {
             Step::Compute { task, buffers } => vec![Step::Compute { task: Task::Copy(task), buffers }],
         }))
     }
+}
+
+/// Reads each slab of these stretches into buffer 0, and adds it to a tile's accumulators.
+fn slabs(
+    problem: &Problem,
+    stream: &Stream,
+    stretches: Vec<Ranges>,
+    tile: Region,
+    sums: usize,
+) -> impl Iterator<Item = Step<Task>> + use<> {
+    let axes = izip!(stretches, problem.input().grain(), &stream.slab);
+    let slabs = axes.map(|(stretches, chunk, &slab)| pieces(stretches, chunk, slab)).collect_vec();
+    slabs.into_iter().multi_cartesian_product().flat_map(move |slab| {
+        let read = Step::Read { from: Store::Input(0), region: slab.clone(), buffer: 0 };
+        [read, Step::Compute { task: Task::Add { slab, tile: tile.clone() }, buffers: vec![0, sums] }]
+    })
+}
+
+/// Has the slabs take the first `count` buffers in turn, across tiles too.
+fn in_turn(steps: impl Iterator<Item = Step<Task>>, count: usize) -> impl Iterator<Item = Step<Task>> {
+    let mut slab = 0;
+    steps.update(move |step| match step {
+        Step::Read { buffer, .. } => *buffer = slab,
+        Step::Compute { task: Task::Add { .. }, buffers } => {
+            buffers[0] = slab;
+            slab = (slab + 1) % count;
+        }
+        _ => {}
+    })
 }
 
 /// The stretches of the last tile on each axis. Those of groups take a sort to find, and the next tile often has them too.

@@ -71,6 +71,8 @@ fn contents(folder: &Path, name: &str, has_shards: bool) -> BTreeMap<String, Vec
     "stream_axis: 0, tile: [4, 7], fused_steps: 1, buffers: 1, splits: [{first_stage: 1, stream_axis: 1, tile: [5, 2], buffers: 2}]")]
 #[case::windows(&[20, 9], "zarr", "reduce, input: a.npy, statistic: std, window: [3, 2], chunks: [2, 2]",
     "stream: {tile: [2, 2], slab: [2, 9], buffers: 2}")]
+#[case::split_sums(&[20, 9], "zarr", "reduce, input: a.npy, statistic: var, window: [-1, 2], chunks: [2]",
+    "stream: {tile: [1, 2], slab: [2, 9], buffers: 2}, split: {axis: 0, length: 3}")]
 #[case::medians(&[20, 9], "zarr", "reduce, input: a.npy, statistic: median, window: [-1, 1], chunks: [2]",
     "passes: [{block: [4, 9], buffers: 1}, {block: [20, 1], buffers: 2}]")]
 #[case::a_pyramid(&[37, 50], "zarr", "reduce, input: a.npy, statistic: mean, window: [2, 2], levels: 4, chunks: [4, 4]",
@@ -119,5 +121,25 @@ fn any_cut_gives_the_plain_runs_bytes(
         }
         jobs::finish(&job_folder, false, &kinds::load, options).unwrap();
         assert!(contents(folder, &format!("cut{round}.{ending}"), has_shards) == expected, "{}", planned.scheme);
+    }
+}
+
+/// These statistics do not round, so stretches that are merged give the bytes of an unsplit run.
+#[rstest]
+#[case("statistic: max, window: [-1, 1]")]
+#[case("statistic: first, window: [5, 2], edge: trim")]
+#[case("statistic: count, groups: {0: [3, 1, 1, 2, 3, 3, 1, 2, 2, 1, 3, 1]}")]
+fn a_split_stream_gives_the_unsplit_results(#[case] fields: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    write_npy(&folder.path().join("a.npy"), &[12, 5], &mut Rng::with_seed(2));
+    let problem =
+        |name: &str| document(folder.path(), &format!("kind: reduce, input: a.npy, output: {name}.npy, {fields}"));
+    run(&problem("plain"), None);
+    for (axis, length) in [(0, 1), (0, 4), (0, 7), (0, 99), (1, 2)] {
+        let scheme =
+            format!("stream: {{tile: [2, 2], slab: [3, 4], buffers: 2}}, split: {{axis: {axis}, length: {length}}}");
+        let (name, scheme) = (format!("split-{axis}-{length}"), format!("{{kind: reduce, scheme: {{{scheme}}}}}"));
+        run(&problem(&name), Some(&Document::from_text("scheme", &scheme).unwrap()));
+        assert!(contents(folder.path(), &format!("{name}.npy"), false) == contents(folder.path(), "plain.npy", false));
     }
 }

@@ -30,6 +30,12 @@ const PRODUCT: [&str; 2] = [
     "block: {rows: 2, inner: 4, columns: 4}, order: [inner, rows, columns], buffers: 1, parts: [[4, 8]]",
 ];
 
+/// Two stretches, which a second stage merges.
+const SPLIT: [&str; 2] = [
+    "kind: reduce, input: {shape: [8, 8], dtype: float32}, statistic: mean, window: [-1, 1]",
+    "stream: {tile: [1, 8], slab: [2, 8], buffers: 1}, split: {axis: 0, length: 4}, parts: [[1, 1, 8], [1, 8]]",
+];
+
 type Tamper = fn(&mut Vec<Part>, &mut Vec<Grid>);
 
 /// The time, or the first rule that is broken.
@@ -68,6 +74,8 @@ fn replayed([problem, scheme]: [&str; 2], workers: u64, tamper: Tamper) -> Resul
 #[case::a_gap_along_the_stream(STEPS, |parts: &mut Vec<Part>, _: &mut _| parts[4].region[0] = 0..3, "unwritten")]
 #[case::a_gap_between_steps(STEPS, |parts: &mut Vec<Part>, _: &mut _| parts[0].region[0] = 0..3, "stale-halo")]
 #[case::a_gap_in_a_product(PRODUCT, |parts: &mut Vec<Part>, _: &mut _| drop(parts.pop()), "complete")]
+#[case::a_stretch_left_out(SPLIT, |parts: &mut Vec<Part>, _: &mut _| drop(parts.remove(1)), "unwritten")]
+#[case::a_stretch_twice(SPLIT, |parts: &mut Vec<Part>, _: &mut _| parts.insert(0, parts[0].clone()), "written-twice")]
 #[case::a_shard_shared(TURN, |parts: &mut Vec<Part>, _: &mut _| {
     parts[4].region[1] = 0..1;
     parts[5].region[1] = 1..4;

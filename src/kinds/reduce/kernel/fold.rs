@@ -100,6 +100,11 @@ impl<F: Fold<V>, V: Value> Accumulate for Folding<F, V> {
         });
     }
 
+    fn merge(&self, more: &[u8], sums: &mut [u8]) {
+        let pairs = cast_slice_mut::<u8, F::State>(sums).iter_mut().zip(cast_slice(more));
+        pairs.for_each(|(state, &more)| *state = self.fold.merge(*state, more));
+    }
+
     fn finish(&self, sums: &[u8], results: &mut [u8]) {
         let results = results.par_chunks_mut(PIECE * self.conversions.result_size);
         let pieces = cast_slice::<u8, F::State>(sums).par_chunks(PIECE).zip(results).with_min_len(16);

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use crate::{
-    arrays::turn::{self, Stage},
+    arrays::{
+        Layout,
+        turn::{self, Stage},
+    },
     base::{error::Result, format::plural},
     input::Document,
 };
@@ -18,6 +21,9 @@ use crate::{
 pub struct Scheme {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stream: Option<Stream>,
+    /// For a job, which could otherwise have no more parts than the output has chunks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
     /// A corner turn, whose last pass reduces its blocks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passes: Vec<Stage>,
@@ -48,6 +54,41 @@ pub struct Stream {
     pub buffers: u64,
 }
 
+/// Cuts an axis of the input into stretches. A stream adds each to accumulators of its own, and then merges those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    pub axis: usize,
+    pub length: u64,
+}
+
+impl Split {
+    pub fn count(self, problem: &Problem) -> u64 {
+        problem.binning().0[self.axis].extent.div_ceil(self.length).max(1)
+    }
+
+    /// The last may reach past the axis.
+    pub fn stretch(self, index: u64) -> Range<u64> {
+        index * self.length..(index + 1).saturating_mul(self.length)
+    }
+
+    /// The accumulators of all the results, for each stretch.
+    pub fn scratch(self, problem: &Problem) -> Layout {
+        let accumulator = problem.accumulator_bytes().expect("only such a statistic streams");
+        Layout::flat([vec![self.count(problem)], problem.shape(1)].concat(), accumulator)
+    }
+
+    fn admit(self, problem: &Problem, scheme: &Scheme) -> Result<(), String> {
+        if scheme.stream.is_none() || problem.accumulator_bytes().is_none() {
+            return Err("only a `stream` can be split".into());
+        }
+        if self.axis >= problem.rank() || self.length == 0 {
+            return Err("`axis` is one of the input's, counted from 0, and `length` is at least 1".into());
+        }
+        self.scratch(problem).checked().map(drop)
+    }
+}
+
 impl Scheme {
     pub fn turn(&self) -> turn::Scheme {
         turn::Scheme { passes: self.passes.clone() }
@@ -62,6 +103,9 @@ impl Scheme {
     }
 
     pub fn admit(&self, problem: &Problem, document: &Document) -> Result<()> {
+        self.split
+            .map_or(Ok(()), |split| split.admit(problem, self))
+            .map_err(|why| document.error("scheme.split", why))?;
         let counts = self.levels.into_iter().chain(self.later.iter().map(|pass| pass.levels)).collect_vec();
         let is_complete = counts.iter().copied().fold(0, usize::saturating_add) == problem.levels();
         if !problem.is_pyramid() && !counts.is_empty() {

@@ -45,6 +45,20 @@ impl<'a> Members<'a> {
         along.collect()
     }
 
+    /// The ranks of the tile's elements whose index on one axis is in a range.
+    pub fn within(&mut self, tile: &Region, cut_axis: usize, indices: Range<u64>) -> Region {
+        self.look_up(tile);
+        let along = izip!(&self.problem.binning().0, tile).enumerate().map(|(position, (axis, bins))| {
+            let wanted = if position == cut_axis { [indices.start, indices.end] } else { [0, u64::MAX] };
+            let [first, end] = wanted.map(|index| match axis.groups {
+                Some(_) => self.indices.partition_point(|&own| own < index) as u64,
+                None => index.clamp(bins.start * axis.widest, bins.end * axis.widest).min(axis.extent),
+            });
+            first..end
+        });
+        along.collect()
+    }
+
     fn look_up(&mut self, tile: &Region) {
         for (axis, bins) in izip!(&self.problem.binning().0, tile) {
             if axis.groups.is_some() && *bins != self.groups {
