@@ -190,7 +190,7 @@ fn a_run_does_only_the_parts_that_are_left() {
     marked["seconds"] = 1e6.into();
     fs::write(receipt, marked.to_string()).unwrap();
     let result = case.succeed(&["run", "job.yaml", "--set", "workers=1", "--job", "job"]);
-    assert!(result["measured"]["worker_seconds"].as_f64().unwrap() > 1e6);
+    assert!(result["measured"]["worker_time_seconds"].as_f64().unwrap() > 1e6);
     assert_eq!(result["stages"], serde_json::json!([{"parts": parts, "done": parts}]));
     case.assert_finished("job");
 }

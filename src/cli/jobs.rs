@@ -115,7 +115,9 @@ fn program() -> Result<PathBuf> {
 
 fn worked_text(Worked { stage, part, measured }: &Worked) -> String {
     match measured {
-        Some(receipt) => format!("stage {stage}, part {part}: done in {}\n", format::quantity(receipt.seconds, "seconds")),
+        Some(receipt) => {
+            format!("stage {stage}, part {part}: done in {}\n", format::quantity(receipt.seconds, "seconds"))
+        }
         None => format!("stage {stage}, part {part}: was done already\n"),
     }
 }

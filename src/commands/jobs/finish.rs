@@ -56,7 +56,7 @@ fn check_all_done(folder: &JobFolder, plan: &Plan) -> Result<()> {
 fn clear(folder: &JobFolder, plan: &Plan, totals: Receipt) -> Result<Finished> {
     // A slow copy of a part may be adding files. It clears them itself when it finds the job finished.
     folder.clear(plan).or_else(|_| folder.clear(plan)).or_else(|_| folder.clear(plan))?;
-    let mut measured = Metrics::default().with("worker_seconds", ratio((totals.seconds * 1e6) as u64, 1_000_000));
+    let mut measured = Metrics::default().with("worker_time_seconds", ratio((totals.seconds * 1e6) as u64, 1_000_000));
     if let Some(peak) = totals.peak_memory_bytes {
         measured = measured.with("peak_memory_bytes", whole(peak));
     }

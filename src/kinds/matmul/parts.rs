@@ -55,13 +55,18 @@ impl Divisible for Problem {
         };
         let smaller = |scheme: &Scheme| {
             let block = scheme.block;
-            let (rows, columns) = (halved(block, Axis::Rows).min(block.rows), halved(block, Axis::Columns).min(block.columns));
+            let (rows, columns) =
+                (halved(block, Axis::Rows).min(block.rows), halved(block, Axis::Columns).min(block.columns));
             let block = match () {
                 () if scheme.symmetric => {
-                    let side = rows.next_multiple_of(self.grain(Matrix::Output, Axis::Rows).lcm(&self.grain(Matrix::Output, Axis::Columns)));
+                    let side = rows.next_multiple_of(
+                        self.grain(Matrix::Output, Axis::Rows).lcm(&self.grain(Matrix::Output, Axis::Columns)),
+                    );
                     Axes { rows: side, columns: side, ..block }
                 }
-                () if rows < block.rows && (block.rows >= block.columns || columns == block.columns) => Axes { rows, ..block },
+                () if rows < block.rows && (block.rows >= block.columns || columns == block.columns) => {
+                    Axes { rows, ..block }
+                }
                 () => Axes { columns, ..block },
             };
             let is_of_use = block.area(Matrix::Output) < scheme.block.area(Matrix::Output)
