@@ -1,117 +1,106 @@
-"""The Python package against the command and Dask. Usage: package.py FOLDER CASE..., with a release wheel installed."""
+"""The Python package against the command and Dask. It needs a release wheel to be installed."""
 
+import os
+import signal
 import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+import time
 from pathlib import Path
-from typing import Any
 
 import dask.array as da
 import numpy as np
-import zarr
-from harness import Bench, Timing, main
-from scipy import ndimage
+import package_calls as ours
+from data import camera_volume, create_zarr, read_zarr
+from harness import CAP, MIB, Bench, Table, Timing, log, ratio
 
 import outcore
 
-SIDE, CHUNK, CAP = 512, 64, "256 MiB"
-GAUSSIAN = {"gaussian": {"sigma": 2}}
+CUBE, LEVEL = (64, 64, 64), 3
 
 
-def create(path: Path | str) -> Any:
-    return zarr.create_array(path, shape=(SIDE,) * 3, dtype="float32", chunks=(CHUNK,) * 3)
+def volume(bench: Bench, planes: int) -> Path:
+    return camera_volume(bench.folder / "in.zarr", bench.scaled(planes, CUBE[0]), CUBE, LEVEL)
 
 
-def volume(bench: Bench) -> Path:
-    """Counts as from a camera, in zarr-python's default codec, zstd."""
-    path, random = bench.folder / "in.zarr", np.random.default_rng(1)
-    array = create(path)
-    for start in range(0, SIDE, CHUNK):
-        array[start : start + CHUNK] = random.integers(900, 1100, (CHUNK, SIDE, SIDE))
-    return path
-
-
-def stencil(output: str, source: str, machine: str) -> None:
-    outcore.stencil(source, output, kernel=GAUSSIAN, memory=CAP, machine=machine)
-
-
-def smooth(block: Any) -> Any:
-    return ndimage.gaussian_filter(block, 2)
-
-
-def gaussian(output: str, source: str, machine: str) -> None:
-    outcore.map_overlap(smooth, source, output, depth=8, memory=CAP, machine=machine)
-
-
-def nothing(output: str, source: str, machine: str) -> None:
-    outcore.map_overlap(lambda block: block, source, output, depth=8, memory=CAP, machine=machine)
-
-
-def rechunk(output: str, source: str, machine: str) -> None:
-    outcore.rechunk(source, output, memory=CAP, machine=machine)
-
-
-def dask(output: str, source: str, side: int) -> None:
+def dask_gaussian(output: str, source: str, side: int) -> None:
     array = da.from_zarr(source, chunks=(side,) * 3)
-    da.store(array.map_overlap(smooth, depth=8, boundary="reflect", dtype="float32"), create(output), lock=False)
+    smooth = array.map_overlap(ours.smooth, depth=ours.DEPTH, boundary="reflect", dtype="float32")
+    da.store(smooth, create_zarr(output, array.shape, CUBE, "float32", LEVEL), lock=False)
 
 
-def ours(bench: Bench, name: str, source: Path) -> Timing:
-    timing = bench.peer(name, [source, bench.machine], [source], bench.folder / "out.zarr", 3600)
-    assert timing
-    return timing
-
-
-def row(rounds: Sequence[tuple[Timing, Timing]]) -> list[str]:
-    """The median times and the highest peaks of two that took turns, and the ratio of the times."""
-    one, other = (
-        Timing(statistics.median(timing.seconds for timing in side), max(timing.peak_bytes for timing in side), "")
-        for side in zip(*rounds, strict=True)
-    )
-    return [str(one), str(other), f"{one.seconds / other.seconds:.2f}"]
+def row(one: Timing, other: Timing, at_most: float) -> list[str]:
+    return [str(one), str(other), ratio(one.seconds / other.seconds, at_most=at_most)]
 
 
 def kernel_case(bench: Bench) -> list[str]:
-    source, output = volume(bench), bench.folder / "out.zarr"
-    problem = {"kind": "stencil", "input": source, "kernel": GAUSSIAN, "memory": CAP}
-    return row(
-        [(ours(bench, "stencil", source), bench.outcore(problem, [source], output)) for _ in range(bench.rounds)]
+    source, output = volume(bench, 128), bench.folder / "out.zarr"
+    problem = {"kind": "stencil", "input": source, "kernel": ours.GAUSSIAN}
+    timings = bench.in_turns(
+        package=lambda: bench.peer(ours.stencil, [source, bench.machine], [source], output),
+        command=lambda: bench.outcore(problem, [source], output),
     )
+    return row(timings["package"], timings["command"], 1.03)
 
 
 def gaussian_case(bench: Bench) -> list[str]:
-    source, output = volume(bench), bench.folder / "dask.zarr"
-
-    def theirs(side: int) -> Timing:
-        timing = bench.peer("dask", [source, side], [source], output, 3600)
-        assert timing
-        return timing
-
-    best = min([64, 128, 256], key=lambda side: theirs(side).seconds)
-    print(f"Dask is best at {best}", file=sys.stderr)
-    cells = row([(ours(bench, "gaussian", source), theirs(best)) for _ in range(bench.rounds)])
-    planes = [np.asarray(zarr.open_array(path)[CHUNK]) for path in (bench.folder / "out.zarr", output)]
-    assert np.array_equal(planes[0], planes[1])
-    return cells
+    source, output, theirs = volume(bench, 256), bench.folder / "out.zarr", bench.folder / "theirs.zarr"
+    dask = bench.best(dask_gaussian, [[source, side] for side in (128, 256, 64)], [source], theirs)
+    if not dask:
+        return ["peers were left out"]
+    # Our whole process gets a quarter of Dask's peak.
+    interpreter = bench.time([sys.executable, ours.__file__], [], output).peak_bytes
+    memory = max(dask.peak_bytes // 4 - interpreter, 48 * MIB)
+    timing = bench.peer(ours.gaussian, [source, bench.machine, memory], [source], output)
+    # The last of Dask's runs may have been stopped, so the check is against SciPy.
+    assert np.array_equal(read_zarr(output, 0), ours.smooth(read_zarr(source, np.s_[: ours.DEPTH + 1]))[0])
+    return [*row(timing, dask, 1), ratio(timing.peak_bytes / dask.peak_bytes, at_most=0.25)]
 
 
 def nothing_case(bench: Bench) -> list[str]:
-    source = volume(bench)
-    return row([(ours(bench, "nothing", source), ours(bench, "rechunk", source)) for _ in range(bench.rounds)])
-
-
-def import_case(bench: Bench) -> list[str]:
-    """With the module that the first call imports."""
-    script = "import numpy, time; t = time.perf_counter(); import outcore._fields; print(time.perf_counter() - t)"
-    times = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(bench.rounds)]
-    return [f"{statistics.median(times) * 1000:.0f} ms", "", ""]
-
-
-if __name__ == "__main__":
-    cases = {"kernel": kernel_case, "gaussian": gaussian_case, "nothing": nothing_case, "import": import_case}
-    main(
-        cases,
-        {peer.__name__: peer for peer in (stencil, gaussian, nothing, rechunk, dask)},
-        ["Case", "outcore", "Against", "Ratio"],
+    source, output = volume(bench, 256), bench.folder / "out.zarr"
+    timings = bench.in_turns(
+        nothing=lambda: bench.peer(ours.nothing, [source, bench.machine], [source], output),
+        rechunk=lambda: bench.peer(ours.rechunk, [source, bench.machine], [source], output),
     )
+    return row(timings["nothing"], timings["rechunk"], 1.3)
+
+
+def against_target(seconds: float, target: float) -> list[str]:
+    return [f"{seconds * 1000:.0f} ms", f"{target * 1000:.0f} ms", ratio(seconds / target, at_most=1)]
+
+
+def import_case(_: Bench) -> list[str]:
+    """With the modules that the first call imports."""
+    timed = "t = time.perf_counter(); import outcore._engine; print(time.perf_counter() - t)"
+    times = [float(subprocess.check_output([sys.executable, "-c", f"import numpy, time; {timed}"])) for _ in range(9)]
+    return against_target(statistics.median(times), 0.05)
+
+
+def seconds_to_stop(source: Path, output: Path, after: float) -> float:
+    started = time.perf_counter()
+    threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        outcore.stencil(source, output, kernel=ours.GAUSSIAN, steps=8, memory=CAP)
+    except KeyboardInterrupt:
+        return time.perf_counter() - started - after
+    raise AssertionError("the run ended before it was interrupted")
+
+
+def interrupt_case(bench: Bench) -> list[str]:
+    source = volume(bench, 256)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    times = [seconds_to_stop(source, bench.folder / "out.zarr", tenths / 10) for tenths in range(1, 14, 2)]
+    log(f"stopped after {np.round(times, 3)} s")
+    return against_target(max(times), 0.2)
+
+
+CASES = {
+    "Built-in Gaussian, against the command": kernel_case,
+    "SciPy's Gaussian, against Dask": gaussian_case,
+    "A function that does nothing, against `rechunk`": nothing_case,
+    "`import outcore`, against its target": import_case,
+    "Ctrl-C, against its target": interrupt_case,
+}
+TABLES = [Table("python", ["Case", "The package", "Against", "Ratio of times", "Ratio of peaks"], CASES)]

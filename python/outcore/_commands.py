@@ -1,16 +1,16 @@
 """The commands, for a problem of any kind."""
 
-import json
 import os
 from collections.abc import Mapping
 from datetime import timedelta
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from . import _outcore
-from ._errors import InfeasibleError
-from ._progress import Display, Progress, in_notebook
+from ._errors import InfeasibleError, InputError
+from ._progress import Progress
 from ._result import Result
+
+if TYPE_CHECKING:
+    from ._engine import Posed
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Problem: TypeAlias = Mapping[str, Any] | FilePath
@@ -41,7 +41,7 @@ def solve(
     if time_limit is not None and not isinstance(time_limit, str):
         time_limit = f"{time_limit} s"
     settings = {"engine": engine, "time_limit": time_limit, "max_steps": max_steps, "seed": seed}
-    return _call("solve", problem, None, {**settings, "max_events": max_events}, progress)
+    return _pose(problem).call("solve", progress, **settings, max_events=max_events)
 
 
 def verify(problem: Problem, scheme: Scheme, *, max_events: int | None = None, progress: Progress = None) -> Result:
@@ -51,7 +51,7 @@ def verify(problem: Problem, scheme: Scheme, *, max_events: int | None = None, p
     >>> outcore.verify(problem, {"passes": [{"block": [3, 8], "buffers": 1}]}).status
     'rejected'
     """
-    return _call("verify", problem, scheme, {"max_events": max_events}, progress)
+    return _pose(problem, scheme).call("verify", progress, max_events=max_events)
 
 
 def frontier(problem: Problem, *, points: int = 20, progress: Progress = None) -> Result:
@@ -62,7 +62,7 @@ def frontier(problem: Problem, *, points: int = 20, progress: Progress = None) -
     >>> least["objective"]["value"] > most["objective"]["value"]
     True
     """
-    return _call("frontier", problem, None, {"points": points}, progress)
+    return _pose(problem).call("frontier", progress, points=points)
 
 
 def run(
@@ -73,6 +73,8 @@ def run(
     scratch: FilePath | None = None,
     dry_run: bool = False,
     progress: Progress = None,
+    job: FilePath | None = None,
+    executor: Any = None,
 ) -> Result:
     """Finds the best scheme, or takes `scheme`, replays it, and does the job.
 
@@ -80,12 +82,25 @@ def run(
     exists, `scratch` is a folder for scratch files, and `dry_run` stops after the replay. `progress` is `True`,
     `False`, or a function that is given the share that is done; by default it shows in terminals and notebooks.
 
+    With `job`, a folder or a URL, the same call goes on from where an earlier one stopped. `executor` is a Dask
+    `Client` or any `concurrent.futures.Executor`, whose workers then do the job's parts, each within `memory`.
+
     >>> outcore.run({"kind": "rechunk", "input": np.eye(2), "output": "eye.npy"}).open().tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
+    if scratch is not None and (job is not None or executor is not None):
+        raise InputError("scratch: a job keeps its scratch in its own folder, which `job` names")
+    if executor is not None:
+        from . import _executors
+
     if dry_run:
-        return _call("solve" if scheme is None else "verify", problem, scheme, {}, progress)
-    result = _call("run", problem, scheme, {"force": force, "scratch": scratch}, progress)
+        defaults = {} if executor is None else _executors.defaults(executor)
+        return _pose(problem, scheme).call("solve" if scheme is None else "verify", progress, defaults=defaults)
+    if executor is None:
+        result = _pose(problem, scheme, job).call("run", progress, force=force, scratch=scratch)
+    else:
+        posed = _pose(problem, scheme, _executors.temporary_job(problem) if job is None else job)
+        result = _executors.run(posed, executor, progress, is_temporary=job is None, force=force)
     if result.output is not None:
         return result
     faults = result.reasons or result.verification["violations"]
@@ -93,33 +108,8 @@ def run(
     raise InfeasibleError(message, faults[0].get("need"), faults[0].get("limit"))
 
 
-def _call(
-    command: str, problem: Problem, scheme: Scheme | None, settings: dict[str, Any], progress: Progress
-) -> Result:
+def _pose(problem: Problem, scheme: Scheme | None = None, job: FilePath | None = None) -> "Posed":
     # NumPy comes in with this, and the command does without it.
-    from ._blocks import prepare
-    from ._fields import plain, take_arrays
+    from ._engine import Posed
 
-    fields, arrays = take_arrays(problem)
-    # `map_overlap` and `apply_along` pose the kind `apply`, whose schemes are only ever the solver's.
-    has_function = scheme is None and isinstance(fields, dict) and fields.get("kind") == "apply" and "func" in fields
-    function = partial(prepare, fields.pop("func")) if has_function else None
-    if isinstance(scheme, Result):
-        scheme = {"kind": scheme.kind, "scheme": scheme.scheme}
-    elif isinstance(scheme, Mapping) and "scheme" not in scheme:
-        scheme = {"scheme": scheme}
-    request = {
-        "command": command,
-        "problem": plain(fields),
-        "scheme": plain(scheme),
-        "settings": plain(settings),
-        "timeline": in_notebook(),
-    }
-    display = Display(progress)
-    try:
-        result = Result(*_outcore.call(json.dumps(request), arrays, function, display.show))
-    finally:
-        display.clear()
-    if result.output is not None:
-        display.report_the_end()
-    return result
+    return Posed(problem, scheme, job)

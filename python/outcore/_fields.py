@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,41 +10,25 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._inputs import Arrays, Supplied, is_array, is_dataset, is_instance, path_of
+from ._inputs import is_instance
 
 _ONE_ARRAY = ("input", "left", "right")
 
 
-def take_arrays(problem: Any) -> tuple[Any, list[Supplied]]:
-    """Puts a path or a name in place of each array, and returns those that the engine must ask Python for."""
-    if not isinstance(problem, Mapping):
-        return problem, []
-    fields, supplied = dict(problem), []
-    # Only a Zarr group has room for coordinates.
-    output = plain(fields.get("output"), "output")
-    keeps_coordinates = isinstance(output, str) and output.rstrip("/").lower().endswith(".zarr")
-
-    def take(key: str, value: Any, may_be_dataset: bool = False) -> Any:
-        if not is_array(value) and not is_dataset(value):
-            return value
-        if path := path_of(value):
-            return path
-        if is_dataset(value) and not may_be_dataset:
-            raise InputError(f"{key}: this takes one array, not a dataset")
-        supplied.append(Arrays(value, with_coordinates=may_be_dataset and keeps_coordinates).supplied_at(key))
-        return f"<{type(value).__name__}>"
-
+def replace_arrays(problem: Mapping[str, Any], replace: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """A copy in which `replace` has seen each value that may be an array, with its dotted key."""
+    fields = dict(problem)
     for key, value in problem.items():
         if key in _ONE_ARRAY:
-            fields[key] = take(key, value, may_be_dataset=key == "input")
+            fields[key] = replace(key, value)
         elif key == "inputs" and isinstance(value, list | tuple):
-            fields[key] = [take(f"{key}.{index}", array) for index, array in enumerate(value)]
+            fields[key] = [replace(f"{key}.{index}", array) for index, array in enumerate(value)]
         elif key == "fields" and isinstance(value, Mapping):
-            fields[key] = {name: take(f"{key}.{name}", array) for name, array in value.items()}
+            fields[key] = {name: replace(f"{key}.{name}", array) for name, array in value.items()}
         elif key == "groups" and isinstance(value, Mapping):
             # As an array, a label takes less of the cap than as a field.
-            fields[key] = {name: take(key, labels) for name, labels in value.items()}
-    return fields, supplied
+            fields[key] = {name: replace(key, labels) for name, labels in value.items()}
+    return fields
 
 
 def plain(value: Any, key: str = "") -> Any:

@@ -31,17 +31,6 @@ def is_dataset(value: object) -> bool:
     return is_instance(value, "xarray", "Dataset") or is_instance(value, "zarr", "Group")
 
 
-def path_of(value: Any) -> str | None:
-    """Where a Zarr array or group lies, if the engine can read it there by itself."""
-    if not is_instance(value, "zarr", "Array") and not is_instance(value, "zarr", "Group"):
-        return None
-    if is_instance(value.store, "zarr.storage", "LocalStore"):
-        return f"{value.store.root}/{value.path}".rstrip("/")
-    if is_instance(value.store, "zarr.storage", "DirectoryStore"):
-        return f"{value.store.path}/{value.path}".rstrip("/")
-    return None
-
-
 def as_bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
@@ -52,8 +41,8 @@ class Arrays:
     def __init__(self, value: Any, with_coordinates: bool) -> None:
         self._groups: dict[str, Mapping[Any, Any]] = {}
         self._entries: dict[str, dict[str, Any]] = {}
-        self._arrays: dict[str, tuple[Any, np.dtype[Any]]] = {}
-        self._files: set[str] = set()
+        self.members: dict[str, tuple[Any, np.dtype[Any]]] = {}
+        self.files: set[str] = set()
         self._lock = threading.Lock()
         if is_instance(value, "xarray", "DataArray") and with_coordinates:
             self._add_dataset(value.to_dataset(name=_free_name(value)))
@@ -68,12 +57,14 @@ class Arrays:
         else:
             self._add_sliceable(value)
 
-    def supplied_at(self, key: str) -> Supplied:
-        listing = json.dumps({"groups": self._groups, "variables": self._entries}, default=_attribute, skipkeys=True)
-        return key, listing, sorted(self._files), self._read
+    def listing(self) -> str:
+        return json.dumps({"groups": self._groups, "variables": self._entries}, default=_attribute, skipkeys=True)
 
-    def _read(self, name: str, box: Box) -> Bytes:
-        array, dtype = self._arrays[name]
+    def supplied_at(self, key: str) -> Supplied:
+        return key, self.listing(), sorted(self.files), self.read
+
+    def read(self, name: str, box: Box) -> Bytes:
+        array, dtype = self.members[name]
         # Some readers, such as netCDF4's, must not be called from two threads at once.
         is_thread_safe = isinstance(array, np.ndarray) or is_instance(array, "xarray", "Variable")
         with contextlib.nullcontext() if is_thread_safe else self._lock:
@@ -93,7 +84,7 @@ class Arrays:
             dtype = dtype.newbyteorder("=")
             entry["descr"] = dtype.descr if dtype.names else dtype.str
         self._entries[name] = entry
-        self._arrays[name] = array, dtype
+        self.members[name] = array, dtype
 
     def _add_sliceable(self, array: Any) -> None:
         if isinstance(array, np.ndarray) or is_instance(array, "dask.array", "Array") or 0 in array.shape:
@@ -145,7 +136,7 @@ class Arrays:
 
     def _note_file(self, path: object) -> None:
         if isinstance(path, str | os.PathLike):
-            self._files.add(os.fsdecode(path))
+            self.files.add(os.fsdecode(path))
 
 
 def _free_name(array: Any) -> str:

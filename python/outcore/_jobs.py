@@ -7,7 +7,7 @@ from ._commands import FilePath, run
 from ._errors import InputError
 from ._result import Result
 
-_OPTIONS = ("force", "scratch", "dry_run", "progress")
+_OPTIONS = ("force", "scratch", "dry_run", "progress", "job", "executor")
 
 
 def rechunk(input: Any, output: FilePath, **fields: Any) -> Result:

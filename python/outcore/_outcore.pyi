@@ -1,8 +1,7 @@
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-__all__ = ["__version__", "call", "command_line"]
+__all__ = ["__version__", "call", "command_line", "host"]
 __version__: str
 
 def call(
@@ -10,5 +9,6 @@ def call(
     arrays: Sequence[tuple[str, str, Sequence[str], Callable[[str, list[tuple[int, int]]], Any]]],
     prepare: Callable[[str, list[bytes], Callable[[], int]], tuple[str, Any]] | None,
     show: Callable[[str, float | None], None],
-) -> tuple[str, str, str, Path | None]: ...
+) -> tuple[str, str, str, str | None]: ...
 def command_line(arguments: Sequence[str]) -> int: ...
+def host() -> tuple[int, int]: ...

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 Progress: TypeAlias = bool | Callable[[float], object] | None
 
@@ -39,7 +39,10 @@ class Display:
         if callable(self._progress):
             self._progress(1.0)
 
-    def clear(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self._width:
             self._draw("", end="\r")
 

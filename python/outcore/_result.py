@@ -18,15 +18,16 @@ class Result:
 
     __module__ = "outcore"
 
-    output: Path | None
-    """The array or dataset that a run has written."""
+    output: Path | str | None
+    """The array or dataset that a run has written: a path, or a URL as a string."""
 
-    def __init__(self, as_json: str, summary: str, report: str, output: Path | None) -> None:
+    def __init__(self, as_json: str, summary: str, report: str, output: str | None, storage: Any = None) -> None:
         self._json = as_json
         self._fields: dict[str, Any] = json.loads(as_json)
         self._summary = summary
         self._report = report
-        self.output = output
+        self._storage = storage or {}
+        self.output = Path(output) if output and output.startswith("/") else output
 
     def __getattr__(self, key: str) -> Any:
         fields = vars(self).get("_fields", {})
@@ -57,17 +58,20 @@ class Result:
         """Opens the output lazily: a group with xarray, an array or an OME image with Zarr, a `.npy` file mapped."""
         if self.output is None:
             raise InputError("nothing was run, so there is no output to open")
-        if self.output.is_file():
+        if isinstance(self.output, Path) and self.output.is_file():
             import numpy as np
 
             return np.load(self.output, mmap_mode="r")
 
         import zarr
 
-        node = zarr.open(self.output, mode="r")
+        from ._stores import fsspec_options
+
+        options = fsspec_options(self.output, self._storage) if isinstance(self.output, str) else None
+        node = zarr.open(self.output, mode="r", storage_options=options)
         if isinstance(node, zarr.Array) or {"ome", "multiscales"} & set(node.attrs):
             return node
 
         import xarray
 
-        return xarray.open_zarr(self.output, chunks=None)
+        return xarray.open_zarr(self.output, chunks=None, storage_options=options)

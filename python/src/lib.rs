@@ -34,7 +34,7 @@ fn call(
     arrays: Vec<Arrays>,
     prepare: Option<Py<PyAny>>,
     show: &Bound<PyAny>,
-) -> PyResult<(String, String, String, Option<PathBuf>)> {
+) -> PyResult<(String, String, String, Option<OsString>)> {
     let (cancel, session) = (Arc::new(AtomicBool::new(false)), Session::new(py)?);
     let supplied = arrays.into_iter().map(|(key, listing, files, read)| Supplied {
         key,
@@ -99,9 +99,16 @@ fn command_line(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| embed::command_line_in_host(arguments))
 }
 
+/// This host's cores, and the default cap in bytes.
+#[pyfunction]
+fn host() -> (usize, u64) {
+    embed::host()
+}
+
 #[pymodule]
 fn _outcore(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(host, module)?)?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)
 }

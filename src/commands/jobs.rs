@@ -84,10 +84,17 @@ pub fn finish(folder: &Path, force: bool, load: Load, options: &Options) -> Resu
     finish::job(JobFolder::at(folder, None, options)?, force, load, options)
 }
 
-/// Removes a job's unfinished output, its scratch and its receipts.
-pub fn discard(folder: &Path) -> Result<()> {
-    let folder = JobFolder::at(folder, None, &Options::default())?;
-    folder.clear(&folder.plan()?)
+/// The plan in a folder, if there is one.
+pub fn plan_in(folder: &Path, problem: &Document) -> Result<Option<plan::Plan>> {
+    JobFolder::at(folder, Some(problem), &Options::default())?.plan_if_any()
+}
+
+/// Removes a job's unfinished output, and its whole folder. A folder with no plan is left alone.
+pub fn discard(folder: &Path, problem: &Document) -> Result<()> {
+    let folder = JobFolder::at(folder, Some(problem), &Options::default())?;
+    let Some(plan) = folder.plan_if_any()? else { return Ok(()) };
+    folder.clear(&plan)?;
+    folder.top.delete_all()
 }
 
 /// A script that submits what is left of a job to Slurm. `program` is how the nodes can start outcore.

@@ -1,6 +1,9 @@
 //! What the Python package needs of the engine. None of it is a promise: it may change in any release.
 
+mod job;
+
 use std::{
+    ffi::OsString,
     path::{self, PathBuf},
     sync::Arc,
     thread,
@@ -8,6 +11,7 @@ use std::{
 };
 
 use anstream::adapter::strip_str;
+pub use job::host;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,7 +22,7 @@ use crate::{
         exact::approx,
         memory, threads,
     },
-    commands::{AnyProblem, kinds},
+    commands::{AnyProblem, jobs, kinds},
     engine::Engine,
     input::{Count, Document, Seconds},
     kind::{Options, RunOptions},
@@ -63,8 +67,8 @@ pub struct Reply {
     pub text: String,
     /// What `--report` writes.
     pub html: String,
-    /// What a run has written.
-    pub output: Option<PathBuf>,
+    /// What a run has written: an absolute path, or a URL.
+    pub output: Option<OsString>,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +77,8 @@ struct Request {
     command: Command,
     problem: Given,
     scheme: Option<Given>,
+    /// The folder or the URL of a job.
+    job: Option<PathBuf>,
     /// The command's flags, as [`Settings`].
     settings: Value,
     /// Whether the report is to show the replay.
@@ -86,6 +92,10 @@ enum Command {
     Verify,
     Frontier,
     Run,
+    Plan,
+    Status,
+    Work { stage: usize, part: u64 },
+    Discard,
 }
 
 /// The path of a file, or its fields.
@@ -108,6 +118,10 @@ struct Settings {
     scratch: Option<String>,
     #[serde(default)]
     force: bool,
+    /// How long an executor has worked on the job.
+    worked: Option<Seconds>,
+    #[serde(default)]
+    defaults: job::Defaults,
 }
 
 impl Given {
@@ -143,6 +157,9 @@ impl Call {
             worker.join().unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
         });
         memory::release_freed();
+        if matches!(self.request.command, Command::Run) {
+            memory::release_code_pages();
+        }
         reply
     }
 
@@ -160,33 +177,51 @@ impl Call {
             timeline_marks: timeline.then_some(html::TIMELINE_MARKS),
             ..options
         };
-        let mut document = self.problem()?;
+        let mut document = self.request.problem.open("problem")?;
         document.interrupt = options.interrupt.clone();
-        let (problem, scheme) = (self.load(&document)?, self.scheme(&document)?);
-        // Found now, since another thread may change the current folder.
-        let output = document.raw("output").and_then(Value::as_str).map(|path| path::absolute(document.path(path)));
-        let outcome = match command {
-            Command::Solve => problem.solve(&options)?,
-            Command::Verify => {
-                problem.verify(&scheme.ok_or_else(|| Error::Input("`verify` needs a scheme".into()))?, &options)?
+        let load = |document: &Document| self.load(document, &options);
+        let folder = || self.request.job.as_deref().ok_or_else(|| Error::Input("job: this needs a folder".into()));
+        match *command {
+            Command::Status => return job::status(folder()?, &document),
+            Command::Work { stage, part } => {
+                return Ok(Reply::bare(&jobs::work(folder()?, stage, part, &load, &options)?));
             }
+            Command::Discard => return jobs::discard(folder()?, &document).map(|()| Reply::bare(&json!({}))),
+            _ => settings.defaults.fill_in(&mut document, self.request.job.as_deref())?,
+        }
+
+        let scheme = self.scheme(&document)?;
+        // Found now, since another thread may change the current folder.
+        let output = document.raw("output").and_then(Value::as_str).and_then(|written| match written.contains("://") {
+            true => Some(written.into()),
+            false => path::absolute(document.path(written)).ok().map(OsString::from),
+        });
+        let (document, scheme, force) = (&document, scheme.as_ref(), settings.force);
+        let as_job = || folder().map(|folder| jobs::Request { document, scheme, folder, force, load: &load });
+        let outcome = match command {
+            Command::Solve => load(document)?.solve(&options)?,
+            Command::Verify => {
+                let scheme = scheme.ok_or_else(|| Error::Input("`verify` needs a scheme".into()))?;
+                load(document)?.verify(scheme, &options)?
+            }
+            Command::Plan => jobs::plan(&as_job()?, &options)?,
+            Command::Run if self.request.job.is_some() => job::run(&as_job()?, &options, settings.worked)?,
             Command::Run => {
-                let scratch = settings.scratch.map(PathBuf::from);
-                let run = RunOptions { scratch, force: settings.force, ..RunOptions::default() };
-                problem.run(scheme.as_ref(), &options, &run)?
+                let run = RunOptions { scratch: settings.scratch.map(PathBuf::from), force, ..RunOptions::default() };
+                load(document)?.run(scheme, &options, &run)?
             }
             Command::Frontier => {
                 let points = settings.points.ok_or_else(|| flags.error("points", "give a number"))?.0 as usize;
-                let frontier = problem.frontier(points, &options)?;
+                let frontier = load(document)?.frontier(points, &options)?;
                 return Ok(Reply::of(&frontier, &text::frontier(&frontier), html::frontier(&frontier, points)));
             }
+            Command::Status | Command::Work { .. } | Command::Discard => unreachable!("these have returned"),
         };
-        let output = output.and_then(Result::ok).filter(|_| outcome.measured.is_some());
+        let output = output.filter(|_| outcome.measured.is_some());
         Ok(Reply { output, ..Reply::of(&outcome, &text::outcome(&outcome), html::outcome(&outcome)) })
     }
 
-    fn problem(&self) -> Result<Document> {
-        let mut document = self.request.problem.open("problem")?;
+    fn supply_arrays(&self, document: &mut Document) -> Result<()> {
         for Supplied { key, listing, files, owner } in &self.arrays {
             let dataset =
                 Dataset::foreign(key, listing, files, owner.clone()).map_err(|why| document.error(key, why))?;
@@ -198,12 +233,15 @@ impl Call {
                 document.supply(key, dataset);
             }
         }
-        Ok(document)
+        Ok(())
     }
 
-    fn load(&self, document: &Document) -> Result<Box<dyn AnyProblem>> {
-        let Some(function) = &self.function else { return kinds::load(document) };
+    /// The document is the caller's, or one from a job's plan.
+    fn load(&self, document: &Document, options: &Options) -> Result<Box<dyn AnyProblem>> {
         let mut document = document.same_problem();
+        document.interrupt = options.interrupt.clone();
+        self.supply_arrays(&mut document)?;
+        let Some(function) = &self.function else { return kinds::load(&document) };
         document.supply(FUNCTION, function.clone());
         let host = json!({"base": DEFAULT_MACHINE, "cores": threads::host_cores().to_string()});
         document.fields_mut().entry("machine").or_insert(host);
@@ -224,6 +262,10 @@ impl Call {
 }
 
 impl Reply {
+    fn bare(result: &impl serde::Serialize) -> Self {
+        Self::of(result, "", String::new())
+    }
+
     fn of(result: &impl serde::Serialize, coloured: &str, html: String) -> Self {
         let json = serde_json::to_string(result).expect("a result is JSON");
         Self { json, text: strip_str(coloured).to_string(), html, output: None }

@@ -40,6 +40,8 @@ const CHUNK_BYTES: u64 = 2 << 20;
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fields {
+    /// A fingerprint of the function, so that a job is not resumed with another.
+    func: Option<String>,
     /// An array or a dataset.
     input: Option<ArrayField>,
     /// In place of `input`: several arrays of one shape.
