@@ -1,7 +1,7 @@
 # 16 steps of the heat equation on a 2 GiB array, inside 256 MiB.
 kind: stencil
 name: Heat
-# A description is enough to plan. To run, give the path of a .npy file or a Zarr array, and an output.
+# A description is enough to plan. To run, give an output and a path: .npy, Zarr, NetCDF, HDF5 or TIFF.
 input: {shape: [16384, 16384], dtype: float64}
 # output: later.npy         # or later.zarr, with `chunks` if they are not the input's
 kernel:                     # or {gaussian: {sigma: 2}}, {median: {size: 5}}, {formula: "x + laplace(x) / 8"}
