@@ -40,7 +40,9 @@ fn blocks(page: &Path, language: &str) -> Vec<String> {
 fn solved(problem: &str) -> Value {
     // A terabyte job is planned here; replaying it in full is for the benchmarks.
     let result = run(&["solve", problem, "--max-events", "2e5", "--json"]).json(0);
-    assert_eq!(result["status"], "optimal", "{problem}");
+    // The cut of a job is not proved to be the best.
+    let is_job = result.get("stages").is_some();
+    assert_eq!(result["status"], if is_job { "feasible" } else { "optimal" }, "{problem}");
     result
 }
 
@@ -109,6 +111,7 @@ fn the_manuals_problems_solve_and_its_schemes_verify() {
         for block in
             blocks(&page, "yaml").into_iter().filter(|block| block.lines().any(|line| line.starts_with("kind:")))
         {
+            assert!(!block.contains("://"), "{page:?}: solving this would contact another host");
             let name = page.file_stem().unwrap().to_str().unwrap();
             if block.lines().any(|line| line.starts_with("scheme:")) {
                 run(&["verify", &problem, &write(folder.path(), &format!("{name}-scheme.yaml"), block), "--json"])
