@@ -10,7 +10,7 @@ from . import _outcore
 from ._blocks import prepare
 from ._errors import InputError
 from ._fields import plain, replace_arrays
-from ._inputs import Arrays, is_array, is_dataset
+from ._inputs import Arrays, check_aligned, is_array, is_dataset
 from ._progress import Display, Progress, in_notebook
 from ._result import Result
 from ._stores import with_locations
@@ -31,6 +31,8 @@ class Posed:
             if scheme is None and problem.get("kind") == "apply" and "func" in problem:
                 self._func = problem.pop("func")
             problem = replace_arrays(problem, partial(self._take, plain(problem.get("output"), "output")))
+            combined = ("fields.", "inputs.")
+            check_aligned({key: value for key, (value, _) in self._arrays.items() if key.startswith(combined)})
         self.fields = plain(problem)
         if self._job and self._func:
             from ._fingerprints import of_function

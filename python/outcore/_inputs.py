@@ -31,6 +31,30 @@ def is_dataset(value: object) -> bool:
     return is_instance(value, "xarray", "Dataset") or is_instance(value, "zarr", "Group")
 
 
+def check_aligned(arrays: Mapping[str, Any]) -> None:
+    """Arrays are combined by position, where xarray would line them up by their coordinates."""
+    first: dict[tuple[Any, int], tuple[str, NDArray[Any]]] = {}
+    for key, array in arrays.items():
+        if not is_instance(array, "xarray", "DataArray"):
+            continue
+        for dim in array.dims:
+            if dim not in array.coords:
+                continue
+            labels = array[dim].values
+            other, expected = first.setdefault((dim, len(labels)), (key, labels))
+            if not _are_same_labels(labels, expected):
+                remedy = "align them first, or pass `.variable` to combine them by position"
+                raise InputError(f"{key}: its coordinate `{dim}` differs from that of {other}; {remedy}")
+
+
+def _are_same_labels(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    if one.dtype.kind == other.dtype.kind == "f":
+        # One grid may have been stored in two widths.
+        narrower = min(one.dtype, other.dtype, key=lambda dtype: dtype.itemsize)
+        one, other = one.astype(narrower), other.astype(narrower)
+    return bool(np.array_equal(one, other, equal_nan=one.dtype.kind == other.dtype.kind and one.dtype.kind in "fMm"))
+
+
 def as_bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 

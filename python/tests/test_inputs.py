@@ -153,3 +153,18 @@ def test_an_exception_in_reading_comes_out_as_itself():
 def test_the_file_behind_an_array_is_never_written():
     with pytest.raises(outcore.InputError, match="inputs are never written"):
         outcore.rechunk(mapped(np.arange(4)), "in.npy", force=True)
+
+
+def test_arrays_whose_coordinates_differ_are_not_combined(weather):
+    t2m, difference = weather.t2m, {"formula": "a - b"}
+    flipped = t2m.sortby("lat", ascending=False)
+    with pytest.raises(outcore.InputError, match="fields.b: its coordinate `lat` differs from that of fields.a"):
+        outcore.stencil({"a": t2m, "b": flipped}, "out.npy", kernel=difference)
+    with pytest.raises(outcore.InputError, match="inputs.1: its coordinate `time` differs"):
+        outcore.map_overlap(np.subtract, [t2m[1:], t2m[:-1]], "out.npy", depth=0)
+
+    by_position = outcore.stencil({"a": t2m, "b": flipped.variable}, "out.npy", kernel=difference)
+    np.testing.assert_array_equal(by_position.open(), t2m.values - flipped.values)
+    thirds = t2m.assign_coords(lat=t2m.lat / 3)
+    narrow = thirds.assign_coords(lat=thirds.lat.astype("float32"))
+    assert not outcore.stencil({"a": thirds, "b": narrow}, "same.npy", kernel=difference).open().any()
