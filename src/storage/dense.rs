@@ -7,9 +7,8 @@ use std::io;
 
 use super::{
     IoPool, Region, View,
-    bytes::{Object, WriteAt},
+    bytes::{Object, WriteAt, local::file::lines_up},
     dense_strides,
-    file::lines_up,
     io_pool::STAGING_BYTES,
     layout::volume,
     lengths,

@@ -7,9 +7,8 @@ use std::{
 
 use super::{
     ArrayReader, ArraySource, ArrayWriter, Conversion, IoPool, Layout, Losses, Region, Stored, View,
-    bytes::{Object, WriteAt},
+    bytes::{Object, WriteAt, local::file::DiskFile},
     dense::DenseBlock,
-    file::DiskFile,
     layout::{permuted, volume},
     outgoing::{Converter, Outgoing},
     stamp::is_at,

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::{
     ArrayReader, ArraySource, Contents, Dataset, Dtype, IoPool, Layout, Location, MemoryNeeds, Metadata, Region, Stamp,
-    Stored, Variable, View, dataset::child, lengths, volume, zarr::json,
+    Stored, Variable, View, dataset::child, json, lengths, volume,
 };
 use crate::base::error::{Error, Result};
 

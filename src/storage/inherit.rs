@@ -4,7 +4,7 @@ use super::{
     Conversion, Dtype, Metadata, Stored,
     dtype::Scalar,
     layout::permuted,
-    zarr::packing::{self, FILL_VALUE, MISSING_VALUE},
+    packing::{self, FILL_VALUE, MISSING_VALUE},
 };
 
 /// Attributes that describe the very values that are stored, by which readers mask or label them.

@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Buffer, Dtype, IoPool, Layout, Location, Packing, Region, Stamp, View, Zarr, volume, zarr};
+use super::{Buffer, Dtype, IoPool, Layout, Location, Packing, Region, Stamp, View, Zarr, json, volume, zarr};
 use crate::base::error::Result;
 
 const MAX_LOADED: u64 = 32 << 20;
@@ -172,7 +172,7 @@ impl Stored {
 impl MemoryNeeds {
     /// Adds an upper estimate of the memory that metadata takes, which attributes can make large.
     pub(super) fn with(self, metadata: &Metadata) -> Self {
-        let attributes: usize = metadata.attributes.iter().map(|(key, value)| key.len() + zarr::weight(value)).sum();
+        let attributes: usize = metadata.attributes.iter().map(|(key, value)| key.len() + json::weight(value)).sum();
         let bytes = attributes + metadata.fill.as_ref().map_or(0, Vec::len);
         Self { resident: self.resident + Buffer::footprint(bytes as u128) as u64, ..self }
     }

@@ -1,26 +1,17 @@
 //! Zarr arrays, versions 2 and 3: how their chunks are named and encoded, and what they say of themselves.
 
-mod checksum;
-mod codec;
-mod compression;
-mod compressor;
 mod consolidated;
-mod deflate;
-mod filter;
 mod group;
 mod hierarchy;
-pub(super) mod json;
 mod listing;
 mod multiscale;
 pub mod ome;
 mod outline;
-pub(super) mod packing;
 mod plan;
 mod reader;
 mod record;
 mod shard;
 mod shard_writer;
-mod shuffle;
 mod stack;
 mod types;
 mod v2;
@@ -29,22 +20,19 @@ mod writer;
 
 use std::{path::Path, sync::Arc};
 
-pub use codec::Codecs;
-pub use compression::Compression;
 pub use group::Group;
 pub use hierarchy::Hierarchy;
 use itertools::Itertools;
-pub(super) use json::weight;
+
 pub(super) use listing::list;
 pub use multiscale::Multiscale;
-pub use packing::Packing;
 pub use plan::Encoding;
 pub(super) use record::complete_record;
 use serde_json::Value;
 use shard::Sharding;
 use walkdir::WalkDir;
 
-use super::{Dtype, Layout, Location, Metadata, Stored, bytes::Listed, location::cause};
+use super::{Codecs, Dtype, Layout, Location, Metadata, Stored, bytes::Listed, json, location::cause};
 use crate::base::error::Error;
 
 /// Where xarray keeps the dimension names of a Zarr 2 array.
@@ -71,7 +59,7 @@ pub struct Zarr {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Version {
+pub(super) enum Version {
     Two = 2,
     Three = 3,
 }

@@ -1,5 +1,6 @@
 //! The file system as a store: a folder, whose files are its objects.
 
+pub mod file;
 mod file_system;
 
 use std::{
@@ -12,12 +13,12 @@ use std::{
 pub use file_system::{FileSystem, if_found};
 use walkdir::WalkDir;
 
+use self::file::DiskFile;
 use super::{Growing, Object, ReadStore, WriteAt, WriteStore};
 use crate::{
     base::error::{Error, Result},
     storage::{
         corrupt,
-        file::DiskFile,
         io_pool::STAGING_BYTES,
         stamp::{changed, is_at},
         system,

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::storage::{Dtype, Number, dtype::Scalar, zarr::json};
+use crate::storage::{Dtype, Number, dtype::Scalar, json};
 
 /// JSON takes some hundred bytes of memory for each number.
 const MAX_VALUES: usize = 1 << 16;

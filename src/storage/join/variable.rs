@@ -15,7 +15,8 @@ use crate::{
     storage::{
         ArraySource, Contents, Dataset, Location, Metadata, Stamp, Stored, Variable,
         dataset::{MAX_STRINGS, PHONY},
-        zarr::{DIMENSIONS, packing},
+        packing,
+        zarr::DIMENSIONS,
     },
 };
 

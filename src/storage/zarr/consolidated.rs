@@ -11,10 +11,10 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Version, json, outline::Members, v2, v3};
+use super::{Version, outline::Members, v2, v3};
 use crate::{
     base::error::{Error, Result},
-    storage::Location,
+    storage::{Location, json},
 };
 
 pub struct Consolidated {

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::{
     DIMENSIONS, Node, Version, Zarr,
     consolidated::Consolidated,
-    json, node,
+    node,
     outline::{Members, look_up},
     v2, v3,
 };
 use crate::{
     base::error::{Error, Result},
-    storage::Location,
+    storage::{Location, json},
 };
 
 pub struct Group {

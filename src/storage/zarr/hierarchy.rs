@@ -11,14 +11,13 @@ use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::{
-    DIMENSIONS, Node, Version, json, node, ome,
-    packing::FILL_VALUE,
+    DIMENSIONS, Node, Version, node, ome,
     record::{RECORD, Record},
     v2, v3,
 };
 use crate::{
     base::error::{Error, Result},
-    storage::{Contents, Dataset, Variable, dataset::split, system},
+    storage::{Contents, Dataset, Variable, dataset::split, json, packing::FILL_VALUE, system},
 };
 
 const EMPTY_LISTING: &str = r#""consolidated_metadata":{"kind":"inline","must_understand":false,"metadata":{"#;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::{Node, Version, Zarr, consolidated::Consolidated, find_node, json, outline, prefetch, v2, v3};
+use super::{Node, Version, Zarr, consolidated::Consolidated, find_node, outline, prefetch, v2, v3};
 use crate::storage::{
     Buffer, Contents, Dataset, Location, Stamp, Stored, Variable, chunked::ChunkLocator, dataset::MAX_STRINGS,
-    formats::Wanted, layout::cells, location::cause, tiles,
+    formats::Wanted, json, layout::cells, location::cause, tiles,
 };
 
 const STRING_CODEC: &str = "vlen-utf8";

@@ -9,8 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::json;
-use crate::storage::{Location, bytes::ObjectReader};
+use crate::storage::{Location, bytes::ObjectReader, json};
 
 /// Keys, and the values that are looked up, are short.
 const MAX_PARSED_BYTES: usize = 16 << 10;

@@ -4,14 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Compression, DIMENSIONS, Group, Version, Zarr,
-    codec::Codecs,
+use super::{DIMENSIONS, Group, Version, Zarr, shard::Sharding, types};
+use crate::storage::{
+    Codecs, Compression, Dtype, Layout, Location, Metadata, Planned, Stored,
     packing::{self, FILL_VALUE},
-    shard::Sharding,
-    types,
 };
-use crate::storage::{Dtype, Layout, Location, Metadata, Planned, Stored};
 
 /// How to store an output. What is not given follows the input.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::{
     base::error::{Error, Result},
-    storage::{Location, claim::MARKER},
+    storage::{Location, output::claim::MARKER},
 };
 
 pub const RECORD: &str = ".outcore";

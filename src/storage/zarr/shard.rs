@@ -5,10 +5,13 @@ use std::{collections::HashSet, ops::Range, path::PathBuf, sync::Mutex};
 use itertools::{Itertools, izip};
 use serde_json::Value;
 
-use super::json::{field, named};
 use crate::{
     base::error::Result,
-    storage::{bytes::Object, corrupt},
+    storage::{
+        bytes::Object,
+        corrupt,
+        json::{field, named},
+    },
 };
 
 /// An entry of the index is an offset and a length.

@@ -10,15 +10,13 @@ use std::{
     sync::Mutex,
 };
 
-use super::{
-    checksum::Checksum,
-    shard::{ENTRY, INDEX_PIECE, Sharding, index_checksum},
-};
+use super::shard::{ENTRY, INDEX_PIECE, Sharding, index_checksum};
 use crate::{
     base::error::{Error, Result},
     storage::{
         Layout,
         bytes::{Growing, Object, WriteAt, WriteStore},
+        codec::checksum::Checksum,
     },
 };
 

@@ -7,10 +7,12 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Codecs, Compression, Hierarchy, Zarr};
+use super::{Hierarchy, Zarr};
 use crate::{
     base::error::Result,
-    storage::{ArrayTarget, ArrayWriter, IoPool, Layout, Location, Losses, MemoryNeeds, Planned, View},
+    storage::{
+        ArrayTarget, ArrayWriter, Codecs, Compression, IoPool, Layout, Location, Losses, MemoryNeeds, Planned, View,
+    },
 };
 
 #[derive(Debug)]

@@ -4,11 +4,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{
-    Version,
+use super::Version;
+use crate::storage::{
+    Dtype,
     json::{self, field, named},
 };
-use crate::storage::Dtype;
 
 /// The version 3 names that zarr-python gives to the types with a length or a unit.
 const SIZED: [(&str, char); 3] = [("fixed_length_utf32", 'U'), ("null_terminated_bytes", 'S'), ("raw_bytes", 'V')];

@@ -2,13 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    DIMENSIONS, Version, Zarr,
-    codec::Codecs,
+use super::{DIMENSIONS, Version, Zarr, names_from, types};
+use crate::storage::{
+    Codecs, Dtype, Location, Metadata, Planned, Stored,
     json::{self, field},
-    names_from, types,
 };
-use crate::storage::{Dtype, Location, Metadata, Planned, Stored};
 
 pub const FILE: &str = ".zarray";
 pub const ATTRIBUTES: &str = ".zattrs";

@@ -3,15 +3,12 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::{
-    Version, Zarr,
-    codec::Codecs,
+use super::{Version, Zarr, names_from, shard::Sharding, types};
+use crate::storage::{
+    Codecs, Layout, Location, Metadata, Planned, Stored,
     json::{self, field, named},
-    names_from,
-    shard::Sharding,
-    types,
+    layout::permuted,
 };
-use crate::storage::{Layout, Location, Metadata, Planned, Stored, layout::permuted};
 
 pub const FILE: &str = "zarr.json";
 const KEYS: [&str; 11] = [

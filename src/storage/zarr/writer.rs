@@ -9,14 +9,15 @@ use std::{
     },
 };
 
-use super::{Codecs, Compression, Version, Zarr, json, shard_writer::ShardWriter, v2, v3};
+use super::{Version, Zarr, shard_writer::ShardWriter, v2, v3};
 use crate::{
     base::error::{Error, Result},
     storage::{
-        ArrayTarget, ArrayWriter, IoPool, Layout, Losses, MemoryNeeds, Planned, Region, View,
+        ArrayTarget, ArrayWriter, Codecs, Compression, IoPool, Layout, Losses, MemoryNeeds, Planned, Region, View,
         bytes::{WriteAt, WriteStore},
         chunked::for_each_chunk,
         dense::DenseBlock,
+        json,
         outgoing::{Converter, Outgoing},
     },
 };

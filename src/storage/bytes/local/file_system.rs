@@ -11,7 +11,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::Folder;
+use super::{Folder, file::DiskFile};
 use crate::{
     base::{
         error::{Error, Result},
@@ -20,7 +20,6 @@ use crate::{
     storage::{
         Stamp,
         bytes::{Listed, Object, ReadStore, Store, WriteStore},
-        file::DiskFile,
     },
 };
 

@@ -19,7 +19,7 @@ use itertools::{Itertools, izip};
 use super::{explain, types};
 use crate::storage::{
     Dtype, Layout, Region,
-    decoder::Decoder,
+    codec::decoder::Decoder,
     formats::{
         header::{HeaderReader, product},
         in_file::{ChunkIndex, Elements, Entry, Filter, Placement, place},

@@ -11,7 +11,7 @@ use crate::{
         Codecs, Dtype, Layout, MemoryNeeds, Region,
         bytes::Object,
         chunked::{ChunkLocator, StoredChunk},
-        decoder::Decoder,
+        codec::decoder::Decoder,
     },
 };
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::directory::Directory;
 use crate::storage::{
     Dtype, Layout,
-    decoder::{Decoder, Predictor},
+    codec::decoder::{Decoder, Predictor},
     formats::{
         header::product,
         in_file::{ChunkIndex, Entry, Filter},

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Version, codec::Codecs, compressor::Compressor};
+use super::compressor::Compressor;
 use crate::{
     input::{Count, Never, Shaped},
-    storage::{Dtype, Layout, MemoryNeeds},
+    storage::{Codecs, Dtype, Layout, MemoryNeeds, zarr::Version},
 };
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -113,7 +113,7 @@ impl Compression {
         self.compressor(dtype).map(drop)
     }
 
-    pub(super) fn codecs(&self, dtype: &Dtype, version: Version) -> Result<Codecs, String> {
+    pub(in crate::storage) fn codecs(&self, dtype: &Dtype, version: Version) -> Result<Codecs, String> {
         Ok(Codecs::standard(self.compressor(dtype)?, dtype, version))
     }
 

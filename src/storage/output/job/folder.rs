@@ -11,7 +11,7 @@ use std::{
 use super::{FileCount, JobOutput, OutputParts};
 use crate::{
     base::error::{Error, Result},
-    storage::{Location, Planned, StagedOutput, staged, system},
+    storage::{Location, Planned, StagedOutput, output::staged, system},
 };
 
 /// Holds the output's inode, from when its files have been counted. That tells whether it has been published since.

@@ -5,7 +5,10 @@ use std::{env, fs};
 use super::{FileCount, JobOutput, OutputParts};
 use crate::{
     base::error::{Error, Result},
-    storage::{Claim, Location, Planned, StagedOutput, put_tree},
+    storage::{
+        Location, Planned, StagedOutput,
+        output::claim::{Claim, put_tree},
+    },
 };
 
 pub struct InBucket {

@@ -9,15 +9,16 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{
-    Location, Planned, Zarr,
-    claim::MARKER,
-    npy,
-    zarr::{self, Group},
-};
-use crate::base::{
-    error::{Error, Result},
-    format,
+use super::claim::MARKER;
+use crate::{
+    base::{
+        error::{Error, Result},
+        format,
+    },
+    storage::{
+        Location, Planned, Zarr, npy,
+        zarr::{self, Group},
+    },
 };
 
 const INSIDE_AN_INPUT: &str = "this is an input, or inside one, and inputs are never written";

@@ -12,8 +12,10 @@ pub use bucket::InBucket;
 pub use folder::InFolder;
 use serde::{Deserialize, Serialize};
 
-use super::{Hierarchy, Location, Place, Planned, StagedOutput};
-use crate::base::error::Result;
+use crate::{
+    base::error::Result,
+    storage::{Hierarchy, Location, Place, Planned, StagedOutput},
+};
 
 /// Checks where the output goes. Its argument says whether what is there may be replaced.
 pub type CheckPlace<'a> = &'a dyn Fn(bool) -> Result<Place>;

@@ -18,8 +18,11 @@ use rustix::{
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::{Claim, Place, stamp::is_at, system};
-use crate::base::error::{Error, Result};
+use super::claim::Claim;
+use crate::{
+    base::error::{Error, Result},
+    storage::{Place, stamp::is_at, system},
+};
 
 const PREFIX: &str = ".outcore-draft-";
 const LOCK: &str = "lock";

@@ -3,8 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use super::json;
-use crate::storage::{Dtype, Number, Stored, dtype::Scalar};
+use super::{Dtype, Number, Stored, dtype::Scalar, json};
 
 pub const FILL_VALUE: &str = "_FillValue";
 pub const MISSING_VALUE: &str = "missing_value";

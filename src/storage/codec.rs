@@ -1,10 +1,23 @@
 //! The chain of codecs between a chunk's elements and its stored bytes.
+//!
+//! Every format with chunks decodes through it. Only Zarr is written, so a compressor also has its entry in Zarr's metadata.
+
+pub(super) mod checksum;
+mod compression;
+mod compressor;
+pub(super) mod decoder;
+mod deflate;
+mod filter;
+mod shuffle;
+
+pub use compression::Compression;
 
 use serde_json::Value;
 
-use super::{Version, compressor::Compressor, filter::Filter};
-use crate::storage::{Buffer, Dtype, MemoryNeeds, decoder::Decoder};
+use self::{compressor::Compressor, decoder::Decoder, filter::Filter};
+use super::{Buffer, Dtype, MemoryNeeds, zarr::Version};
 
+const TOO_LONG: &str = "it decodes to more than a chunk";
 const MAX_CODECS: usize = 16;
 
 /// In the order in which they encode.
@@ -40,7 +53,7 @@ impl Codecs {
         Ok(())
     }
 
-    pub(in crate::storage) fn push_decoder(&mut self, decoder: Decoder) {
+    pub(super) fn push_decoder(&mut self, decoder: Decoder) {
         self.0.push(Codec::Decoder(decoder));
     }
 

@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 use zstd::zstd_safe::zstd_sys;
 
 use super::{
-    Version,
+    TOO_LONG,
     checksum::Checksum,
     deflate::{Deflate, Wrapper},
-    json,
 };
-use crate::storage::Dtype;
+use crate::storage::{Dtype, json, zarr::Version};
 
 const BLOSC_LIBRARIES: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", c"snappy", c"zlib", c"zstd"];
 const SHUFFLES: [&str; 3] = ["noshuffle", "shuffle", "bitshuffle"];
@@ -164,7 +163,7 @@ impl Compressor {
             Self::Blosc(blosc) => blosc.decode(from, to).ok_or_else(|| "Blosc cannot decode it".into()),
             Self::Checksum(checksum) => {
                 let data = checksum.verify(from).ok_or("it fails its checksum")?;
-                to.get_mut(..data.len()).ok_or("it decodes to more than a chunk")?.copy_from_slice(data);
+                to.get_mut(..data.len()).ok_or(TOO_LONG)?.copy_from_slice(data);
                 Ok(data.len())
             }
         }

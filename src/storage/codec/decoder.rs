@@ -1,8 +1,9 @@
 //! The codecs of TIFF and HDF5 that are read and never written.
 
+use crate::storage::codec::TOO_LONG;
+
 mod lzw;
 
-const TOO_LONG: &str = "it decodes to more than a chunk";
 const CUT_SHORT: &str = "it ends in the middle of a run";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

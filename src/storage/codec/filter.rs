@@ -3,13 +3,12 @@
 use half::f16;
 use serde_json::Value;
 
-use super::{
+use super::{TOO_LONG, shuffle::unshuffle};
+use crate::storage::{
+    Dtype, Number,
+    dtype::Scalar,
     json::{field, setting},
-    shuffle::unshuffle,
 };
-use crate::storage::{Dtype, Number, dtype::Scalar};
-
-const TOO_LONG: &str = "it decodes to more than a chunk";
 
 #[derive(Clone, Debug)]
 pub enum Filter {

@@ -8,7 +8,7 @@ use std::io::Read;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::storage::{Location, dtype::Scalar, location::cause};
+use super::{Location, dtype::Scalar, location::cause};
 
 const MAX_BYTES: u64 = 2 << 20;
 const MARK: char = '\0';

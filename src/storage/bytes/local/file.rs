@@ -9,7 +9,7 @@ use std::{
 
 use rustix::io::Errno;
 
-use super::{
+use crate::storage::{
     PAGE,
     bytes::{Growing, ReadAt, WriteAt},
     system,

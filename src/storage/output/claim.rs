@@ -6,13 +6,15 @@ use std::{cmp::Reverse, path::Path};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Location, Place, zarr};
-use crate::base::{
-    error::{Error, Result},
-    threads,
+use crate::{
+    base::{
+        error::{Error, Result},
+        threads,
+    },
+    storage::{Location, Place, zarr},
 };
 
-pub(super) const MARKER: &str = ".outcore-claim";
+pub const MARKER: &str = ".outcore-claim";
 /// How many of an output's last files are uploaded at once, at most.
 const UPLOADERS: usize = 8;
 
