@@ -1,4 +1,4 @@
-//! What `stencil`, `rechunk` and `matmul` share: arrays, a machine, a memory cap, and a stream of
+//! What the array kinds share: arrays, a machine, a memory cap, and a stream of
 //! [`steps`] that is priced by [`model`], counted by [`replay`] and carried out by [`execute`].
 //!
 //! A contiguous run of a flat file is one request, and so is a chunk, which always moves whole and also costs the
@@ -39,6 +39,7 @@ pub use array::{Array, OpenedArray};
 pub use axes::{AxisName, Dims, PerAxis};
 pub use boundary::Boundary;
 pub use datasets::{DatasetKind, Treatment, VariableFacts};
+pub use execute::Run;
 pub use host::HostByDefault;
 pub use in_flight::choose_in_flight;
 pub use input_field::{ArrayField, Input};
@@ -59,12 +60,36 @@ use crate::{
     kind::{Execution, Kind, Objective, RunOptions, Verified},
 };
 
-/// A kind whose schemes can be carried out on real files, for `run`.
-pub trait ArrayKind: Kind {
+/// A kind whose schemes can be carried out on real files, for `run`: an [`ArrayKind`], or a dataset of such problems.
+pub trait Runnable: Kind {
     /// Refuses, before any planning, a job that could not be run.
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()>;
 
-    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution>;
+    fn run(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution>;
+}
+
+/// A kind that reads some arrays and writes one output.
+pub trait ArrayKind: Kind {
+    fn job(&self) -> &ArrayJob;
+
+    /// Refuses a problem that can be planned and not computed.
+    fn check_computable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Carries out all of a scheme, or one part of a job.
+    fn execute(verified: Verified<'_, Self>, run: Run, budget: &Budget) -> Result<Execution>;
+}
+
+impl<K: ArrayKind> Runnable for K {
+    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
+        self.check_computable()?;
+        self.job().check_runnable(options, budget)
+    }
+
+    fn run(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+        K::execute(verified, Run::Whole(options), budget)
+    }
 }
 
 pub const OBJECTIVE: Objective = Objective { name: "time", unit: "seconds", metric: "time_seconds" };

@@ -13,10 +13,10 @@ pub mod search;
 pub use any::AnyArray;
 pub use grid::{Grid, ScratchUse};
 
-use super::{ArrayJob, ArrayKind, execute::Assignment};
+use super::ArrayKind;
 use crate::{
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, MemoryCapped, Verified},
+    base::metrics::Metrics,
+    kind::MemoryCapped,
     sim::{Halt, Log},
 };
 
@@ -25,15 +25,11 @@ pub const MAX_STAGES: usize = 10_000;
 
 /// A kind whose schemes can be cut into parts.
 pub trait Divisible: ArrayKind + MemoryCapped + Clone {
-    fn job(&self) -> &ArrayJob;
-
     /// One for each stage. It may stop once there are more than [`MAX_STAGES`].
     fn grids(&self, scheme: &Self::Scheme) -> Vec<Grid>;
 
     /// The kind's own replay, on the steps of all the parts.
     fn replay_parts(&self, scheme: &Self::Scheme, parts: &replay::Walk, log: &mut Log) -> Result<Metrics, Halt>;
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution>;
 
     /// Variants of a scheme that do more work, and so can be cut into up to about this many parts.
     fn with_more_parts(&self, _scheme: &Self::Scheme, _parts: u64) -> Vec<Self::Scheme> {

@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs;
 use crate::{
-    arrays::replay::SIMULATED,
     arrays::{
-        self, ArrayJob, ArrayKind, DatasetKind, Divisible,
+        self, ArrayJob, ArrayKind, DatasetKind, Divisible, Runnable,
         execute::group::{GroupOutput, Member, merge_notes},
+        replay::SIMULATED,
     },
     base::{
         budget::Budget,
@@ -326,14 +326,14 @@ impl<K: DatasetKind> MemoryCapped for WholeDataset<K> {
     }
 }
 
-impl<K: DatasetKind> ArrayKind for WholeDataset<K> {
+impl<K: DatasetKind> Runnable for WholeDataset<K> {
     fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
         self.output.check_runnable(&self.jobs(), options, budget)
     }
 
-    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+    fn run(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
         fn member<'a, K: DatasetKind>(name: &'a str, job: &'a ArrayJob, part: Verified<'a, K>) -> Member<'a> {
-            Member { name, job, execute: Box::new(|options, budget| K::execute(part, options, budget)) }
+            Member { name, job, execute: Box::new(|options, budget| K::run(part, options, budget)) }
         }
         let dataset = verified.problem();
         let arrays = dataset.arrays.iter().map(|(name, problem)| {

@@ -7,7 +7,7 @@ use super::{
 };
 #[cfg(feature = "arrays")]
 use crate::{
-    arrays::{ArrayKind, DatasetKind},
+    arrays::{DatasetKind, Runnable},
     commands::{
         dataset::{self, WholeDataset},
         jobs::{self, Arrays, Job},
@@ -148,9 +148,9 @@ impl<K: Kind> Commands<K> {
     #[cfg(feature = "arrays")]
     const fn with_run(self) -> Self
     where
-        K: ArrayKind,
+        K: Runnable,
     {
-        Self { check_runnable: K::check_runnable, execute: K::execute, ..self }
+        Self { check_runnable: K::check_runnable, execute: K::run, ..self }
     }
 
     #[cfg(feature = "arrays")]

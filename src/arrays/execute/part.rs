@@ -60,12 +60,6 @@ impl<'a> Run<'a> {
     }
 }
 
-impl<'a> From<&'a RunOptions> for Run<'a> {
-    fn from(options: &'a RunOptions) -> Self {
-        Self::Whole(options)
-    }
-}
-
 pub(super) fn run<T: Send, S: Iterator<Item = Step<T>>>(
     job: &ArrayJob,
     scratch: &[Layout],

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Divisible, Grid, replay::Walk};
 use crate::{
-    arrays::{ArrayJob, execute::Assignment},
+    arrays::{ArrayJob, ArrayKind, Run, execute::Assignment},
     base::{
         budget::Budget,
         error::Result,
@@ -39,7 +39,7 @@ fn typed<K: Kind>(scheme: &Value) -> K::Scheme {
 
 impl<K: Divisible> AnyArray for K {
     fn job(&self) -> &ArrayJob {
-        Divisible::job(self)
+        ArrayKind::job(self)
     }
 
     fn with_memory(&self, bytes: u64) -> Box<dyn AnyArray> {
@@ -55,12 +55,7 @@ impl<K: Divisible> AnyArray for K {
     }
 
     fn search(&self, budget: &Budget) -> Result<Answer<Value>> {
-        Ok(match Kind::search(self, budget)? {
-            Answer::Optimal(scheme) => Answer::Optimal(json!(scheme)),
-            Answer::Feasible { scheme, bound } => Answer::Feasible { scheme: json!(scheme), bound },
-            Answer::Infeasible(reasons) => Answer::Infeasible(reasons),
-            Answer::Unknown => Answer::Unknown,
-        })
+        Ok(Kind::search(self, budget)?.map(|scheme| json!(scheme)))
     }
 
     fn read_scheme(&self, file: &Document) -> Result<Value> {
@@ -84,6 +79,6 @@ impl<K: Divisible> AnyArray for K {
     }
 
     fn execute_part(&self, scheme: &Value, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        K::execute_part(Verified::by_job_plan(self, &typed::<K>(scheme)), assignment, budget)
+        K::execute(Verified::by_job_plan(self, &typed::<K>(scheme)), Run::Part(assignment), budget)
     }
 }

@@ -132,7 +132,8 @@ fn an_unfinished_output_that_changes_stops_the_run(
         change(&draft_in(&folder).join(changed).components().collect::<PathBuf>());
         Ok(())
     };
-    let ending = execute::run(&job, &[], steps, kernel, (&RunOptions::default()).into(), &Budget::default());
+    let ending =
+        execute::run(&job, &[], steps, kernel, execute::Run::Whole(&RunOptions::default()), &Budget::default());
     assert_stopped(ending, ".outcore-draft-", &folder);
 }
 
@@ -142,7 +143,8 @@ fn steps_that_leave_part_of_the_output_unwritten_publish_nothing() {
     let output = folder.path().join("out.npy");
     let job = between(&folder.path().join("data/in.npy"), &output).unwrap();
     let steps = || copy_steps(&job, &DIRECT, &[10, 40]).into_iter().take(7);
-    let ending = execute::run(&job, &[], steps, |(), _| Ok(()), (&RunOptions::default()).into(), &Budget::default());
+    let ending =
+        execute::run(&job, &[], steps, |(), _| Ok(()), execute::Run::Whole(&RunOptions::default()), &Budget::default());
     assert!(matches!(&ending, Err(Error::Bug(message)) if message.contains("800 of the output's 1200")), "{ending:?}");
     assert!(!output.exists());
 }

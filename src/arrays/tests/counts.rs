@@ -241,6 +241,6 @@ fn few_computations_wait_when_each_has_many_buffers() {
         most_ahead = most_ahead.max(made.load(SeqCst) - task);
         Ok(())
     };
-    execute::run(&job, &[], steps, kernel, (&RunOptions::default()).into(), &Budget::default()).unwrap();
+    execute::run(&job, &[], steps, kernel, execute::Run::Whole(&RunOptions::default()), &Budget::default()).unwrap();
     assert!(most_ahead <= 21, "{most_ahead}");
 }

@@ -33,7 +33,7 @@ fn write_array(folder: &Path, compressors: &[Value]) -> Vec<u8> {
         buffers[0].copy_from_slice(&elements);
         Ok(())
     };
-    execute::run(&job, &[], steps, kernel, (&RunOptions::default()).into(), &Budget::default()).unwrap();
+    execute::run(&job, &[], steps, kernel, execute::Run::Whole(&RunOptions::default()), &Budget::default()).unwrap();
     elements
 }
 

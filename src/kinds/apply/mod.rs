@@ -25,7 +25,7 @@ pub use problem::Problem;
 use problem::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, choose_in_flight, turn},
+    arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, Run, WithOutput, choose_in_flight, turn},
     base::{
         budget::Budget,
         error::Result,
@@ -34,7 +34,7 @@ use crate::{
     },
     engine::Answer,
     input::{Choice, Document},
-    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, Verified},
     report::Line,
     sim::{Halt, Log},
 };
@@ -106,13 +106,13 @@ impl Kind for Problem {
 }
 
 impl ArrayKind for Problem {
-    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        self.job.check_runnable(options, budget)
+    fn job(&self) -> &ArrayJob {
+        &self.job
     }
 
-    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+    fn execute(verified: Verified<'_, Self>, run: Run, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options.into(), budget)
+        execute::execute(problem, scheme, run, budget)
     }
 }
 

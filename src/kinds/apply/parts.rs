@@ -3,27 +3,17 @@
 use itertools::{Itertools, izip};
 
 use super::{
-    execute::execute,
     problem::{Problem, Scheme},
     replay::follow,
     steps::Plan,
 };
 use crate::{
-    arrays::{
-        ArrayJob, Divisible, Grid,
-        execute::{Assignment, Run},
-        parts::replay::Walk,
-    },
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, Verified},
+    arrays::{Divisible, Grid, parts::replay::Walk},
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 
 impl Divisible for Problem {
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
-
     fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let turn = self.turn();
         let mut grids = Plan::new(self, scheme, &turn).turn.grids();
@@ -40,10 +30,5 @@ impl Divisible for Problem {
         let turn = self.turn();
         let plan = Plan::new(self, scheme, &turn);
         follow(&plan, parts.steps(|part| plan.steps_in(Some(part))), log)
-    }
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        let (problem, scheme) = verified.into_parts();
-        execute(problem, scheme, Run::Part(assignment), budget)
     }
 }

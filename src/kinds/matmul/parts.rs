@@ -4,27 +4,17 @@ use num_integer::Integer;
 
 use super::{
     axes::{Axes, Axis, Matrix},
-    execute::execute,
     problem::{Problem, Scheme},
     replay::replay,
     steps,
 };
 use crate::{
-    arrays::{
-        ArrayJob, Divisible, Grid, ScratchUse,
-        execute::{Assignment, Run},
-        parts::replay::Walk,
-    },
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, Verified},
+    arrays::{Divisible, Grid, ScratchUse, parts::replay::Walk},
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 
 impl Divisible for Problem {
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
-
     fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let output = self.layout(Matrix::Output);
         let mut grid = Grid::of_blocks(&output.shape, &self.as_stored(Matrix::Output, |axis| scheme.block[axis]));
@@ -79,10 +69,5 @@ impl Divisible for Problem {
     fn replay_parts(&self, scheme: &Scheme, parts: &Walk, log: &mut Log) -> Result<Metrics, Halt> {
         log.expect(steps::products(self, scheme))?;
         replay(self, scheme, parts.steps(|part| steps::steps_in(self, scheme, Some(part))), log)
-    }
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        let (problem, scheme) = verified.into_parts();
-        execute(problem, scheme, Run::Part(assignment), budget)
     }
 }

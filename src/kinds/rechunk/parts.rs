@@ -1,23 +1,17 @@
 //! In a job, each pass is a stage, and a part is a box of its blocks.
 
-use super::{Problem, execute::execute};
+use super::Problem;
 use crate::{
     arrays::{
-        ArrayJob, Divisible, Grid,
-        execute::{Assignment, Run},
+        Divisible, Grid,
         parts::replay::Walk,
         turn::{Scheme, replay::follow, steps::Plan},
     },
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, Verified},
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 
 impl Divisible for Problem {
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
-
     fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let mut grids = Plan::new(self, scheme).grids();
         grids.last_mut().expect("a scheme has a pass").keep_whole(&self.job.output.layout.file_sides());
@@ -28,10 +22,5 @@ impl Divisible for Problem {
         let plan = Plan::new(self, scheme);
         log.expect(plan.fewest_steps() * (1 + self.shape.len() as u128))?;
         follow(&plan, parts.steps(|part| plan.steps_in(Some(part))), log)
-    }
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        let (problem, scheme) = verified.into_parts();
-        execute(problem, scheme, Run::Part(assignment), budget)
     }
 }

@@ -5,27 +5,17 @@ use std::ops::Range;
 use itertools::{Itertools, izip};
 
 use super::{
-    execute::execute,
     problem::{Problem, Scheme, Split},
     replay::follow,
     steps::Plan,
 };
 use crate::{
-    arrays::{
-        ArrayJob, Divisible, Grid, ScratchUse,
-        execute::{Assignment, Run},
-        parts::replay::Walk,
-    },
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, Verified},
+    arrays::{Divisible, Grid, ScratchUse, parts::replay::Walk},
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 
 impl Divisible for Problem {
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
-
     fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         let turn = self.turn();
         let plan = Plan::new(self, scheme, &turn);
@@ -86,11 +76,6 @@ impl Divisible for Problem {
         let plan = Plan::new(self, scheme, &turn);
         log.expect(plan.fewest_steps() * (1 + self.rank() as u128))?;
         follow(&plan, parts.steps(|part| plan.steps_in(Some(part))), log)
-    }
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        let (problem, scheme) = verified.into_parts();
-        execute(problem, scheme, Run::Part(assignment), budget)
     }
 }
 

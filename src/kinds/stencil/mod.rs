@@ -36,7 +36,7 @@ pub use problem::Problem;
 use scheme::Scheme;
 
 use crate::{
-    arrays::{ArrayKind, DatasetKind, Machine, OBJECTIVE, WithOutput, choose_in_flight},
+    arrays::{ArrayJob, ArrayKind, DatasetKind, Machine, OBJECTIVE, Run, WithOutput, choose_in_flight},
     base::{
         budget::Budget,
         error::Result,
@@ -44,7 +44,7 @@ use crate::{
     },
     engine::Answer,
     input::{Choice, Document},
-    kind::{Caps, Execution, Kind, MemoryCapped, Objective, RunOptions, Verified},
+    kind::{Caps, Execution, Kind, MemoryCapped, Objective, Verified},
     report::{Figure, Line},
     sim::{Halt, Log},
 };
@@ -115,16 +115,17 @@ impl Kind for Problem {
 }
 
 impl ArrayKind for Problem {
-    fn check_runnable(&self, options: &RunOptions, budget: &Budget) -> Result<()> {
-        if self.own_rate.is_some() {
-            return Err(stage::Unknown::cannot_run());
-        }
-        self.job.check_runnable(options, budget)
+    fn job(&self) -> &ArrayJob {
+        &self.job
     }
 
-    fn execute(verified: Verified<'_, Self>, options: &RunOptions, budget: &Budget) -> Result<Execution> {
+    fn check_computable(&self) -> Result<()> {
+        if self.own_rate.is_some() { Err(stage::Unknown::cannot_run()) } else { Ok(()) }
+    }
+
+    fn execute(verified: Verified<'_, Self>, run: Run, budget: &Budget) -> Result<Execution> {
         let (problem, scheme) = verified.into_parts();
-        execute::execute(problem, scheme, options.into(), budget)
+        execute::execute(problem, scheme, run, budget)
     }
 }
 

@@ -1,7 +1,6 @@
 //! In a job, each pass is a stage. A part is a box of its tiles, over any stretch of the stream.
 
 use super::{
-    execute::execute,
     problem::Problem,
     replay::{fewest_events, replay_steps},
     scheme::Scheme,
@@ -9,21 +8,15 @@ use super::{
 };
 use crate::{
     arrays::{
-        ArrayJob, Divisible, Grid, ScratchUse,
-        execute::{Assignment, Run},
+        Divisible, Grid, ScratchUse,
         parts::{MAX_STAGES, replay::Walk},
         steps::Store,
     },
-    base::{budget::Budget, error::Result, metrics::Metrics},
-    kind::{Execution, Verified},
+    base::metrics::Metrics,
     sim::{Halt, Log},
 };
 
 impl Divisible for Problem {
-    fn job(&self) -> &ArrayJob {
-        &self.job
-    }
-
     fn grids(&self, scheme: &Scheme) -> Vec<Grid> {
         if self.is_empty() {
             return vec![Grid::of_blocks(&self.shape, &self.shape)];
@@ -41,11 +34,6 @@ impl Divisible for Problem {
     fn easier_to_cut(&self, scheme: &Scheme) -> Option<Self> {
         let stores_edges = scheme.phases(self).iter().any(|phase| phase.edges.is_some());
         stores_edges.then(|| Self { may_store_edges: false, ..self.clone() })
-    }
-
-    fn execute_part(verified: Verified<'_, Self>, assignment: &Assignment, budget: &Budget) -> Result<Execution> {
-        let (problem, scheme) = verified.into_parts();
-        execute(problem, scheme, Run::Part(assignment), budget)
     }
 }
 
