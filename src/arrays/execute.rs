@@ -1,4 +1,4 @@
-//! Carries out a stream of steps on real files, and publishes the output if the run can vouch for it.
+//! Carries out a stream of steps on real files, and publishes the output unless it or an input was changed meanwhile.
 
 pub mod group;
 mod open;
@@ -24,13 +24,13 @@ use crate::{
     base::{
         budget::{Budget, Progress},
         error::{Error, Result},
-        exact::{ratio, whole},
+        exact::{seconds_since, whole},
         memory::PeakMemory,
         metrics::Metrics,
         threads,
     },
     kind::Execution,
-    storage::{ArrayWriter, StagedOutput, interrupted},
+    storage::{ArrayWriter, StagedOutput},
 };
 
 const MEMORY_SAMPLES: u64 = 256;
@@ -68,7 +68,7 @@ pub fn run<T: Send, S: Iterator<Item = Step<T>>>(
     let Execution { measured, mut notes } = check_before_publishing(&[job], &staged, built, budget)?;
     notes.extend(staged.notes());
     staged.publish(|| job.place(options))?;
-    Ok(Execution { measured: measured.with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000)), notes })
+    Ok(Execution { measured: measured.with("seconds", seconds_since(started)), notes })
 }
 
 /// Writes the whole output at `path`.
@@ -83,19 +83,19 @@ fn build<'a, T: Send, S: Iterator<Item = Step<T>>>(
 ) -> Result<(Execution, Box<dyn ArrayWriter + 'a>)> {
     let started = Instant::now();
     let peak = PeakMemory::above(budget.memory_in_use);
-    let plan = Plan::count(job, steps(), budget)?;
+    let totals = StepTotals::count(job, steps(), budget)?;
     let scratch_bytes = scratch.iter().map(|layout| u128::from(layout.bytes())).sum();
     let folder = path.parent().expect("it is in a staged folder");
-    job.check_files_fit(folder, scratch_folder, scratch_bytes, plan.peak, budget)?;
-    check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
+    job.check_files_fit(folder, scratch_folder, scratch_bytes, totals.peak, budget)?;
+    check_address_space(totals.peak, OpenArrays::threads(job) + totals.cores + 1)?;
 
     let arrays =
-        OpenArrays::open(job, path, scratch, scratch_folder, budget)?.freeing_scratch_after(&plan.scratch_transfers);
-    carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
+        OpenArrays::open(job, path, scratch, scratch_folder, budget)?.freeing_scratch_after(&totals.scratch_transfers);
+    carry_out(&arrays, steps(), &totals, kernel, &peak, budget)?;
     let finished = arrays.finish()?;
 
     let losses = finished.output.losses();
-    let mut measured = Metrics::default().with("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
+    let mut measured = Metrics::default().with("seconds", seconds_since(started));
     if let Some(peak) = peak.bytes() {
         measured = measured.with("peak_memory_bytes", whole(peak));
     }
@@ -120,7 +120,7 @@ fn check_before_publishing<T>(
         return Err(tampered(staged.folder()));
     }
     let built = built?;
-    if budget.is_interrupted() { Err(interrupted()) } else { Ok(built) }
+    budget.check_interrupt().map(|()| built)
 }
 
 fn tampered(folder: &Path) -> Error {
@@ -129,7 +129,7 @@ fn tampered(folder: &Path) -> Error {
 }
 
 /// What the steps add up to.
-struct Plan {
+struct StepTotals {
     /// The reads, computations and writes.
     steps: u64,
     /// The reads and writes of each scratch file.
@@ -140,32 +140,30 @@ struct Plan {
     cores: usize,
 }
 
-impl Plan {
+impl StepTotals {
     fn count<T>(job: &ArrayJob, steps: impl Iterator<Item = Step<T>>, budget: &Budget) -> Result<Self> {
-        let mut plan = Self { steps: 0, scratch_transfers: Vec::new(), peak: 0, cores: job.compute_threads() };
+        let mut totals = Self { steps: 0, scratch_transfers: Vec::new(), peak: 0, cores: job.compute_threads() };
         for step in steps {
-            if budget.is_interrupted() {
-                return Err(interrupted());
-            }
+            budget.check_interrupt()?;
             if let Some(Store::Scratch(file)) = step.store() {
-                plan.scratch_transfers.resize(plan.scratch_transfers.len().max(file + 1), 0);
-                plan.scratch_transfers[file] += 1;
+                totals.scratch_transfers.resize(totals.scratch_transfers.len().max(file + 1), 0);
+                totals.scratch_transfers[file] += 1;
             }
             let Step::Pass(pass) = step else {
-                plan.steps += 1;
+                totals.steps += 1;
                 continue;
             };
             let buffers: u128 = pass.buffers.iter().map(|&bytes| footprint(bytes.into())).sum();
-            plan.peak = plan.peak.max(buffers + u128::from(pass.private + job.reserve()));
+            totals.peak = totals.peak.max(buffers + u128::from(pass.private + job.reserve()));
         }
-        Ok(plan)
+        Ok(totals)
     }
 }
 
 fn carry_out<T: Send>(
     arrays: &OpenArrays,
     steps: impl Iterator<Item = Step<T>>,
-    plan: &Plan,
+    totals: &StepTotals,
     mut kernel: impl FnMut(T, &mut [Buffer]) -> Result<()> + Send,
     peak: &PeakMemory,
     budget: &Budget,
@@ -173,19 +171,19 @@ fn carry_out<T: Send>(
     let done = AtomicU64::new(0);
     let advance = || {
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-        if done.is_multiple_of(plan.steps.div_ceil(MEMORY_SAMPLES)) {
+        if done.is_multiple_of(totals.steps.div_ceil(MEMORY_SAMPLES)) {
             peak.sample();
         }
-        budget.report(Progress::Run { done: done as f64 / plan.steps as f64 });
+        budget.report(Progress::Run { done: done as f64 / totals.steps as f64 });
     };
-    let scheduler = Scheduler { arrays, cores: &threads::pool(plan.cores)?, budget, advance: &advance };
+    let scheduler = Scheduler { arrays, cores: &threads::pool(totals.cores)?, budget, advance: &advance };
     let mut steps = steps.peekable();
     while let Some(Step::Pass(pass)) = steps.next() {
         let own_steps = std::iter::from_fn(|| steps.next_if(|step| !matches!(step, Step::Pass(_))));
         scheduler.run(&pass, own_steps, &mut kernel)?;
     }
     match done.into_inner() {
-        done if done == plan.steps => Ok(()),
-        done => Err(Error::Bug(format!("the run did {done} of its {} steps", plan.steps))),
+        done if done == totals.steps => Ok(()),
+        done => Err(Error::Bug(format!("the run did {done} of its {} steps", totals.steps))),
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     base::{budget::Budget, error::Result},
     input::{Choice, Count, Document, WrittenChoices},
     kind::Kind,
-    storage::{IoPool, Location, UPLOAD_BYTES, interrupted},
+    storage::{IoPool, Location, UPLOAD_BYTES},
 };
 
 const KEY: &str = "in_flight";
@@ -41,9 +41,7 @@ pub fn choose_in_flight<K: Kind>(mut problem: K, job: fn(&mut K) -> &mut ArrayJo
     for count in (0..).map(|power| 1 << power).take_while(|&count| count < most).chain([most]) {
         job(&mut problem).in_flight = count;
         let answer = problem.search(&budget)?;
-        if budget.is_interrupted() {
-            return Err(interrupted());
-        }
+        budget.check_interrupt()?;
         // More would leave still less room.
         let Some(scheme) = answer.scheme() else { break };
         times.push((problem.claimed_objective(scheme), count));

@@ -227,7 +227,7 @@ impl ArrayJob {
         per_second(&Rate(&bandwidth.0 * &self.compression_ratio.0))
     }
 
-    /// The fields that the three kinds share, with their defaults filled in.
+    /// The fields that the array kinds share, with their defaults filled in.
     pub fn resolved(&self) -> Map<String, Value> {
         let fields = [
             ("memory", json!(self.memory)),

@@ -26,7 +26,7 @@ pub fn locate_name(document: &Document, key: &str, name: &Path) -> Result<Locati
 
 /// The same as [`locate`] for an `output`.
 pub fn locate_output(document: &Document, written: &str) -> Result<Location> {
-    if Url::parse(written).is_ok_and(|url| url.is_some_and(|url| url.is_web())) {
+    if Url::names_a_web_server(written) {
         return Err(document.error("output", "a web server is only read: write to s3://, gs://, az:// or a path"));
     }
     Ok(locate(document, "output", written)?.normalized())

@@ -7,7 +7,7 @@ use crate::{
     base::{
         budget::Budget,
         error::{Error, Result},
-        format,
+        format, memory,
     },
     kind::RunOptions,
     storage::{Place, StagedOutput, limits, system},
@@ -81,7 +81,7 @@ pub(super) fn check_room(jobs: &[&ArrayJob], place: &Place, options: &RunOptions
 /// Refuses a run that would pass `ulimit -v`. Met half-way, that limit can end the process with no chance to clean up.
 pub(super) fn check_address_space(peak: u128, threads: usize) -> Result<()> {
     let Some(limit) = limits::address_space() else { return Ok(()) };
-    let need = u128::from(system::mapped_bytes().unwrap_or(0)) + peak + threads as u128 * THREAD_ADDRESSES;
+    let need = u128::from(memory::mapped_bytes().unwrap_or(0)) + peak + threads as u128 * THREAD_ADDRESSES;
     if need <= limit.into() {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Array, ArrayJob};
 use crate::{
     base::{budget::Budget, error::Result},
-    storage::{Place, interrupted},
+    storage::Place,
 };
 
 /// Refuses the outputs of `jobs` in one folder, and some bytes of scratch in another, if they would not fit.
@@ -31,13 +31,13 @@ fn sparse_output_space(job: &ArrayJob, budget: &Budget) -> Result<u128> {
 /// About what share of its chunks, or shards, a Zarr array has stored. Any other array counts as full.
 fn share_present(input: &Array, budget: &Budget) -> Result<f64> {
     let Some(stored) = input.stored.as_ref().filter(|stored| stored.zarr().is_some()) else { return Ok(1.0) };
-    let sides = stored.layout.shards.clone().unwrap_or_else(|| stored.layout.grain());
+    let sides = stored.layout.file_sides();
     let possible: f64 =
         stored.layout.shape.iter().zip(sides).map(|(length, side)| length.div_ceil(side) as f64).product();
     let mut files = 0.0;
     stored.path.list(&mut |_| {
         files += 1.0;
-        if budget.is_interrupted() { Err(interrupted()) } else { Ok(()) }
+        budget.check_interrupt()
     })?;
     Ok(files / possible.max(1.0))
 }

@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::error::{Error, Result};
+
 /// A report from work that takes a while.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -63,8 +65,23 @@ impl Budget {
         self.interrupt.load(Ordering::Relaxed) || self.abandoned.load(Ordering::Relaxed)
     }
 
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// A budget whose progress, from 0 to 1, is reported as one stretch of the whole run's.
+    pub fn share(&self, start: f64, length: f64) -> Self {
+        let scaled = |listener: Listener| -> Listener {
+            Arc::new(move |progress, unit| match progress {
+                Progress::Run { done } => listener(Progress::Run { done: (start + done * length).min(1.0) }, unit),
+                other => listener(other, unit),
+            })
+        };
+        Self { listener: self.listener.clone().map(scaled), ..self.clone() }
     }
 
     /// Cheap enough to call hundreds of times a second: the listener decides what to show.

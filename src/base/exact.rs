@@ -1,5 +1,7 @@
 //! Exact numbers. Feasibility is decided, and claims are compared, in these; floats are for display.
 
+use std::time::Instant;
+
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
@@ -21,6 +23,10 @@ pub fn ratio(numerator: impl Into<BigInt>, denominator: impl Into<BigInt>) -> Ex
 
 pub fn seconds(time: Picos) -> Exact {
     ratio(time, PICOS_PER_SECOND)
+}
+
+pub fn seconds_since(start: Instant) -> Exact {
+    ratio(start.elapsed().as_nanos(), 1_000_000_000)
 }
 
 /// The nearest float.

@@ -1,8 +1,8 @@
-//! This process's resident size.
+//! This process's resident size and address space.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use system::{release_code_pages, resident_bytes};
+pub use system::{mapped_bytes, release_code_pages, resident_bytes};
 
 /// Gives back to the system what `malloc` has kept of freed memory.
 pub fn release_freed() {
@@ -43,6 +43,11 @@ impl PeakMemory {
 mod system {
     pub fn resident_bytes() -> Option<u64> {
         status("VmRSS:")
+    }
+
+    /// The address space that this process has taken.
+    pub fn mapped_bytes() -> Option<u64> {
+        status("VmSize:")
     }
 
     /// `getrusage` would count the process that started this one too.
@@ -91,6 +96,10 @@ mod system {
 #[cfg(not(target_os = "linux"))]
 mod system {
     pub fn release_code_pages() {}
+
+    pub fn mapped_bytes() -> Option<u64> {
+        None
+    }
 
     /// Unknown, so a run's peak is the whole process's.
     pub fn resident_bytes() -> Option<u64> {

@@ -11,6 +11,9 @@ use tempfile::NamedTempFile;
 
 use crate::base::error::{Error, Result};
 
+/// How the name of a file starts until it is whole.
+pub const DRAFT_PREFIX: &str = ".outcore-";
+
 /// Builds the file beside its place, then renames it there.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     let existing = fs::metadata(path).ok();
@@ -35,7 +38,7 @@ pub fn draft_in(
     folder: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> io::Result<NamedTempFile> {
-    let draft = tempfile::Builder::new().prefix(".outcore-").make_in(folder, |draft| File::create_new(draft))?;
+    let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |draft| File::create_new(draft))?;
     fill(draft.as_file(), write).map(|()| draft)
 }
 

@@ -17,7 +17,6 @@ use crate::{
     },
     input::FORMAT_VERSION,
     kinds::{matmul, stencil},
-    storage::interrupted,
 };
 
 /// The share of the time that the disk takes.
@@ -41,9 +40,7 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
         let unit = if name == "matmul" { "e6" } else { " MB/s" };
         machine["core"][name] = json!(format!("{}{unit}", number(rate / 1e6, 3)));
         budget.report(Progress::Run { done: DISK_SHARE + (1.0 - DISK_SHARE) * f64::from(done) / kernels.len() as f64 });
-        if budget.is_interrupted() {
-            return Err(interrupted());
-        }
+        budget.check_interrupt()?;
     }
     // Every figure is text that needs no quotes.
     let figures = serde_yaml::to_string(&machine).expect("JSON values are YAML values").replace('\'', "");

@@ -27,7 +27,7 @@ pub use work::Worked;
 
 use super::AnyProblem;
 use crate::{
-    base::{error::Result, exact::ratio},
+    base::{error::Result, exact::seconds_since},
     input::Document,
     kind::Options,
     report::Outcome,
@@ -62,8 +62,8 @@ pub fn run(request: &Request, options: &Options) -> Result<Outcome> {
     let (started, budget) = (Instant::now(), options.budget(job.problem()));
     job.work_through(&budget)?;
     let finished = job.finish(request.force, &budget)?;
-    let seconds = ratio(started.elapsed().as_nanos(), 1_000_000_000);
-    outcome.measured = Some(finished.measured.with("seconds", seconds));
+
+    outcome.measured = Some(finished.measured.with("seconds", seconds_since(started)));
     outcome.notes.extend(finished.notes);
     outcome.command = "outcore run problem.yaml --job DIR".into();
     Ok(with_stages(outcome, &finished.status))

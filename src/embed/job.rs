@@ -48,7 +48,7 @@ pub fn host() -> (usize, u64) {
     (threads::host_cores(), default_memory())
 }
 
-/// Does what is left of a job. The time that it measures takes in the executor's.
+/// Does what is left of a job. Its measured time includes `worked`, which the executor took.
 pub fn run(request: &jobs::Request, options: &Options, worked: Option<Seconds>) -> Result<Outcome> {
     let mut outcome = jobs::run(request, options)?;
     if let (Some(measured), Some(Seconds(worked))) = (&mut outcome.measured, worked) {

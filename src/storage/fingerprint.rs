@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::{Location, Stamp, interrupted};
+use super::{Location, Stamp};
 use crate::base::error::{Error, Result};
 
 /// Up to this size an input is known by its bytes, so that it may be copied, or saved again.
@@ -54,7 +54,7 @@ impl Fingerprint {
             // What cannot be listed is left out, and so differs from what could be.
             for entry in WalkDir::new(top).follow_links(true).into_iter().flatten() {
                 if is_interrupted() {
-                    return Err(interrupted());
+                    return Err(Error::Cancelled);
                 }
                 let Some(found) = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file) else { continue };
                 let name = entry.path().strip_prefix(top).expect("the walk starts there").display();

@@ -11,7 +11,6 @@ use super::{
     Buffer,
     buffer_pool::{BufferPool, Guard},
     dtype::MAX_ITEMSIZE,
-    interrupted,
 };
 use crate::base::{error::Result, threads};
 
@@ -105,7 +104,7 @@ impl IoPool {
         let next = || jobs.lock().ok()?.next();
         let serve = |first| {
             for job in std::iter::once(first).chain(std::iter::from_fn(next)).take_while(|_| failure.get().is_none()) {
-                let done = if self.interrupt.load(Ordering::Relaxed) { Err(interrupted()) } else { work(job) };
+                let done = if self.interrupt.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { work(job) };
                 match done {
                     Ok(bytes) => _ = moved.fetch_add(bytes, Ordering::Relaxed),
                     Err(error) => _ = failure.set(error),

@@ -81,7 +81,3 @@ use crate::base::error::Error;
 fn corrupt(path: &Path, why: impl Display) -> Error {
     Error::Input(format!("{}: {why}", path.display()))
 }
-
-pub fn interrupted() -> Error {
-    Error::Cancelled
-}

@@ -13,7 +13,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Location, interrupted};
+use super::Location;
 use crate::base::error::{Error, Result};
 
 /// The files of a Zarr array from which a plan is made.
@@ -56,7 +56,7 @@ impl Stamp {
         let mut stamp = Self::default();
         for entry in WalkDir::new(path).follow_links(true) {
             if is_interrupted() {
-                return Err(interrupted());
+                return Err(Error::Cancelled);
             }
             match entry {
                 Ok(entry) => stamp.add(entry.path(), fs::metadata(entry.path()).ok()),

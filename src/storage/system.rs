@@ -88,17 +88,6 @@ mod this {
         rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).ok();
     }
 
-    /// The address space that this process has taken.
-    pub fn mapped_bytes() -> Option<u64> {
-        own_status("VmSize:")
-    }
-
-    fn own_status(label: &str) -> Option<u64> {
-        let status = fs::read_to_string("/proc/self/status").ok()?;
-        let kibibytes: u64 = status.split_once(label)?.1.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes << 10)
-    }
-
     /// Whether a folder's files are held in memory, as on tmpfs.
     pub fn is_in_memory(folder: &Path) -> bool {
         const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
@@ -135,10 +124,6 @@ mod this {
     }
 
     pub fn evict(_: &File) {}
-
-    pub fn mapped_bytes() -> Option<u64> {
-        None
-    }
 
     pub fn is_in_memory(_: &Path) -> bool {
         false

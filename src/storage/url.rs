@@ -95,6 +95,10 @@ impl<'a> Url<'a> {
         Ok(Some(url))
     }
 
+    pub fn names_a_web_server(text: &str) -> bool {
+        matches!(Url::parse(text), Ok(Some(url)) if url.is_web())
+    }
+
     pub fn is_web(&self) -> bool {
         self.scheme.starts_with("http")
     }

@@ -2,7 +2,6 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
     time::Instant,
 };
 
@@ -13,9 +12,9 @@ use super::{check_before_publishing, tampered};
 use crate::{
     arrays::{ArrayJob, preflight::check_room},
     base::{
-        budget::{Budget, Listener, Progress},
+        budget::Budget,
         error::{Error, Result},
-        exact::{Exact, ratio},
+        exact::{Exact, seconds_since},
         metrics::Metrics,
     },
     kind::{Execution, RunOptions},
@@ -75,7 +74,7 @@ impl GroupOutput {
             for Member { name, job, execute } in members {
                 let scratch = options.scratch.clone().or_else(|| Some(staged.folder().into()));
                 let options = RunOptions { scratch, member_of_group: Some(top.join(name)), ..options.clone() };
-                let execution = execute(&options, &share_of(budget, done / total, weight(job) / total))?;
+                let execution = execute(&options, &budget.share(done / total, weight(job) / total))?;
                 for (metric, value) in execution.measured.iter() {
                     let all = measured.entry(metric).or_default();
                     *all = if metric == "peak_memory_bytes" { value.max(all).clone() } else { &*all + value };
@@ -98,21 +97,10 @@ impl GroupOutput {
         notes.extend(staged.notes());
         staged.publish(|| self.place(options))?;
 
-        measured.insert("seconds", ratio(started.elapsed().as_nanos(), 1_000_000_000));
+        measured.insert("seconds", seconds_since(started));
         let measured = measured.into_iter().fold(Metrics::default(), |all, (metric, value)| all.with(metric, value));
         Ok(Execution { measured, notes })
     }
-}
-
-/// A budget whose progress, from 0 to 1, is reported as one stretch of the whole run's.
-pub fn share_of(budget: &Budget, start: f64, length: f64) -> Budget {
-    let scaled = |listener: Listener| -> Listener {
-        Arc::new(move |progress, unit| match progress {
-            Progress::Run { done } => listener(Progress::Run { done: (start + done * length).min(1.0) }, unit),
-            other => listener(other, unit),
-        })
-    };
-    Budget { listener: budget.listener.clone().map(scaled), ..budget.clone() }
 }
 
 /// Gives each note once, after the arrays that it is about.

@@ -149,8 +149,8 @@ impl<'a> OpenArrays<'a> {
         Ok(())
     }
 
-    /// Has each scratch file freed after so many reads and writes. A disk can take long over that, and the last blocks
-    /// are meanwhile still being computed and written.
+    /// Frees each scratch file after its last read or write. That can be slow, and so overlaps the work on the last
+    /// blocks.
     pub fn freeing_scratch_after(self, transfers: &[u64]) -> Self {
         Self { transfers_left: transfers.iter().map(|&count| count.into()).collect(), ..self }
     }

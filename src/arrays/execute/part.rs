@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::OnceLock};
 
 use super::{
-    Plan, carry_out,
+    StepTotals, carry_out,
     open::{Finished, OpenArrays, Scratch},
     tampered,
 };
@@ -69,9 +69,9 @@ pub(super) fn run<T: Send, S: Iterator<Item = Step<T>>>(
     budget: &Budget,
 ) -> Result<Execution> {
     let peak = PeakMemory::above(budget.memory_in_use);
-    let plan = Plan::count(job, steps(), budget)?;
-    let arrays = assignment.open(job, scratch, &plan, budget)?;
-    carry_out(&arrays, steps(), &plan, kernel, &peak, budget)?;
+    let totals = StepTotals::count(job, steps(), budget)?;
+    let arrays = assignment.open(job, scratch, &totals, budget)?;
+    carry_out(&arrays, steps(), &totals, kernel, &peak, budget)?;
     assignment.close(arrays, &peak)
 }
 
@@ -80,10 +80,10 @@ impl Assignment {
         &'a self,
         job: &'a ArrayJob,
         layouts: &'a [Layout],
-        plan: &Plan,
+        totals: &StepTotals,
         budget: &Budget,
     ) -> Result<OpenArrays<'a>> {
-        check_address_space(plan.peak, OpenArrays::threads(job) + plan.cores + 1)?;
+        check_address_space(totals.peak, OpenArrays::threads(job) + totals.cores + 1)?;
         let mut scratch: Vec<_> = layouts.iter().map(|_| Scratch::Unused).collect();
         for (file, own) in &self.scratch {
             scratch[*file] = match own {

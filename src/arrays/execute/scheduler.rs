@@ -25,7 +25,6 @@ use crate::{
         error::{Error, Result},
         threads,
     },
-    storage::interrupted,
 };
 
 /// How many steps a queue may have waiting.
@@ -116,8 +115,7 @@ impl Scheduler<'_> {
         for QueuedStep { step, from, to } in queue.iter().filter(|_| failure.get().is_none()) {
             let Ok(mut buffers) = from.iter().map(Receiver::recv).collect::<Result<Vec<_>, _>>() else { continue };
             let store = step.store();
-            let attempt =
-                || if self.budget.is_interrupted() { Err(interrupted()) } else { perform(step, &mut buffers) };
+            let attempt = || self.budget.check_interrupt().and_then(|()| perform(step, &mut buffers));
             match catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
                 Ok(()) => {
                     to.iter().zip(buffers).for_each(|(next, buffer)| drop(next.send(buffer)));

@@ -10,6 +10,7 @@ use std::{
     sync::Mutex,
 };
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::{Effort, Figures};
@@ -32,7 +33,7 @@ pub fn figures(folder: &Path, effort: Effort) -> Result<Figures> {
     if let Some(figures) = kept() {
         return Ok(figures);
     }
-    // Whoever measures holds both locks, so that others neither disturb it nor measure again.
+    // Both locks are held while measuring, so that other threads and processes wait for the result.
     let mut unsaved = UNSAVED.lock().expect("no holder panics");
     let _lock = file.as_deref().and_then(lock_beside);
     if let Some(figures) = kept().or_else(|| unsaved.get(&name).copied()) {
@@ -66,8 +67,7 @@ fn name_for(folder: &Path, effort: Effort) -> Result<String> {
     let system = rustix::fs::statvfs(folder).map_err(|cause| Error::io(folder, std::io::Error::from(cause)))?;
     let machine = (sysinfo::System::host_name().ok(), threads::host_cores());
     let identity = (env!("CARGO_PKG_VERSION"), machine, device, system.f_fsid, effort.memory);
-    let digest: String = Sha256::digest(json(&identity))[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    Ok(format!("host-{digest}.json"))
+    Ok(format!("host-{:02x}.json", Sha256::digest(json(&identity))[..8].iter().format("")))
 }
 
 fn read(file: &Path) -> Option<Figures> {

@@ -59,7 +59,7 @@ pub(super) fn copy_rate(effort: Effort, copy: fn(usize, &[u8], &mut [u8])) -> Re
         let (mut from, mut to) = (Buffer::new((8 * side * side) as u64)?, Buffer::new((8 * side * side) as u64)?);
         from.fill(1);
         to.fill(2);
-        Ok(bytes_a_second(from.len(), effort.part / 2, || copy(side, &from, black_box(&mut to))))
+        Ok(bytes_a_second(from.len(), effort.time_limit / 2, || copy(side, &from, black_box(&mut to))))
     })
 }
 

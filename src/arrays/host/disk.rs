@@ -74,7 +74,8 @@ pub fn measure(
     let file_bytes = if system::is_in_memory(staged.folder()) { effort.memory / 2 } else { effort.file_bytes };
     let layout = Layout::flat(vec![file_bytes / row, row], 1);
     let pool = || IoPool::new(IN_FLIGHT, Workspaces::new(0, 0)?, budget.interrupt.clone());
-    let (mut reader, mut writer) = (Mover::new(pool()?, row, effort.part)?, Mover::new(pool()?, row, effort.part)?);
+    let (mut reader, mut writer) =
+        (Streams::new(pool()?, row, effort.time_limit)?, Streams::new(pool()?, row, effort.time_limit)?);
     let mut rounds = Vec::new();
     for done in 1..=effort.rounds {
         let chunks = chunks(&mut reader, &mut writer, &staged.folder().join(done.to_string()))?;
@@ -96,7 +97,7 @@ pub fn measure(
 }
 
 /// `chunk` is the cost of a small chunk.
-fn round(reader: &mut Mover, writer: &mut Mover, layout: &Layout, folder: &Path, chunk: Cost) -> Result<Figures> {
+fn round(reader: &mut Streams, writer: &mut Streams, layout: &Layout, folder: &Path, chunk: Cost) -> Result<Figures> {
     let (most_rows, row_bytes) = (layout.shape[0], layout.shape[1]);
     let (first, second) = (ScratchFile::create(layout, folder)?, ScratchFile::create(layout, folder)?);
     let row = |row| vec![row..row + 1, 0..row_bytes];
@@ -135,7 +136,7 @@ fn round(reader: &mut Mover, writer: &mut Mover, layout: &Layout, folder: &Path,
 }
 
 /// The cost of writing or reading a small chunk.
-fn chunks(reader: &mut Mover, writer: &mut Mover, store: &Path) -> Result<Cost> {
+fn chunks(reader: &mut Streams, writer: &mut Streams, store: &Path) -> Result<Cost> {
     let chunked = Layout { chunks: Some(vec![1, SMALL]), ..Layout::flat(vec![MOST_CHUNKS, SMALL], 1) };
     let encoding = Encoding { write_empty_chunks: true, ..Encoding::default() };
     let planned = Zarr::plan(&store.into(), chunked, Dtype::of(Number::U8), Metadata::default(), &encoding);
@@ -169,20 +170,20 @@ impl Cost {
     }
 }
 
-/// Moves data in one direction.
-struct Mover {
+/// The buffers and threads that move data in one direction.
+struct Streams {
     pool: IoPool,
     buffers: Vec<Buffer>,
     /// It starts no transfer after this long.
-    part: Duration,
+    time_limit: Duration,
 }
 
-impl Mover {
-    fn new(pool: IoPool, row: u64, part: Duration) -> Result<Self> {
+impl Streams {
+    fn new(pool: IoPool, row: u64, time_limit: Duration) -> Result<Self> {
         let mut buffers = (0..STREAMS).map(|_| Buffer::new(row)).collect::<Result<Vec<_>>>()?;
         // Some disks and file systems compress, and would store zeros unrealistically fast.
         buffers.iter_mut().for_each(|buffer| fastrand::fill(buffer));
-        Ok(Self { pool, buffers, part })
+        Ok(Self { pool, buffers, time_limit })
     }
 
     fn read(
@@ -216,7 +217,7 @@ impl Mover {
                 && index < most
             {
                 transfer(index, buffer, &self.pool)?;
-                if started.elapsed() > self.part {
+                if started.elapsed() > self.time_limit {
                     break;
                 }
             }

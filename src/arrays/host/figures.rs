@@ -12,15 +12,15 @@ use crate::{
         error::Result,
         threads,
     },
-    storage::{StagedOutput, interrupted},
+    storage::StagedOutput,
 };
 
 /// How much time, memory and disk a measurement takes.
 #[derive(Clone, Copy)]
 pub struct Effort {
     pub(super) rounds: usize,
-    /// No part of a round starts anything new after this long.
-    pub(super) part: Duration,
+    /// No test in a round starts anything new after this long.
+    pub(super) time_limit: Duration,
     /// The bytes of one of the two test files.
     pub(super) file_bytes: u64,
     /// The bytes of all the buffers together.
@@ -29,12 +29,12 @@ pub struct Effort {
 
 impl Effort {
     pub const THOROUGH: Self =
-        Self { rounds: 5, part: Duration::from_millis(300), file_bytes: 1 << 30, memory: 64 << 20 };
+        Self { rounds: 5, time_limit: Duration::from_millis(300), file_bytes: 1 << 30, memory: 64 << 20 };
 
     /// A few seconds, in no more memory than a job with this cap may take.
     pub(super) fn within(cap: u64) -> Self {
         let memory = if cap >= 96 << 20 { 64 << 20 } else { 4 << 20 };
-        Self { rounds: 3, part: Duration::from_millis(120), file_bytes: 512 << 20, memory }
+        Self { rounds: 3, time_limit: Duration::from_millis(120), file_bytes: 512 << 20, memory }
     }
 }
 
@@ -56,7 +56,7 @@ impl Figures {
         let page = cores::page_time(effort)?;
         let disk = disk::measure(&StagedOutput::begin(folder)?, effort, budget, |done| {
             budget.report(Progress::Run { done: done * share });
-            if budget.is_interrupted() { Err(interrupted()) } else { Ok(()) }
+            budget.check_interrupt()
         })?;
         let [copy, staging] = [cores::transposing, cores::by_rows].map(|copy| cores::copy_rate(effort, copy));
         Ok(Self { cores: threads::host_cores().min(1024), disk, copy: copy?, staging: staging?, page })

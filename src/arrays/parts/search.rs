@@ -24,7 +24,7 @@ const LONG_PART_WEIGHT: f64 = 4.0;
 const GROWTH: f64 = 1.06;
 
 pub struct Aim {
-    /// Those that this array has to itself.
+    /// This array's share of the workers.
     pub workers: u64,
     /// The seconds that a kill may lose.
     pub longest_part: f64,
@@ -36,7 +36,7 @@ pub struct Aim {
 pub struct Cut {
     pub scheme: Value,
     pub sides: Vec<Vec<u64>>,
-    /// The job's time without what any part takes, and with what a kill may lose beyond the aim.
+    /// The job's time, less the fixed cost of one part in each stage, plus what a kill may lose beyond the aim.
     score: f64,
 }
 

@@ -25,7 +25,7 @@ pub fn picos(amount: u128, per_second: u128) -> Picos {
 /// What some transfers in one direction ask of the machine.
 #[derive(Clone, Copy, Default)]
 pub struct Demand {
-    /// The latency of the requests, which have places for as many as can be in flight.
+    /// The latency of the requests, with a lane for each that can be in flight.
     pub waiting: Busy,
     pub disk: Busy,
     /// The link to an object store, which has a bandwidth of its own each way.

@@ -24,7 +24,7 @@ use crate::{
     arrays::locate_name,
     base::{
         error::{Error, Result},
-        output::json as pretty,
+        output::{DRAFT_PREFIX, json as pretty},
     },
     input::Document,
     kind::Options,
@@ -92,7 +92,7 @@ impl JobFolder {
         let mut connections =
             problem.map_or_else(|| Document::from_value("job", &json!({})), |problem| Ok(problem.variant()))?;
         connections.interrupt = options.interrupt.clone();
-        if written.to_str().is_some_and(|text| Url::parse(text).is_ok_and(|url| url.is_some_and(|url| url.is_web()))) {
+        if written.to_str().is_some_and(Url::names_a_web_server) {
             return Err(Error::Input("a web server is only read: keep a job in a folder, or in a bucket".into()));
         }
         Ok(Self { top: locate_name(&connections, "job", written)?, connections: connections.into() })
@@ -153,7 +153,7 @@ impl JobFolder {
 
     /// Refuses a folder that holds anything but a job, since a job removes what it takes for its own.
     pub fn check_free(&self) -> Result<()> {
-        let listed = self.top.list(&mut |found| match found.key.starts_with(".outcore-") {
+        let listed = self.top.list(&mut |found| match found.key.starts_with(DRAFT_PREFIX) {
             true => Ok(()),
             false => Err(self.refuse(format!("a new job needs an empty folder, and this holds {}", found.key))),
         });
@@ -186,7 +186,7 @@ impl JobFolder {
         self.top.join(FINISHED).put(pretty(totals).as_bytes())
     }
 
-    /// Finishing records itself before it removes the receipts, so it is asked after last.
+    /// The receipt is read first, since finishing writes `finished.json` before it removes the receipts.
     pub fn is_done(&self, stage: usize, part: u64) -> Result<bool> {
         Ok(self.receipt(stage, part)?.is_some() || self.finished()?.is_some())
     }
@@ -260,7 +260,7 @@ impl JobFolder {
         self.output(plan)?.remove()?;
         // What a kill left of a small file that was being put.
         self.top.list(&mut |found| {
-            if found.key.starts_with(".outcore-") { self.top.join(found.key).delete() } else { Ok(()) }
+            if found.key.starts_with(DRAFT_PREFIX) { self.top.join(found.key).delete() } else { Ok(()) }
         })
     }
 }

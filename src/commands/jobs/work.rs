@@ -15,7 +15,7 @@ use super::{
 use crate::{
     arrays::{
         Region, ScratchUse,
-        execute::{Assignment, PartScratch, PartTotals, group::share_of},
+        execute::{Assignment, PartScratch, PartTotals},
         steps::Part,
     },
     base::{
@@ -88,7 +88,7 @@ fn unless_done_elsewhere<T>(
     attempt: Result<Option<T>>,
 ) -> Result<Option<T>> {
     if folder.finished()?.is_some() {
-        // Whoever is last succeeds.
+        // This fails while another copy is still writing, and that one then clears the rest.
         folder.clear(plan).ok();
         return Ok(None);
     }
@@ -113,7 +113,7 @@ impl OpenJob {
             thread::scope(|scope| {
                 let mut committing = None;
                 for (index, part) in parts {
-                    let draft = self.carry_out(&schedule, index, part, &share_of(budget, done, weight));
+                    let draft = self.carry_out(&schedule, index, part, &budget.share(done, weight));
                     done += weight;
                     committing.take().map(threads::join).transpose()?;
                     let schedule = &schedule;
@@ -193,7 +193,7 @@ impl OpenJob {
         let member = schedule.arrays[draft.array].member;
         draft.pieces.iter().try_for_each(|(piece, place)| place.put_file(piece))?;
         let output = self.folder.output(&self.plan)?;
-        draft.receipt.output = output.take(member.array.job().planned(), member.name(), &draft.output)?;
+        draft.receipt.output = output.commit(member.array.job().planned(), member.name(), &draft.output)?;
         draft.receipt.seconds = draft.started.elapsed().as_secs_f64();
         self.folder.put_receipt(draft.stage, draft.index, &draft.receipt)?;
         Ok(Some(draft.receipt))

@@ -14,7 +14,6 @@ use crate::{
     },
     base::{budget::Budget, error::Result},
     kind::Execution,
-    storage::interrupted,
 };
 
 pub fn execute(problem: &Problem, scheme: &Scheme, run: Run, budget: &Budget) -> Result<Execution> {
@@ -78,7 +77,7 @@ fn multiply<T: Float>(
     let output = output.values_mut::<T>();
     // Under a large cap one product takes minutes, and Ctrl-C should not.
     if !kernel.multiply(task, output, || budget.is_interrupted()) {
-        return Err(interrupted());
+        return Err(Error::Cancelled);
     }
     if mirrors && is_symmetric {
         kernel::mirror_in_place(output, sides.rows);

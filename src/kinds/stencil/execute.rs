@@ -75,7 +75,7 @@ fn kernel<'a, T: Real>(
             }
         }
         // An interrupted task has left its slab unfinished.
-        if budget.is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
+        budget.check_interrupt()
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Clients {
 
 impl Clients {
     pub fn new(interrupt: Arc<AtomicBool>) -> Result<Self, String> {
-        Ok(Self { session: Session::new(interrupt, transport::SILENCE)?.into(), buckets: Mutex::default() })
+        Ok(Self { session: Session::new(interrupt, transport::READ_TIMEOUT)?.into(), buckets: Mutex::default() })
     }
 
     /// Makes no request.

@@ -18,13 +18,13 @@ pub const MARKER: &str = ".outcore-claim";
 /// How many of an output's last files are uploaded at once, at most.
 const UPLOADERS: usize = 8;
 
-pub struct Claim {
+pub struct OutputClaim {
     output: Location,
     /// The marker's text, which is unique to one run or job.
     token: String,
 }
 
-impl Claim {
+impl OutputClaim {
     /// One that was taken before, perhaps by another process. Makes no request.
     pub fn held(output: &Location, token: &str) -> Self {
         Self { output: output.clone(), token: token.into() }
@@ -113,7 +113,7 @@ pub fn put_tree(to: &Location, folder: &Path) -> Result<()> {
     metadata.chunk_by(|one, other| turn(one) == turn(other)).try_for_each(put)
 }
 
-/// If a key is that of Zarr metadata, its turn among its node's.
+/// If a key is that of Zarr metadata, its place in the order in which a node's files are written.
 fn rank(key: &str) -> Option<usize> {
     zarr::NODE_FILES.iter().position(|&name| key.rsplit('/').next() == Some(name))
 }

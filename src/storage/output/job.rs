@@ -50,7 +50,7 @@ pub trait JobOutput {
 
     /// Puts what a part wrote in the output, so that it outlasts a crash. `member` is its path within a dataset.
     /// Returns what [`Self::publish`] is to find of it.
-    fn take(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount>;
+    fn commit(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount>;
 
     /// Whether [`Self::publish`] has got as far as to put the output in its place.
     fn is_published(&self, place: &Location) -> Result<bool>;

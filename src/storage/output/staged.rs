@@ -18,7 +18,7 @@ use rustix::{
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::claim::Claim;
+use super::claim::OutputClaim;
 use crate::{
     base::error::{Error, Result},
     storage::{Place, stamp::is_at, system},
@@ -35,7 +35,7 @@ pub struct StagedOutput {
     /// The other staged outputs in the same folder whose runs may or may not be alive.
     undecided: Vec<PathBuf>,
     /// For an output in a bucket, whose chunks do not wait here.
-    claimed: Option<(Claim, Place)>,
+    claimed: Option<(OutputClaim, Place)>,
 }
 
 impl Drop for StagedOutput {
@@ -51,7 +51,7 @@ impl StagedOutput {
         let mut staged = Self::begin(place.folder())?;
         if place.path.is_remote() {
             let token = format!("an unfinished run of outcore, {:032x}\n", fastrand::u128(..));
-            staged.claimed = Some((Claim::take(&place, &token)?, place));
+            staged.claimed = Some((OutputClaim::take(&place, &token)?, place));
         }
         Ok(staged)
     }

@@ -23,7 +23,6 @@ use crate::{
     storage::{
         Stamp,
         bytes::{Listed, Object, ReadStore, Store, WriteStore},
-        interrupted,
         stamp::METADATA_FILES,
     },
 };
@@ -53,13 +52,13 @@ impl Bucket {
     pub fn cloud(&self) -> Result<&dyn Cloud, Failure> {
         match &self.server {
             Server::Cloud(cloud) => Ok(&**cloud),
-            Server::Web(_) => Err(Failure::Lasting("a web server can be neither listed nor written to".into())),
+            Server::Web(_) => Err(Failure::Permanent("a web server can be neither listed nor written to".into())),
         }
     }
 
     pub fn key(&self, name: &Path) -> Result<Key, Failure> {
         let key = name.strip_prefix(&self.root).expect("every name starts at the root");
-        Key::parse(key.to_string_lossy()).map_err(|cause| Failure::Lasting(cause.to_string()))
+        Key::parse(key.to_string_lossy()).map_err(|cause| Failure::Permanent(cause.to_string()))
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
@@ -246,7 +245,7 @@ impl Store for Bucket {
 
     fn stamp_contents(&self, name: &Path, is_interrupted: &dyn Fn() -> bool) -> Result<Stamp> {
         if is_interrupted() {
-            return Err(interrupted());
+            return Err(Error::Cancelled);
         }
         let (mut stamp, is_file) = self.wait(self.stamp(name)).map_err(|failure| Error::io(name, failure))?;
         if is_file || !self.can_list() {
@@ -254,7 +253,7 @@ impl Store for Bucket {
         }
         let listed = self.list(name, &mut |Listed { key, size, version }| {
             stamp = [stamp, Stamp::of((key, size, version))].into_iter().sum();
-            if is_interrupted() { Err(interrupted()) } else { Ok(()) }
+            if is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
         });
         match listed {
             // Some public buckets can be read and not listed.

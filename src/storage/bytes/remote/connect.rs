@@ -182,7 +182,7 @@ fn azure(settings: &StoreSettings, environment: &Environment) -> Result<Microsof
 mod tests {
     use rstest::rstest;
 
-    use super::{super::transport::SILENCE, *};
+    use super::{super::transport::READ_TIMEOUT, *};
 
     /// The library's types that ask a metadata address for the credentials of a request.
     const ASKERS: [&str; 4] = [
@@ -202,7 +202,7 @@ mod tests {
     }
 
     fn client(scheme: &'static str, credentials: Credentials, variables: &str) -> String {
-        let (url, transport) = (Url { scheme, bucket: "b", key: "", query: "" }, Transport::new(SILENCE).unwrap());
+        let (url, transport) = (Url { scheme, bucket: "b", key: "", query: "" }, Transport::new(READ_TIMEOUT).unwrap());
         format!("{:?}", server(&url, &settings(credentials), &environment(variables), &transport).unwrap())
     }
 

@@ -82,7 +82,7 @@ impl Download {
                 }
                 Err(failure) => {
                     body = None;
-                    session.pause(failure, &mut failures).await?;
+                    session.back_off(failure, &mut failures).await?;
                 }
             }
         }
@@ -111,7 +111,7 @@ impl Download {
             }
             match self.bucket.session.attempt(&self.key, open.rest.try_next()).await? {
                 Some(bytes) => open.received = bytes,
-                None if is_new => return Err(Failure::Passing("the server's answer ended early".into())),
+                None if is_new => return Err(Failure::Transient("the server's answer ended early".into())),
                 None => *body = None,
             }
         }

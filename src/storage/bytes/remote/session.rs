@@ -28,9 +28,9 @@ const MOST_THREADS: usize = 4;
 /// The pauses between attempts start at about this, and double. All of them come to 6 to 13 seconds.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const ATTEMPTS: u32 = 8;
-/// A refusal seldom passes, and some stores refuse each name that they do not have.
+/// A 401 or 403 is seldom transient, and some stores answer so for each name that they do not have.
 const ATTEMPTS_IF_REFUSED: u32 = 3;
-/// After an interrupt a request still has this long, so that a sound store can be left tidy.
+/// After an interrupt a request still has this long, so that a store which answers can be cleaned up.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Session {
@@ -62,9 +62,9 @@ pub enum Failure {
     Refused(String),
     /// Another attempt may succeed.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
 impl Failure {
@@ -74,8 +74,8 @@ impl Failure {
         let Some(rejection) = causes().find_map(|cause| cause.downcast_ref::<Rejection>()) else {
             let why = without_secrets(&causes().last().expect("it starts with the error").to_string());
             return match error {
-                object_store::Error::NotSupported { .. } => Self::Lasting("the server does not send ranges".into()),
-                _ => Self::Passing(why),
+                object_store::Error::NotSupported { .. } => Self::Permanent("the server does not send ranges".into()),
+                _ => Self::Transient(why),
             };
         };
         // Otherwise it was a request for credentials.
@@ -85,9 +85,11 @@ impl Failure {
             (304 | 412, ..) | (409, Some("BlobAlreadyExists"), _) => Self::Exists,
             (416, ..) => Self::Changed,
             (401 | 403, ..) => Self::Refused(rejection.to_string()),
-            (408 | 409 | 429 | 500.., ..) | (400, Some("RequestTimeout"), _) => Self::Passing(rejection.to_string()),
-            (301 | 400, _, Some(region)) => Self::Lasting(format!("{rejection}; set `storage: {{region: {region}}}`")),
-            _ => Self::Lasting(rejection.to_string()),
+            (408 | 409 | 429 | 500.., ..) | (400, Some("RequestTimeout"), _) => Self::Transient(rejection.to_string()),
+            (301 | 400, _, Some(region)) => {
+                Self::Permanent(format!("{rejection}; set `storage: {{region: {region}}}`"))
+            }
+            _ => Self::Permanent(rejection.to_string()),
         }
     }
 }
@@ -111,7 +113,7 @@ pub fn if_found<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
 }
 
 impl Session {
-    pub fn new(interrupt: Arc<AtomicBool>, silence: Duration) -> Result<Self, String> {
+    pub fn new(interrupt: Arc<AtomicBool>, read_timeout: Duration) -> Result<Self, String> {
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(threads::host_cores().min(MOST_THREADS))
             .max_blocking_threads(MOST_THREADS)
@@ -119,7 +121,7 @@ impl Session {
             .build();
         Ok(Self {
             runtime: Some(runtime.map_err(|cause| cause.to_string())?),
-            transport: Transport::new(silence)?,
+            transport: Transport::new(read_timeout)?,
             cache: Cache::default(),
             run: Mutex::new(RunState { interrupt, uploads: Semaphore::new(1).into(), in_flight: 1 }),
             is_down: AtomicBool::new(false),
@@ -159,7 +161,7 @@ impl Session {
         loop {
             match self.attempt(key, attempt()).await {
                 Ok(answer) => return Ok(answer),
-                Err(failure) => self.pause(failure, &mut failures).await?,
+                Err(failure) => self.back_off(failure, &mut failures).await?,
             }
         }
     }
@@ -170,26 +172,26 @@ impl Session {
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T, Failure> {
         let answer = self.unless_interrupted(request).await?.map_err(|error| Failure::of(&error, key));
-        if !matches!(answer, Err(Failure::Passing(_))) {
+        if !matches!(answer, Err(Failure::Transient(_))) {
             self.is_down.store(false, Ordering::Relaxed);
         }
         answer
     }
 
     /// Counts a failure, and waits before the next attempt. Returns the failure if there is to be none.
-    pub async fn pause(&self, failure: Failure, failures: &mut u32) -> Result<(), Failure> {
+    pub async fn back_off(&self, failure: Failure, failures: &mut u32) -> Result<(), Failure> {
         *failures += 1;
         match failure {
             _ if self.is_interrupted() => return Err(failure),
             Failure::Refused(_) if *failures < ATTEMPTS_IF_REFUSED => {}
-            Failure::Passing(_) if *failures < ATTEMPTS && !self.is_down.load(Ordering::Relaxed) => {}
-            Failure::Passing(why) => {
+            Failure::Transient(_) if *failures < ATTEMPTS && !self.is_down.load(Ordering::Relaxed) => {}
+            Failure::Transient(why) => {
                 self.is_down.store(true, Ordering::Relaxed);
-                return Err(Failure::Lasting(format!("{why}, and trying again did not help")));
+                return Err(Failure::Permanent(format!("{why}, and trying again did not help")));
             }
             _ => return Err(failure),
         }
-        // The chance part keeps many requests from coming back at once.
+        // Jitter keeps many requests from being retried at once.
         let pause = (FIRST_PAUSE * (1 << (*failures - 1))).mul_f64(0.5 + fastrand::f64() / 2.0);
         self.unless_interrupted(time::sleep(pause)).await
     }
@@ -199,7 +201,7 @@ impl Session {
         loop {
             match time::timeout(GRACE, &mut work).await {
                 Ok(done) => return Ok(done),
-                Err(_) if self.is_interrupted() => return Err(Failure::Lasting("interrupted".into())),
+                Err(_) if self.is_interrupted() => return Err(Failure::Permanent("interrupted".into())),
                 Err(_) => {}
             }
         }

@@ -17,8 +17,8 @@ use object_store::{
 };
 
 /// A request has timed out when nothing has come for this long. One that makes progress may take any time.
-pub const SILENCE: Duration = Duration::from_secs(60);
-const CONNECTING: Duration = Duration::from_secs(10);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of a refusal's body is searched for its code.
 const EXPLANATION_BYTES: usize = 4 << 10;
 
@@ -43,7 +43,7 @@ pub struct Rejection {
 }
 
 impl Transport {
-    pub fn new(silence: Duration) -> Result<Self, String> {
+    pub fn new(read_timeout: Duration) -> Result<Self, String> {
         // It fails only if the program has a provider already, which will do.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but the provider that has needs CMake")]
         rustls::crypto::ring::default_provider().install_default().ok();
@@ -51,8 +51,8 @@ impl Transport {
             .with_user_agent(HeaderValue::from_static(concat!("outcore/", env!("CARGO_PKG_VERSION"))))
             .with_allow_http(true)
             .with_timeout_disabled()
-            .with_connect_timeout(CONNECTING)
-            .with_read_timeout(silence);
+            .with_connect_timeout(CONNECT_TIMEOUT)
+            .with_read_timeout(read_timeout);
         let client = ReqwestConnector::default().connect(&options).map_err(|cause| cause.to_string())?;
         Ok(Self { client: Mutex::new(client).into(), options: options.into() })
     }

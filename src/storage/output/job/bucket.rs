@@ -1,4 +1,4 @@
-//! In a bucket, a job's parts write in place, under one [`Claim`] for the whole job.
+//! In a bucket, a job's parts write in place, under one [`OutputClaim`] for the whole job.
 
 use std::{env, fs};
 
@@ -7,7 +7,7 @@ use crate::{
     base::error::{Error, Result},
     storage::{
         Location, Planned, StagedOutput,
-        output::claim::{Claim, put_tree},
+        output::claim::{OutputClaim, put_tree},
     },
 };
 
@@ -15,13 +15,13 @@ pub struct InBucket {
     pub output: Location,
     /// Names the job in the claim's marker.
     pub token: String,
-    /// Put when publishing begins. Without it, a claim that has ended would pass for one that was lost.
+    /// Put when publishing begins. If the claim is then gone, the output was published, and not removed by another run.
     pub publishing: Location,
 }
 
 impl InBucket {
-    fn claim(&self) -> Claim {
-        Claim::held(&self.output, &self.token)
+    fn claim(&self) -> OutputClaim {
+        OutputClaim::held(&self.output, &self.token)
     }
 }
 
@@ -30,7 +30,7 @@ impl JobOutput for InBucket {
         if self.claim().is_held()? {
             return Ok(());
         }
-        Claim::take(&(output.place)(output.force)?, &self.token).map(drop)
+        OutputClaim::take(&(output.place)(output.force)?, &self.token).map(drop)
     }
 
     fn draft(&self) -> Result<StagedOutput> {
@@ -39,13 +39,13 @@ impl JobOutput for InBucket {
     }
 
     /// The writer has sent all but the shards that were never full.
-    fn take(&self, array: &Planned, _member: &str, draft: &StagedOutput) -> Result<FileCount> {
+    fn commit(&self, array: &Planned, _member: &str, draft: &StagedOutput) -> Result<FileCount> {
         self.claim().check()?;
         put_tree(&array.path, &draft.path()).map(|()| FileCount::default())
     }
 
     fn is_published(&self, _place: &Location) -> Result<bool> {
-        Ok(self.publishing.read()?.is_some() && !Claim::is_taken(&self.output)?)
+        Ok(self.publishing.read()?.is_some() && !OutputClaim::is_taken(&self.output)?)
     }
 
     fn publish(&self, output: &OutputParts, _written: FileCount) -> Result<()> {

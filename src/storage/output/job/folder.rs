@@ -84,7 +84,7 @@ impl InFolder {
     fn add_metadata(&self, member: &str, array: &Planned) -> Result<()> {
         let draft = self.draft()?;
         array.open_for_part(&self.path_for_part(array, &draft))?.write_metadata()?;
-        self.take(array, member, &draft)?;
+        self.commit(array, member, &draft)?;
         array.target.group().map_or(Ok(()), |group| group.finish(&self.partial().join(member)))
     }
 }
@@ -123,7 +123,7 @@ impl JobOutput for InFolder {
         if array.is_one_file() { self.partial() } else { draft.path() }
     }
 
-    fn take(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount> {
+    fn commit(&self, array: &Planned, member: &str, draft: &StagedOutput) -> Result<FileCount> {
         if array.is_one_file() {
             return array.open_for_part(&self.partial())?.sync().map(|()| FileCount::default());
         }
