@@ -7,10 +7,14 @@ mod finish;
 mod folder;
 mod kind;
 mod load;
+mod members;
 mod open;
 mod plan;
+mod receipt;
 mod schedule;
 mod slurm;
+mod start;
+mod status;
 #[cfg(test)]
 mod tests;
 mod work;
@@ -19,10 +23,11 @@ use std::{path::Path, time::Instant};
 
 pub use finish::Finished;
 use folder::JobFolder;
-pub use folder::Status;
-pub use kind::{Arrays, Job, Member};
+pub use kind::Job;
 pub use load::{is_wanted, load, with_workers};
+pub use members::{Arrays, Member};
 use open::OpenJob;
+pub use status::Status;
 pub use work::Worked;
 
 use super::AnyProblem;

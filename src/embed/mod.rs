@@ -1,6 +1,7 @@
 //! What the Python package needs of the engine. None of it is a promise: it may change in any release.
 
 mod job;
+mod request;
 
 use std::{
     ffi::OsString,
@@ -12,19 +13,17 @@ use std::{
 
 use anstream::adapter::strip_str;
 pub use job::host;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::request::{Command, Given, Request};
 use crate::{
     arrays::{DEFAULT_MACHINE, OpenedArray},
     base::{
         error::{Error, Result},
-        exact::approx,
         memory, threads,
     },
     commands::{AnyProblem, jobs, kinds},
-    engine::Engine,
-    input::{Count, Document, Seconds},
+    input::Document,
     kind::{Options, RunOptions},
     kinds::apply::FUNCTION,
     report::{html, text},
@@ -38,7 +37,6 @@ pub use crate::{
 
 /// What a main thread has, on which the command does the same work.
 const STACK_BYTES: usize = 8 << 20;
-const ENGINES: [(&str, Engine); 3] = [("search", Engine::Search), ("milp", Engine::Milp), ("both", Engine::Both)];
 
 /// One command on one problem.
 pub struct Call {
@@ -69,68 +67,6 @@ pub struct Reply {
     pub html: String,
     /// What a run has written: an absolute path, or a URL.
     pub output: Option<OsString>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Request {
-    command: Command,
-    problem: Given,
-    scheme: Option<Given>,
-    /// The folder or the URL of a job.
-    job: Option<PathBuf>,
-    /// The command's flags, as [`Settings`].
-    settings: Value,
-    /// Whether the report is to show the replay.
-    timeline: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Command {
-    Solve,
-    Verify,
-    Frontier,
-    Run,
-    Plan,
-    Status,
-    Work { stage: usize, part: u64 },
-    Discard,
-}
-
-/// The path of a file, or its fields.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Given {
-    File(PathBuf),
-    Fields(Value),
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Settings {
-    engine: Option<String>,
-    time_limit: Option<Seconds>,
-    seed: Option<u64>,
-    max_steps: Option<u64>,
-    max_events: Option<u64>,
-    points: Option<Count<1, 1000>>,
-    scratch: Option<String>,
-    #[serde(default)]
-    force: bool,
-    /// How long an executor has worked on the job.
-    worked: Option<Seconds>,
-    #[serde(default)]
-    defaults: job::Defaults,
-}
-
-impl Given {
-    fn open(&self, name: &str) -> Result<Document> {
-        match self {
-            Self::File(path) => Document::open(path),
-            Self::Fields(fields) => Document::from_value(name, fields),
-        }
-    }
 }
 
 impl Call {
@@ -164,19 +100,8 @@ impl Call {
     }
 
     fn work(&self, options: Options) -> Result<Reply> {
-        let Request { command, settings, timeline, .. } = &self.request;
-        let flags = Document::from_value("problem", settings)?;
-        let settings: Settings = flags.fields()?;
-        let engine = settings.engine.map(|_| flags.choice("engine", &ENGINES, |engine| engine.0)).transpose()?;
-        let options = Options {
-            engine: engine.map(|engine| engine.1),
-            time_limit: settings.time_limit.map(|Seconds(seconds)| Duration::from_secs_f64(approx(&seconds))),
-            seed: settings.seed.unwrap_or(options.seed),
-            max_steps: settings.max_steps,
-            max_events: settings.max_events.unwrap_or(options.max_events),
-            timeline_marks: timeline.then_some(html::TIMELINE_MARKS),
-            ..options
-        };
+        let command = &self.request.command;
+        let (settings, options) = self.request.settings(options)?;
         let mut document = self.request.problem.open("problem")?;
         document.interrupt = options.interrupt.clone();
         let load = |document: &Document| self.load(document, &options);
@@ -211,6 +136,7 @@ impl Call {
                 load(document)?.run(scheme, &options, &run)?
             }
             Command::Frontier => {
+                let flags = self.request.flags()?;
                 let points = settings.points.ok_or_else(|| flags.error("points", "give a number"))?.0 as usize;
                 let frontier = load(document)?.frontier(points, &options)?;
                 return Ok(Reply::of(&frontier, &text::frontier(&frontier), html::frontier(&frontier, points)));

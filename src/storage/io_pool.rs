@@ -12,7 +12,10 @@ use super::{
     buffer_pool::{BufferPool, Guard},
     dtype::MAX_ITEMSIZE,
 };
-use crate::base::{error::Result, threads};
+use crate::base::{
+    error::{Error, Result},
+    threads,
+};
 
 /// What cannot go straight between the disk and its buffer goes in pieces of this size.
 pub(super) const STAGING_BYTES: u64 = MAX_ITEMSIZE;

@@ -6,27 +6,26 @@ use serde::Serialize;
 
 use super::{
     Load, Status,
-    folder::{JobFolder, Receipt},
+    folder::JobFolder,
     open::OpenJob,
     plan::{Plan, Scrutiny},
+    receipt::Receipt,
 };
 use crate::{
     arrays::execute::group::merge_notes,
     base::{
         budget::Budget,
-        error::{Error, Result},
+        error::Result,
         exact::{ratio, whole},
         metrics::Metrics,
         threads,
     },
     kind::Options,
-    storage::{FileCount, Location, Losses},
+    storage::{Location, Losses},
 };
 
 /// Receipts that are read at once, since each may wait for a server.
 const READERS: usize = 8;
-/// The most different notes that are kept of one array's parts.
-const MOST_NOTES: usize = 3;
 
 #[derive(Serialize)]
 pub struct Finished {
@@ -103,9 +102,9 @@ impl OpenJob {
                     let receipt = self.folder.receipt(stage, part)?;
                     receipt.ok_or_else(|| self.folder.unfinished(&self.plan, stage, &[part]))
                 };
-                let add = |one, other| Ok::<_, Error>(add(one, other));
+                let add = |one: Receipt, other| -> Result<_> { Ok(one.plus(other)) };
                 let sum = readers.install(|| parts.into_par_iter().map(read).try_reduce(Receipt::default, add))?;
-                *total = self::add(std::mem::take(total), sum);
+                *total = std::mem::take(total).plus(sum);
             }
         }
 
@@ -116,23 +115,6 @@ impl OpenJob {
         });
         let is_dataset = self.problem().arrays.group.is_some();
         let notes = if is_dataset { merge_notes(notes) } else { notes.map(|(_, note)| note).collect() };
-        Ok(Receipt { notes, found: Vec::new(), ..of_arrays.into_iter().fold(Receipt::default(), add) })
-    }
-}
-
-fn add(one: Receipt, other: Receipt) -> Receipt {
-    Receipt {
-        output: FileCount {
-            files: one.output.files + other.output.files,
-            bytes: one.output.bytes + other.output.bytes,
-        },
-        seconds: one.seconds + other.seconds,
-        peak_memory_bytes: one.peak_memory_bytes.max(other.peak_memory_bytes),
-        bytes_read: one.bytes_read + other.bytes_read,
-        bytes_written: one.bytes_written + other.bytes_written,
-        clipped_values: one.clipped_values + other.clipped_values,
-        filled_values: one.filled_values + other.filled_values,
-        found: one.found.into_iter().chain(other.found).unique().collect(),
-        notes: one.notes.into_iter().chain(other.notes).unique().take(MOST_NOTES).collect(),
+        Ok(Receipt { notes, found: Vec::new(), ..of_arrays.into_iter().fold(Receipt::default(), Receipt::plus) })
     }
 }

@@ -16,10 +16,14 @@ use std::{
 };
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::plan::{Plan, relative};
+use super::{
+    plan::Plan,
+    receipt::Receipt,
+    status::{StageStatus, Status},
+};
 use crate::{
     arrays::locate_name,
     base::{
@@ -28,8 +32,7 @@ use crate::{
     },
     input::Document,
     kind::Options,
-    report::Table,
-    storage::{FileCount, InBucket, InFolder, JobOutput, Location, StagedOutput, Url},
+    storage::{InBucket, InFolder, JobOutput, Location, StagedOutput, Url},
 };
 
 const PLAN: &str = "plan.json";
@@ -42,48 +45,6 @@ pub struct JobFolder {
     pub top: Location,
     /// Holds the clients of object stores, which all that the job reads and writes share.
     connections: Arc<Document>,
-}
-
-/// What a part did, or several together.
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Receipt {
-    /// What it added to the output.
-    pub output: FileCount,
-    pub seconds: f64,
-    pub peak_memory_bytes: Option<u64>,
-    pub bytes_read: u64,
-    pub bytes_written: u64,
-    pub clipped_values: u64,
-    pub filled_values: u64,
-    /// The inputs, by number, of which it found a chunk.
-    pub found: Vec<usize>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Status {
-    pub stages: Vec<StageStatus>,
-    pub finished: bool,
-    /// For each stage, the parts that are not done.
-    #[serde(skip)]
-    pub missing: Vec<Vec<u64>>,
-}
-
-#[derive(Serialize)]
-pub struct StageStatus {
-    pub parts: u64,
-    pub done: u64,
-}
-
-impl Status {
-    pub fn untouched(parts: impl Iterator<Item = u64>) -> Self {
-        let stages = parts.map(|parts| StageStatus { parts, done: 0 }).collect_vec();
-        Self { missing: stages.iter().map(|stage| (0..stage.parts).collect()).collect(), stages, finished: false }
-    }
-
-    pub fn table(&self) -> Table {
-        Table { key: "stages", rows: serde_json::from_value(json!(self.stages)).expect("a stage is a struct") }
-    }
 }
 
 impl JobFolder {
@@ -269,4 +230,11 @@ fn read<T: DeserializeOwned>(file: &Location) -> Result<Option<T>> {
     let parse =
         |text: Vec<u8>| serde_json::from_slice(&text).map_err(|why| Error::Input(format!("{}: {why}", file.display())));
     file.read()?.map(parse).transpose()
+}
+
+/// The way from one folder to a path. Both are absolute, and have no links.
+fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
 }

@@ -4,15 +4,14 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::{
-    folder::Status,
+    Arrays, Status,
     schedule::{self, Schedule},
 };
 use crate::{
     arrays::{
-        self, ArrayJob, Divisible, Machine, OBJECTIVE,
-        execute::group::GroupOutput,
+        Machine, OBJECTIVE,
         parts::{
-            AnyArray, MAX_PARTS, MAX_STAGES,
+            MAX_PARTS, MAX_STAGES,
             model::{Estimate, claimed_seconds, shared_seconds},
             replay::{self, ArrayParts},
             search::{Aim, search},
@@ -41,56 +40,11 @@ pub struct Job {
     pub arrays: Arrays,
 }
 
-/// A problem of an array kind, as a job sees it.
-pub struct Arrays {
-    pub members: Vec<Member>,
-    /// For a dataset.
-    pub group: Option<GroupOutput>,
-    kind: &'static str,
-    resolved: Value,
-    notes: Vec<String>,
-    choices: Vec<Choice>,
-    host_fields: Option<Value>,
-}
-
-pub struct Member {
-    /// The keys that lead to its part of the scheme. In a dataset, the last is its name.
-    pub keys: Vec<String>,
-    pub array: Box<dyn AnyArray>,
-}
-
-impl Arrays {
-    pub fn one<K: Divisible>(problem: &K) -> Self {
-        Self::new(problem, vec![Member { keys: Vec::new(), array: Box::new(problem.clone()) }], None)
-    }
-
-    pub fn new<K: Kind>(problem: &K, members: Vec<Member>, group: Option<GroupOutput>) -> Self {
-        let (resolved, notes, choices) = (problem.resolved(), problem.notes(), problem.choices());
-        Self { members, group, kind: K::NAME, resolved, notes, choices, host_fields: problem.host_fields() }
-    }
-
-    pub fn jobs(&self) -> Vec<&ArrayJob> {
-        self.members.iter().map(|member| member.array.job()).collect()
-    }
-}
-
-impl Member {
-    /// Its path within a dataset, or nothing.
-    pub fn name(&self) -> &str {
-        self.keys.last().map_or("", String::as_str)
-    }
-
-    /// Says which array a message is about, if there are several.
-    pub fn about(&self, message: &str) -> String {
-        self.keys.last().map_or_else(|| message.into(), |name| format!("`{name}`: {message}"))
-    }
+fn allowed_loss(job_seconds: f64) -> f64 {
+    (job_seconds / LOSS_SHARE).max(LEAST_LOSS_SECONDS)
 }
 
 impl Job {
-    fn allowed_loss(&self, seconds: f64) -> f64 {
-        (seconds / LOSS_SHARE).max(LEAST_LOSS_SECONDS)
-    }
-
     /// The stages one after another, each as long as its workers or the shared storage need.
     fn estimated_seconds(&self, schedule: &Schedule, claims: &[Claim]) -> f64 {
         let workers = self.workers as f64;
@@ -130,7 +84,7 @@ impl Kind for Job {
     }
 
     fn objective(&self) -> Objective {
-        arrays::OBJECTIVE
+        OBJECTIVE
     }
 
     fn family(&self) -> String {
@@ -174,7 +128,7 @@ impl Kind for Job {
             let share = if all_seconds > 0.0 { seconds / all_seconds } else { 1.0 };
             let aim = Aim {
                 workers: ((self.workers as f64 * share).ceil() as u64).clamp(1, self.workers),
-                longest_part: self.allowed_loss(all_seconds / self.workers as f64),
+                longest_part: allowed_loss(all_seconds / self.workers as f64),
                 most_parts: parts_left / arrays_left,
                 storage_share: share.max(f64::EPSILON),
             };
@@ -249,7 +203,7 @@ impl Kind for Job {
     fn notes_on(&self, scheme: &Value) -> Vec<String> {
         let schedule = Schedule::new(self, scheme);
         let work: f64 = schedule.estimates().iter().flatten().map(|stage| stage.work).sum();
-        let fair = self.allowed_loss(work).min((work / self.workers as f64).max(LEAST_LOSS_SECONDS));
+        let fair = allowed_loss(work).min((work / self.workers as f64).max(LEAST_LOSS_SECONDS));
         let longest = schedule
             .arrays
             .iter()

@@ -1,6 +1,6 @@
 //! `plan.json`: all that a worker needs to know of a job. It is a stored format, which `docs/jobs.md` describes.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -130,11 +130,4 @@ pub fn record_inputs(job: &Job, problem: &Document, budget: &Budget) -> Result<I
 
 fn checksum(fields: &Value) -> String {
     format!("{:02x}", Sha256::digest(fields.to_string()).iter().format(""))
-}
-
-/// The way from one folder to a path. Both are absolute, and have no links.
-pub fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(to.components().skip(shared)).collect()
 }

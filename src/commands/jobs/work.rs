@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::{
     Load,
-    folder::{JobFolder, Receipt},
+    folder::JobFolder,
     open::OpenJob,
     plan::{Plan, Scrutiny},
-    schedule::Schedule,
+    receipt::Receipt,
+    schedule::{ArraySchedule, Schedule},
 };
 use crate::{
     arrays::{
@@ -47,6 +48,14 @@ struct Draft {
     _scratch: Option<StagedOutput>,
     receipt: Receipt,
     started: Instant,
+}
+
+/// The scratch that a part reads and writes.
+struct ScratchFiles {
+    /// Each by its number.
+    files: Vec<(usize, PartScratch)>,
+    /// What it writes for later stages, and where that belongs.
+    pieces: Vec<(PathBuf, Location)>,
 }
 
 pub fn one_part(folder: JobFolder, stage: usize, index: u64, load: Load, options: &Options) -> Result<Worked> {
@@ -139,34 +148,7 @@ impl OpenJob {
         let (grid, job_output) = (&own.grids[stage], self.folder.output(&self.plan)?);
         let output = job_output.draft()?;
         let scratch_draft = (!grid.scratch.is_empty()).then(|| self.folder.scratch_draft()).transpose()?;
-        let pieces_of = |stage: usize, written: &ScratchUse| Pieces {
-            folder: self.folder.scratch(stage, array, written.file),
-            sides: written.piece_sides(&own.grids[stage], &own.sides[stage]),
-        };
-
-        // The latest that earlier stages wrote of each file.
-        let mut scratch: Vec<(usize, PartScratch)> = Vec::new();
-        for (earlier, grid) in own.grids[..stage].iter().enumerate().rev() {
-            for written in grid.scratch.iter().filter(|written| !written.is_private) {
-                if scratch.iter().all(|(file, _)| *file != written.file) {
-                    scratch.push((written.file, PartScratch::Earlier(pieces_of(earlier, written))));
-                }
-            }
-        }
-        let (mut pieces, is_first) = (Vec::new(), part.region.iter().all(|range| range.start == 0));
-        for (written, draft) in grid.scratch.iter().zip(scratch_draft.iter().cycle()) {
-            let replaced = scratch.iter().position(|(file, _)| *file == written.file).map(|at| scratch.remove(at));
-            if let Some((_, PartScratch::Earlier(old))) = replaced.filter(|_| is_first) {
-                // A plain run would write over it now. If this fails, it goes when the job ends.
-                old.folder.delete_all().ok();
-            }
-            let piece: Region = written.piece(grid, &part.region);
-            let path = draft.folder().join(written.file.to_string());
-            if !written.is_private && !piece.iter().any(|range| range.is_empty()) {
-                pieces.push((path.clone(), pieces_of(stage, written).location(&piece)));
-            }
-            scratch.push((written.file, PartScratch::Own(piece, path)));
-        }
+        let ScratchFiles { files: scratch, pieces } = self.scratch_files(own, array, &part, scratch_draft.as_ref());
 
         let path = job_output.path_for_part(own.member.array.job().planned(), &output);
         let assignment = Assignment { part, output: path, scratch, totals: OnceLock::new() };
@@ -184,6 +166,46 @@ impl OpenJob {
             ..Receipt::default()
         };
         Ok(Draft { stage, index, array, output, pieces, _scratch: scratch_draft, receipt, started })
+    }
+
+    /// `draft` is where the part writes, if its stage has scratch.
+    fn scratch_files(
+        &self,
+        own: &ArraySchedule,
+        array: usize,
+        part: &Part,
+        draft: Option<&StagedOutput>,
+    ) -> ScratchFiles {
+        let stage = part.stage;
+        let pieces_of = |stage: usize, written: &ScratchUse| Pieces {
+            folder: self.folder.scratch(stage, array, written.file),
+            sides: written.piece_sides(&own.grids[stage], &own.sides[stage]),
+        };
+
+        // The latest that earlier stages wrote of each file.
+        let mut files: Vec<(usize, PartScratch)> = Vec::new();
+        for (earlier, grid) in own.grids[..stage].iter().enumerate().rev() {
+            for written in grid.scratch.iter().filter(|written| !written.is_private) {
+                if files.iter().all(|(file, _)| *file != written.file) {
+                    files.push((written.file, PartScratch::Earlier(pieces_of(earlier, written))));
+                }
+            }
+        }
+        let (mut pieces, is_first) = (Vec::new(), part.region.iter().all(|range| range.start == 0));
+        for (written, draft) in own.grids[stage].scratch.iter().zip(draft.into_iter().cycle()) {
+            let replaced = files.iter().position(|(file, _)| *file == written.file).map(|at| files.remove(at));
+            if let Some((_, PartScratch::Earlier(old))) = replaced.filter(|_| is_first) {
+                // A plain run would write over it now. If this fails, it goes when the job ends.
+                old.folder.delete_all().ok();
+            }
+            let piece: Region = written.piece(&own.grids[stage], &part.region);
+            let path = draft.folder().join(written.file.to_string());
+            if !written.is_private && !piece.iter().any(|range| range.is_empty()) {
+                pieces.push((path.clone(), pieces_of(stage, written).location(&piece)));
+            }
+            files.push((written.file, PartScratch::Own(piece, path)));
+        }
+        ScratchFiles { files, pieces }
     }
 
     fn commit(&self, schedule: &Schedule, mut draft: Draft) -> Result<Option<Receipt>> {

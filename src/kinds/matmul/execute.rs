@@ -12,7 +12,10 @@ use crate::{
         execute::{self, Run},
         steps::Step,
     },
-    base::{budget::Budget, error::Result},
+    base::{
+        budget::Budget,
+        error::{Error, Result},
+    },
     kind::Execution,
 };
 

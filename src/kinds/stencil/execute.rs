@@ -28,10 +28,7 @@ use crate::{
         steps::Step,
         tiles,
     },
-    base::{
-        budget::Budget,
-        error::{Error, Result},
-    },
+    base::{budget::Budget, error::Result},
     kind::Execution,
 };
 
