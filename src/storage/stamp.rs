@@ -28,7 +28,16 @@ impl Stamp {
         self.0
     }
 
-    pub(super) fn of(facts: impl Hash) -> Self {
+    /// Covers one version of an object in a store. A job's plan records it, so no release or compiler may change it.
+    #[cfg(feature = "object-stores")]
+    pub(super) fn of_object(name: &Path, size: u64, version: &str) -> Self {
+        use sha2::{Digest, Sha256};
+
+        let digest = Sha256::digest(format!("{size} {version}\n{}", name.display()));
+        Self(u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes")))
+    }
+
+    fn of(facts: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         facts.hash(&mut hasher);
         Self(hasher.finish())
@@ -93,4 +102,15 @@ pub(super) fn is_at(open: &File, path: &Path) -> bool {
 
 pub fn changed(input: &Path) -> Error {
     Error::Stopped(format!("{}: this input was changed or moved during the run; nothing was written", input.display()))
+}
+
+#[cfg(all(test, feature = "object-stores"))]
+mod tests {
+    use super::*;
+
+    /// The value is the start of what `printf '12 abc\ns3://data/a.npy' | sha256sum` prints.
+    #[test]
+    fn the_stamp_of_an_object_is_the_same_in_every_build() {
+        assert_eq!(Stamp::of_object("s3://data/a.npy".as_ref(), 12, "abc").value(), 0xb599_b4f1_5ad8_28b5);
+    }
 }

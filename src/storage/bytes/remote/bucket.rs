@@ -94,11 +94,15 @@ impl Bucket {
             other => other,
         };
         if let Some(found) = version(name, false).await?.filter(Version::is_file) {
-            return Ok((Stamp::of((name, found)), true));
+            return Ok((Stamp::of_object(name, found.size, &found.tag), true));
         }
         let metadata = stream::iter(METADATA_FILES).map(|file| async move { version(&name.join(file), true).await });
-        let versions: Vec<_> = metadata.buffered(LOOK_UPS).try_collect().await?;
-        Ok((Stamp::of((name, versions)), false))
+        let versions: Vec<Option<Version>> = metadata.buffered(LOOK_UPS).try_collect().await?;
+        let stamps = METADATA_FILES
+            .into_iter()
+            .zip(versions)
+            .filter_map(|(file, found)| found.map(|found| Stamp::of_object(&name.join(file), found.size, &found.tag)));
+        Ok((stamps.sum(), false))
     }
 
     /// Visits each page of a listing, with the prefix that its keys share.
@@ -252,7 +256,7 @@ impl Store for Bucket {
             return Ok(stamp);
         }
         let listed = self.list(name, &mut |Listed { key, size, version }| {
-            stamp = [stamp, Stamp::of((key, size, version))].into_iter().sum();
+            stamp = [stamp, Stamp::of_object(key.as_ref(), size, version)].into_iter().sum();
             if is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
         });
         match listed {
