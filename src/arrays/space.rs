@@ -28,16 +28,18 @@ fn sparse_output_space(job: &ArrayJob, budget: &Budget) -> Result<u128> {
     Ok(if fullest < 1.0 { (job.output_space() as f64 * fullest) as u128 } else { job.output_space() })
 }
 
-/// About what share of its chunks, or shards, a Zarr array has stored. Any other array counts as full.
+/// About what share of its chunks, or shards, a Zarr array has stored. Any other array counts as full, and so does one
+/// that cannot be listed, as on a web server.
 fn share_present(input: &Array, budget: &Budget) -> Result<f64> {
     let Some(stored) = input.stored.as_ref().filter(|stored| stored.zarr().is_some()) else { return Ok(1.0) };
     let sides = stored.layout.file_sides();
     let possible: f64 =
         stored.layout.shape.iter().zip(sides).map(|(length, side)| length.div_ceil(side) as f64).product();
     let mut files = 0.0;
-    stored.path.list(&mut |_| {
+    let listed = stored.path.list(&mut |_| {
         files += 1.0;
         budget.check_interrupt()
-    })?;
-    Ok(files / possible.max(1.0))
+    });
+    budget.check_interrupt()?;
+    Ok(if listed.is_ok() { files / possible.max(1.0) } else { 1.0 })
 }

@@ -196,6 +196,13 @@ def test_a_batch_solves_again_when_a_remote_input_has_changed():
     assert [planned_bytes(VALUES), planned_bytes(VALUES[:16])] == [VALUES.nbytes, VALUES[:16].nbytes]
 
 
+def test_an_output_too_large_for_the_disk_is_refused_though_its_input_cannot_be_listed():
+    huge = {"shape": (10**8, 10**8), "chunks": (1000, 1000), "dtype": "float32"}
+    zarr.create_array("s3://public/huge.zarr", **huge, storage_options=server.options())
+    ending = outcore("run", input=f"{server.endpoint}/public/huge.zarr", output="out.zarr")
+    assert_ends(ending, 3, "not enough space")
+
+
 def test_only_no_such_key_is_a_missing_chunk():
     source = put_array("s3://data/holes.zarr", fill_value=7)
     server.files.rm(f"{source}/c/0/0")
