@@ -51,6 +51,15 @@ def test_a_dataset_goes_to_a_bucket_and_from_there_to_another(server, use_keys, 
     xr.testing.assert_identical(result.open(), weather)
 
 
+def test_an_executor_finds_a_job_by_the_storage_of_its_problem(server, use_keys, monkeypatch, rng):
+    values, storage = rng.random((40, 30)), {"endpoint": server.endpoint}
+    # The same server, which has no bucket of this name.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{server.endpoint}/elsewhere")
+    with ThreadPoolExecutor(2) as pool:
+        result = outcore.rechunk(values, "s3://data/by-storage.zarr", chunks=[8, 8], storage=storage, executor=pool)
+    np.testing.assert_array_equal(result.open()[:], values)
+
+
 def test_a_job_and_its_function_work_in_a_bucket(server, use_keys, rng):
     values = rng.random((40, 30))
     outcore.rechunk(values, "s3://data/job/in.zarr", chunks=[8, 8])

@@ -81,11 +81,11 @@ pub fn run(command: Command) -> Result<u8> {
     match command {
         Command::New(New { planning, dir }) => return planning.as_job(&dir, jobs::plan),
         Command::Work(Work { job, stage, part }) => {
-            let worked = jobs::work(&job.dir, stage, part, &load, &options())?;
+            let worked = jobs::work(&job.dir, None, stage, part, &load, &options())?;
             signals::never_exit_early();
             terminal::show(job.format, &worked, worked_text)
         }
-        Command::Status(job) => terminal::show(job.format, &jobs::status(&job.dir)?, status_text),
+        Command::Status(job) => terminal::show(job.format, &jobs::status(&job.dir, None)?, status_text),
         Command::Finish(Finish { job, force }) => {
             let finished = jobs::finish(&job.dir, force, &load, &options())?;
             signals::never_exit_early();

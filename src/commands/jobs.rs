@@ -74,14 +74,22 @@ pub fn run(request: &Request, options: &Options) -> Result<Outcome> {
     Ok(with_stages(outcome, &finished.status))
 }
 
-pub fn status(folder: &Path) -> Result<Status> {
-    let folder = JobFolder::at(folder, None, &Options::default())?;
+/// Here and below, `problem` says how to reach a folder in an object store. Without it the environment does.
+pub fn status(folder: &Path, problem: Option<&Document>) -> Result<Status> {
+    let folder = JobFolder::at(folder, problem, &Options::default())?;
     folder.status(&folder.plan()?)
 }
 
 /// Does one part, unless it is done.
-pub fn work(folder: &Path, stage: usize, part: u64, load: Load, options: &Options) -> Result<Worked> {
-    work::one_part(JobFolder::at(folder, None, options)?, stage, part, load, options)
+pub fn work(
+    folder: &Path,
+    problem: Option<&Document>,
+    stage: usize,
+    part: u64,
+    load: Load,
+    options: &Options,
+) -> Result<Worked> {
+    work::one_part(JobFolder::at(folder, problem, options)?, stage, part, load, options)
 }
 
 /// Publishes the output, and removes all else but the job's record.

@@ -61,5 +61,5 @@ pub fn run(request: &jobs::Request, options: &Options, worked: Option<Seconds>) 
 /// The parts of each stage that are not done, and how many workers the plan is for.
 pub fn status(folder: &Path, document: &Document) -> Result<Reply> {
     let workers = jobs::plan_in(folder, document)?.map(|plan| plan.workers);
-    Ok(Reply::bare(&json!({"missing": jobs::status(folder)?.missing, "workers": workers})))
+    Ok(Reply::bare(&json!({"missing": jobs::status(folder, Some(document))?.missing, "workers": workers})))
 }

@@ -109,7 +109,7 @@ impl Call {
         match *command {
             Command::Status => return job::status(folder()?, &document),
             Command::Work { stage, part } => {
-                return Ok(Reply::bare(&jobs::work(folder()?, stage, part, &load, &options)?));
+                return Ok(Reply::bare(&jobs::work(folder()?, Some(&document), stage, part, &load, &options)?));
             }
             Command::Discard => return jobs::discard(folder()?, &document).map(|()| Reply::bare(&json!({}))),
             _ => settings.defaults.fill_in(&mut document, self.request.job.as_deref())?,

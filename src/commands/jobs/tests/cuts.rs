@@ -113,10 +113,10 @@ fn any_cut_gives_the_plain_runs_bytes(
             Request { document: &document, scheme: Some(&cut), folder: &job_folder, force: false, load: &kinds::load };
         let planned = jobs::plan(&request, options).unwrap();
         assert_eq!(planned.verdict(), Some(Verdict::Passed), "{:?} in {}", planned.violations(), planned.scheme);
-        for (stage, mut parts) in jobs::status(&job_folder).unwrap().missing.into_iter().enumerate() {
+        for (stage, mut parts) in jobs::status(&job_folder, None).unwrap().missing.into_iter().enumerate() {
             random.shuffle(&mut parts);
             for part in parts {
-                assert!(jobs::work(&job_folder, stage, part, &kinds::load, options).unwrap().measured.is_some());
+                assert!(jobs::work(&job_folder, None, stage, part, &kinds::load, options).unwrap().measured.is_some());
             }
         }
         jobs::finish(&job_folder, false, &kinds::load, options).unwrap();
