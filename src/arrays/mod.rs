@@ -50,7 +50,7 @@ pub use output_fields::{OutputFields, WithOutput};
 pub use parts::{Divisible, Grid, ScratchUse};
 pub use pyramid::Pyramid;
 pub use space::check_space;
-pub use target::{Target, Wanted};
+pub use target::{Target, TargetSpec};
 
 pub use crate::storage::{
     Buffer, Dtype, Layout, Number, Packing, Region, Values, View, cells, copy_box, lengths, tiles, volume,

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, izip};
 
-use super::{Array, Dims, Layout, OutputFields, Target, Values, Wanted, stack::as_field};
+use super::{Array, Dims, Layout, OutputFields, Target, TargetSpec, Values, stack::as_field};
 use crate::{
     base::error::Result,
     input::{Count, Document},
@@ -74,8 +74,14 @@ impl<'a> Pyramid<'a> {
     fn level(&self, fields: &OutputFields, index: usize, shape: &[u64]) -> Result<Target> {
         let output = Some(format!("{}/{index}", Target::group_name(self.document, self.fields)?));
         let (fields, like) = (&OutputFields { output, ..fields.clone() }, &self.like);
-        let wanted =
-            Wanted { fields, shape: shape.into(), dtype: like.dtype.clone(), like, axes: None, values: Values::Copied };
+        let wanted = TargetSpec {
+            fields,
+            shape: shape.into(),
+            dtype: like.dtype.clone(),
+            like,
+            axes: None,
+            values: Values::Copied,
+        };
         Target::plan(self.document, wanted)
     }
 }

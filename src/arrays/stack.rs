@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Array, Dims, OutputFields, PerAxis, Target, Wanted, chunking::Side, locate_output};
+use super::{Array, Dims, OutputFields, PerAxis, Target, TargetSpec, chunking::Side, locate_output};
 use crate::{
     base::error::Result,
     input::{Count, Document, Shaped},
@@ -58,8 +58,8 @@ pub(super) fn as_field(sides: Option<Vec<u64>>) -> Option<PerAxis<Side>> {
 
 impl Target {
     /// `count` arrays as they are wanted, along a new first axis. Its chunks are one of them thick.
-    pub fn plan_series(document: &Document, wanted: Wanted, name: &str, count: u64) -> Result<Self> {
-        let Wanted { fields, like, values, .. } = wanted;
+    pub fn plan_series(document: &Document, wanted: TargetSpec, name: &str, count: u64) -> Result<Self> {
+        let TargetSpec { fields, like, values, .. } = wanted;
         if like.dims.0.iter().flatten().any(|dim| dim == name) {
             return Err(
                 document.error(&like.key, format!("the output gets a new dimension `{name}`, and this array has one"))
@@ -71,7 +71,8 @@ impl Target {
             (as_field(after_ones(1, &one.layout.chunks)), as_field(after_ones(1, &one.layout.shards)));
         let like = like.broadcast_to(&shape, &Dims([vec![Some(name.into())], like.dims.all_named().0].concat()));
         let fields = OutputFields { chunks, shards, ..fields.clone() };
-        let series = Self::plan(document, Wanted { fields: &fields, shape, dtype, like: &like, axes: None, values })?;
+        let series =
+            Self::plan(document, TargetSpec { fields: &fields, shape, dtype, like: &like, axes: None, values })?;
         Ok(Self { added_axes: 1, axes: one.axes, ..series })
     }
 

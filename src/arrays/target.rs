@@ -17,7 +17,8 @@ use crate::{
     },
 };
 
-pub struct Wanted<'a> {
+/// What a kind asks of its output.
+pub struct TargetSpec<'a> {
     pub fields: &'a OutputFields,
     pub shape: Vec<u64>,
     /// The type that the kind produces.
@@ -49,8 +50,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn plan(document: &Document, wanted: Wanted) -> Result<Self> {
-        let Wanted { fields, like, values, dtype: produced, .. } = &wanted;
+    pub fn plan(document: &Document, spec: TargetSpec) -> Result<Self> {
+        let TargetSpec { fields, like, values, dtype: produced, .. } = &spec;
         let path = fields.output.as_ref().map(|written| locate_output(document, written)).transpose()?;
         let is_zarr = match &path {
             Some(path) => names_zarr(path).map_err(|why| document.error("output", why))?,
@@ -61,22 +62,22 @@ impl Target {
                 document.error(key, format!("a .npy output has no {key}: drop the key, or end `output` in .zarr"))
             );
         }
-        let dtype = wanted.stored_type().map_err(|why| document.error("dtype", why))?;
-        let inheritance = Inheritance::of(like.stored.as_ref(), &wanted.axes(), *values, produced, &dtype);
+        let dtype = spec.stored_type().map_err(|why| document.error("dtype", why))?;
+        let inheritance = Inheritance::of(like.stored.as_ref(), &spec.axes(), *values, produced, &dtype);
         let Inheritance { metadata, conversion, outdated } =
             inheritance.map_err(|why| document.error(&like.key, why))?;
 
         let refuse = |why| document.error(fields.zarr_key().unwrap_or("output"), why);
-        let flat = Layout::flat(wanted.shape.clone(), dtype.size()).checked().map_err(refuse)?;
+        let flat = Layout::flat(spec.shape.clone(), dtype.size()).checked().map_err(refuse)?;
         let mut planned = if is_zarr {
-            wanted.plan_zarr(document, &path.unwrap_or_default(), flat, dtype, metadata)?
+            spec.plan_zarr(document, &path.unwrap_or_default(), flat, dtype, metadata)?
         } else {
             Planned::npy(path.unwrap_or_default(), flat, dtype)
         };
         let converted_itemsize = conversion.as_ref().map(|conversion| conversion.to.size());
         planned.conversion = conversion;
         let layout = Layout { itemsize: produced.size(), converted_itemsize, ..planned.layout.clone() };
-        let notes = wanted.notes(document, &planned, &outdated);
+        let notes = spec.notes(document, &planned, &outdated);
         Ok(Self {
             layout: layout.checked().map_err(refuse)?,
             fields: OutputFields::clone(fields),
@@ -84,7 +85,7 @@ impl Target {
             notes,
             added_axes: 0,
             members: Vec::new(),
-            axes: wanted.axes(),
+            axes: spec.axes(),
             values: *values,
             chosen_compressor: None,
         })
@@ -134,7 +135,7 @@ impl Target {
     }
 }
 
-impl Wanted<'_> {
+impl TargetSpec<'_> {
     fn axes(&self) -> Vec<usize> {
         self.axes.map_or_else(|| (0..self.shape.len()).collect(), <[usize]>::to_vec)
     }

@@ -36,7 +36,7 @@ fn job(problem: &serde_json::Value) -> Result<ArrayJob> {
 fn job_of(document: &Document) -> Result<ArrayJob> {
     let input = Array::read(document, "input", &document.field("input")?)?;
     let (fields, shape, dtype) = (&OutputFields::read(document)?, input.layout.shape.clone(), input.dtype.clone());
-    let wanted = Wanted { fields, shape, dtype, like: &input, axes: None, values: Values::Copied };
+    let wanted = TargetSpec { fields, shape, dtype, like: &input, axes: None, values: Values::Copied };
     let output = Target::plan(document, wanted)?;
     ArrayJob::read(document, vec![input], output, document.field("memory")?, document.field("compression_ratio")?)
 }

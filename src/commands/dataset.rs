@@ -5,6 +5,7 @@
 
 mod fields;
 mod load;
+mod roles;
 mod selection;
 
 use indexmap::IndexMap;

@@ -55,7 +55,7 @@ impl StoredChunk<'_> {
         let mut workspace = pool.workspace();
         workspace[0].align_with(self.extent.start);
         self.object.read(self.extent.start, &mut workspace[0][..stored as usize])?;
-        let _turn = pool.coding_turn();
+        let _permit = pool.codec_permit();
         match view.contiguous(&bounds) {
             Some(place) => self.codecs.decode_into(&mut workspace, stored as usize, place).map_err(bad_chunk)?,
             None => {

@@ -21,10 +21,10 @@ use super::{
 };
 
 /// Whether the variable at a path will be used. A format may skip the work of finding the others' chunks.
-pub(super) type Wanted<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+pub(super) type IsWanted<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
-/// How files start that people bring and outcore does not read, and what to do about each.
-const FOREIGN: [(&[u8], &str); 8] = [
+/// The magic numbers of common formats that are not read, and what to do about each.
+const UNSUPPORTED: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a zip archive, such as .npz: unzip it first"),
     (b"\x1f\x8b", "compressed with gzip: unpack it first"),
     (b"GRIB", "GRIB: convert it to NetCDF, for instance with grib_to_netcdf"),
@@ -41,7 +41,7 @@ impl Dataset {
         Self::open_some(path, &|_| true)
     }
 
-    pub(super) fn open_some(path: &Location, wanted: Wanted) -> Result<Self, String> {
+    pub(super) fn open_some(path: &Location, wanted: IsWanted) -> Result<Self, String> {
         let failed = |at: &Location, why: String| format!("{}: {why}", at.display());
         match find(path).map_err(|why| failed(path, why))? {
             Found::File(file) => {
@@ -104,7 +104,7 @@ pub fn container(path: &Location) -> Location {
     }
 }
 
-fn open_member(path: &Location, member: &str, wanted: Wanted) -> Result<Dataset, String> {
+fn open_member(path: &Location, member: &str, wanted: IsWanted) -> Result<Dataset, String> {
     let file = HeaderReader::open(path)?;
     if let Some(found) = read(&file, member, &|path| within(member, path).is_some_and(wanted))?.into_member(member) {
         return Ok(found);
@@ -114,7 +114,7 @@ fn open_member(path: &Location, member: &str, wanted: Wanted) -> Result<Dataset,
     Err(format!("there is no `{member}` in it; {clues}"))
 }
 
-fn read(file: &HeaderReader, member: &str, wanted: Wanted) -> Result<Dataset, String> {
+fn read(file: &HeaderReader, member: &str, wanted: IsWanted) -> Result<Dataset, String> {
     match &file.read_up_to(0, 16)?[..] {
         start if start.starts_with(npy::MAGIC) => {
             npy::inspect(&file.path).map(|array| Dataset::of_array(Stored { stamp: file.stamp, ..array }))
@@ -122,7 +122,7 @@ fn read(file: &HeaderReader, member: &str, wanted: Wanted) -> Result<Dataset, St
         [b'C', b'D', b'F', 1 | 2 | 5, ..] => netcdf3::read(file),
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::read(file),
         _ if hdf5::has_signature(file) => hdf5::read(file, member, wanted),
-        start => Err(match FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+        start => Err(match UNSUPPORTED.iter().find(|(magic, _)| start.starts_with(magic)) {
             Some((_, what)) => format!("this is {what}"),
             None if start.len() < 8 => "the file is truncated within its header".into(),
             None => "this is not a .npy file, NetCDF, HDF5 or TIFF; for Zarr, name the array's folder, and for raw \

@@ -39,7 +39,7 @@ impl IoPool {
     pub(super) fn on_this_thread(workspace_buffer: u64) -> Result<Self> {
         let buffers = BufferPool::new(1, || Ok([Buffer::new(workspace_buffer)?, Buffer::new(workspace_buffer)?]))?;
         let workspaces =
-            Arc::new(Workspaces { buffers, turns: BufferPool::new(1, || Ok(()))?, threads: None, count: 1 });
+            Arc::new(Workspaces { buffers, permits: BufferPool::new(1, || Ok(()))?, threads: None, count: 1 });
         let staging = BufferPool::new(1, || Buffer::new(STAGING_BYTES))?;
         Ok(Self { threads: None, staging, workspaces, interrupt: Arc::default() })
     }
@@ -64,8 +64,8 @@ impl IoPool {
     }
 
     /// Held while a codec runs.
-    pub(super) fn coding_turn(&self) -> Guard<'_, ()> {
-        self.workspaces.turns.borrow()
+    pub(super) fn codec_permit(&self) -> Guard<'_, ()> {
+        self.workspaces.permits.borrow()
     }
 
     /// Does the jobs, starting them in order, and adds up the bytes that they moved. A job may share out jobs of its
@@ -125,7 +125,7 @@ impl IoPool {
 /// that freed it, so any further thread that ran a codec would hold memory that the plan did not reserve.
 pub struct Workspaces {
     buffers: BufferPool<[Buffer; 2]>,
-    turns: BufferPool<()>,
+    permits: BufferPool<()>,
     threads: Option<ThreadPool>,
     count: usize,
 }
@@ -138,9 +138,9 @@ impl Workspaces {
     /// With further ones, in which chunks arrive from a store. No more than `coding` are in the codecs at once.
     pub fn with_waiting(coding: usize, waiting: usize, bytes: u64) -> Result<Arc<Self>> {
         // Codecs that shared a core would evict each other's tables from its cache, which slows zstd by a fifth.
-        let (count, turns) = (coding + waiting, BufferPool::new(coding.min(threads::host_cores()), || Ok(()))?);
+        let (count, permits) = (coding + waiting, BufferPool::new(coding.min(threads::host_cores()), || Ok(()))?);
         let buffers = BufferPool::new(count, || Ok([Buffer::new(bytes)?, Buffer::new(bytes)?]))?;
         let threads = if count == 0 { None } else { Some(threads::pool(count)?) };
-        Ok(Arc::new(Self { buffers, turns, threads, count }))
+        Ok(Arc::new(Self { buffers, permits, threads, count }))
     }
 }

@@ -28,7 +28,7 @@ use variable::{Joining, Piece, Rule};
 use super::{
     Contents, Dataset, Location, Raw, Stored, Variable,
     dataset::{PHONY, split},
-    formats::Wanted,
+    formats::IsWanted,
 };
 use crate::base::{error::Error, threads};
 
@@ -125,7 +125,7 @@ impl Files {
         member.expect("it was selected").into_array(Path::new(""))
     }
 
-    fn open_file(&self, path: &Location, wanted: Wanted) -> Result<Dataset, String> {
+    fn open_file(&self, path: &Location, wanted: IsWanted) -> Result<Dataset, String> {
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Error::Cancelled.to_string());
         }

@@ -21,16 +21,16 @@ const MAX_WORKERS: u64 = 100_000;
 type ReadAlone = Arc<dyn Fn(&Document) -> Result<Box<dyn AnyProblem>> + Send + Sync>;
 
 /// Marks a document whose problem is to be a job, even without `workers`.
-struct Wanted;
+struct AsJob;
 
 pub(super) fn as_job(document: &Document) -> Document {
     let mut marked = document.same_problem();
-    marked.supply(WORKERS, Wanted);
+    marked.supply(WORKERS, AsJob);
     marked
 }
 
 pub fn is_wanted(document: &Document) -> bool {
-    document.raw(WORKERS).is_some() || document.supplied::<Wanted>(WORKERS).is_some()
+    document.raw(WORKERS).is_some() || document.supplied::<AsJob>(WORKERS).is_some()
 }
 
 pub fn with_workers(mut schema: Value) -> Value {

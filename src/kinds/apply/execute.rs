@@ -11,11 +11,7 @@ use super::{
 };
 use crate::{
     arrays::{Buffer, Region, View, execute, lengths, turn::copy::copy},
-    base::{
-        budget::Budget,
-        error::{Error, Result},
-        format,
-    },
+    base::{budget::Budget, error::Result, format},
     kind::Execution,
 };
 
@@ -58,9 +54,7 @@ fn call_on_all_cores(
     let shifted = shifted.map(|(axis, range)| range.start + axis.depth..range.end + axis.depth).collect_vec();
     let targets = View::new(results, &shifted, problem.job.output.layout.itemsize).into_tiles(lengths(&first_call));
     targets.par_bridge().try_for_each(|mut target| {
-        if budget.is_interrupted() {
-            return Err(Error::Cancelled);
-        }
+        budget.check_interrupt()?;
         let own = || izip!(&problem.axes, target.region());
         let padded = own().map(|(axis, range)| range.start - axis.depth..range.end + axis.depth).collect_vec();
         let unshifted = |(axis, range): (&Axis, &Range<u64>)| match axis.is_whole {

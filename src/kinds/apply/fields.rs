@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     arrays::{
-        Array, ArrayField, ArrayJob, AxisName, Boundary, Dtype, OutputFields, Packing, PerAxis, Target, Values, Wanted,
-        WithOutput, default_memory,
+        Array, ArrayField, ArrayJob, AxisName, Boundary, Dtype, OutputFields, Packing, PerAxis, Target, TargetSpec,
+        Values, WithOutput, default_memory,
     },
     base::{
         error::{Error, Result},
@@ -215,5 +215,5 @@ fn plan_output(
     if shape != input.layout.shape || dtype.number().is_none() || input.dtype.number().is_none() {
         (like, values) = (like.without_attributes(), Values::Computed);
     }
-    Target::plan(document, Wanted { fields, shape, dtype, like: &like, axes: None, values })
+    Target::plan(document, TargetSpec { fields, shape, dtype, like: &like, axes: None, values })
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{problem::Axis, *};
 use crate::{
-    arrays::{Array, ArrayJob, Boundary, Region, Target, Values, Wanted},
+    arrays::{Array, ArrayJob, Boundary, Region, Target, TargetSpec, Values},
     kind::{Options, verify},
 };
 
@@ -33,7 +33,7 @@ fn problem(axes: Vec<Axis>, input_chunks: &[u64], output_chunks: &[u64]) -> Prob
     let output = WithOutput::<fields::Fields>::read(&document).unwrap().output;
     let input = Array::read(&document, "input", &document.field("input").unwrap()).unwrap();
     let dtype = input.dtype.clone();
-    let wanted = Wanted { fields: &output, shape, dtype, like: &input, axes: None, values: Values::Computed };
+    let wanted = TargetSpec { fields: &output, shape, dtype, like: &input, axes: None, values: Values::Computed };
     let target = Target::plan(&document, wanted).unwrap();
     let job = ArrayJob::read(&document, vec![input], target, None, None).unwrap().with_memory(1 << 30);
     let (kernel, written) = (Arc::new(NeverCalled), serde_json::Map::new());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     arrays::{
-        Array, ArrayField, ArrayJob, Dims, Dtype, Goal, Number, OutputFields, Target, Values, Wanted, WithOutput,
+        Array, ArrayField, ArrayJob, Dims, Dtype, Goal, Number, OutputFields, Target, TargetSpec, Values, WithOutput,
     },
     base::{error::Result, format},
     input::{Bytes, Decimal, Document},
@@ -174,7 +174,7 @@ fn plan_output(
         like.layout.chunks = Some(chunks);
     }
     like.dims = Dims(dims);
-    let wanted = Wanted {
+    let wanted = TargetSpec {
         fields,
         shape: axes.iter().map(|&axis| shape[axis]).collect(),
         dtype: Dtype::of(summed_in),

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     arrays::{
-        Array, ArrayField, ArrayJob, AxisName, Dims, Goal, Target, Values, Wanted, WithOutput,
+        Array, ArrayField, ArrayJob, AxisName, Dims, Goal, Target, TargetSpec, Values, WithOutput,
         turn::{Side, Turn},
     },
     base::error::Result,
@@ -59,7 +59,7 @@ impl Problem {
             None => (0..rank).collect(),
         };
         let shape = axes.iter().map(|&axis| input.layout.shape[axis]).collect_vec();
-        let wanted = Wanted {
+        let wanted = TargetSpec {
             fields: &output,
             shape: shape.clone(),
             dtype: input.dtype.clone(),

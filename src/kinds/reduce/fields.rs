@@ -14,7 +14,7 @@ use super::{
     statistic::{Statistic, Types},
 };
 use crate::{
-    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, OutputFields, PerAxis, Target, Values, Wanted, WithOutput},
+    arrays::{Array, ArrayField, ArrayJob, Dtype, Goal, OutputFields, PerAxis, Target, TargetSpec, Values, WithOutput},
     base::{error::Result, format::plural},
     input::{Bytes, Decimal, Document, Never, Shaped},
 };
@@ -179,7 +179,7 @@ impl Fields {
             like.drop_attribute("units");
         }
         let shape = kept.iter().map(|&axis| binning.0[axis].bins).collect();
-        Target::plan(document, Wanted { fields, shape, dtype, like: &like, axes: Some(kept), values })
+        Target::plan(document, TargetSpec { fields, shape, dtype, like: &like, axes: Some(kept), values })
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     arrays::{
         Array, ArrayField, ArrayJob, Boundary, Dims, Dtype, Goal, Layout, Number, OutputFields, PerAxis, Region,
-        StencilFigures, Target, Values, Wanted, WithOutput, steps::Store,
+        StencilFigures, Target, TargetSpec, Values, WithOutput, steps::Store,
     },
     base::error::Result,
     input::{Bytes, Count, Decimal, Document, Never, Shaped},
@@ -313,7 +313,7 @@ fn plan_output(
 ) -> Result<Target> {
     let plan = |fields: &OutputFields, member: usize| {
         let (_, (like, values)) = &members[member];
-        let wanted = Wanted {
+        let wanted = TargetSpec {
             fields,
             shape: like.layout.shape.clone(),
             dtype: Dtype::of(produced),

@@ -13,7 +13,7 @@ use hdf5_reader::{
 };
 
 use super::{
-    Wanted,
+    IsWanted,
     header::{HeaderReader, MAX_PIECE, check_piece, product},
     in_file::Declaration,
 };
@@ -31,7 +31,7 @@ pub fn has_signature(file: &HeaderReader) -> bool {
 }
 
 /// Lists at least what is at the path `root` and below it.
-pub fn read(reader: &HeaderReader, root: &str, wanted: Wanted) -> Result<Dataset, String> {
+pub fn read(reader: &HeaderReader, root: &str, wanted: IsWanted) -> Result<Dataset, String> {
     let links = Arc::new(ExternalLinks::default());
     let file = open(reader, links.clone())?;
     let mut dataset = Dataset::default();

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{Node, Version, Zarr, consolidated::Consolidated, find_node, outline, prefetch, v2, v3};
 use crate::storage::{
     Buffer, Contents, Dataset, Location, Stamp, Stored, Variable, chunked::ChunkLocator, dataset::MAX_STRINGS,
-    formats::Wanted, json, layout::cells, location::cause, tiles,
+    formats::IsWanted, json, layout::cells, location::cause, tiles,
 };
 
 const STRING_CODEC: &str = "vlen-utf8";
@@ -15,7 +15,7 @@ const STRING_CODEC: &str = "vlen-utf8";
 const FETCHED_AT_ONCE: usize = 32;
 const MAX_STRING_BYTES: u64 = 32 << 20;
 
-pub fn list(top: &Location, wanted: Wanted) -> Result<Dataset, String> {
+pub fn list(top: &Location, wanted: IsWanted) -> Result<Dataset, String> {
     let mut dataset = Dataset::default();
     for found in nodes(top) {
         let (folder, node) = found?;

@@ -84,7 +84,7 @@ impl Writer<'_> {
         }
         let mut workspace = pool.workspace();
         workspace.iter_mut().for_each(|buffer| buffer.align_with(0));
-        let turn = pool.coding_turn();
+        let turn = pool.codec_permit();
         let encoded = if let Some(elements) = chunk.contiguous(&bounds) {
             self.zarr.codecs.encode_from(elements, &mut workspace)
         } else {
