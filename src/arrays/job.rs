@@ -189,6 +189,11 @@ impl ArrayJob {
         }
     }
 
+    /// The same as a value for `memory`, which saturates.
+    pub fn cap_for(&self, buffer_bytes: u128) -> u64 {
+        self.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX)
+    }
+
     /// How many chunks can be in the codecs at once, on this many cores.
     pub(super) fn workspaces(&self, cores: u64) -> u64 {
         let reserved = (self.codec_reserve(self.memory.into()) as u64).checked_div(self.workspace).unwrap_or(0);

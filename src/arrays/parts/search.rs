@@ -82,7 +82,7 @@ fn least_cap(answer: &Answer<Value>) -> Option<u64> {
 /// The cap that leaves room for half of a scheme's buffers.
 fn halved_cap(array: &dyn AnyArray, scheme: &Value) -> u64 {
     let buffer_bytes = peak_bytes(array, scheme).saturating_sub(array.job().reserve().into());
-    array.job().least_cap(buffer_bytes / 2).try_into().unwrap_or(u64::MAX)
+    array.job().cap_for(buffer_bytes / 2)
 }
 
 fn peak_bytes(array: &dyn AnyArray, scheme: &Value) -> u128 {

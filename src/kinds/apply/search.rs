@@ -80,7 +80,6 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let unlimited = problem.under(u64::MAX);
     let answer = search(&unlimited, &Budget::default());
     let Some(best) = answer.scheme() else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
-    let cap_for = |buffer_bytes| u64::try_from(problem.job.least_cap(buffer_bytes)).unwrap_or(u64::MAX);
-    let most = cap_for(model::totals(&unlimited, best).buffer_bytes);
-    Caps::Between { least: cap_for(least_buffer_bytes(problem)), most }
+    let most = problem.job.cap_for(model::totals(&unlimited, best).buffer_bytes);
+    Caps::Between { least: problem.job.cap_for(least_buffer_bytes(problem)), most }
 }

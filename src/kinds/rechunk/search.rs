@@ -36,9 +36,8 @@ pub fn shortage(problem: &Problem) -> Reason {
 pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let unlimited = problem.under(u64::MAX);
     let Some(best) = best(&unlimited) else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
-    let cap_for = |buffer_bytes| u64::try_from(problem.job.least_cap(buffer_bytes)).unwrap_or(u64::MAX);
     Caps::Between {
-        least: cap_for(least_buffer_bytes(&Model::new(problem))),
-        most: cap_for(Model::new(&unlimited).totals(&best).buffer_bytes),
+        least: problem.job.cap_for(least_buffer_bytes(&Model::new(problem))),
+        most: problem.job.cap_for(Model::new(&unlimited).totals(&best).buffer_bytes),
     }
 }

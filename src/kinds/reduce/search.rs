@@ -133,6 +133,6 @@ pub fn caps(problem: &Problem) -> Caps<Scheme> {
     let answer = search(&unlimited, &Budget::default());
     let Some(best) = answer.scheme() else { return Caps::Infeasible(vec![shortage(&unlimited)]) };
     let [least, most] = [least_buffer_bytes(problem), model::totals(&unlimited, best).buffer_bytes]
-        .map(|bytes| u64::try_from(problem.job.least_cap(bytes)).unwrap_or(u64::MAX));
+        .map(|bytes| problem.job.cap_for(bytes));
     Caps::Between { least, most }
 }

@@ -132,12 +132,14 @@ impl ArrayKind for Problem {
 impl MemoryCapped for Problem {
     fn caps(&self) -> Result<Caps<Scheme>> {
         let unlimited = Self { job: self.job.with_memory(u64::MAX), ..self.clone() };
-        let cap = |buffer_bytes| self.job.least_cap(buffer_bytes).try_into().unwrap_or(u64::MAX);
         Ok(match search::search(&unlimited, &Budget::default()) {
             Answer::Infeasible(reasons) => Caps::Infeasible(reasons),
             answer => {
                 let most = answer.scheme().map_or(0, |best| model::totals(&unlimited, best).buffer_bytes);
-                Caps::Between { least: cap(search::least_buffer_bytes(self)), most: cap(most) }
+                Caps::Between {
+                    least: self.job.cap_for(search::least_buffer_bytes(self)),
+                    most: self.job.cap_for(most),
+                }
             }
         })
     }
