@@ -72,7 +72,14 @@ fn copy_with(
     let layout = &job.output.layout;
     let tile = layout.chunks.clone().unwrap_or_else(|| layout.shape.iter().map(|length| length / 2 + 1).collect());
     let steps = || copy_steps(job, &DIRECT, &tile).into_iter();
-    execute::run(job, &[], steps, |(), _| kernel(), (&RunOptions { force, ..RunOptions::default() }).into(), budget)
+    execute::run(
+        job,
+        &[],
+        steps,
+        |(), _| kernel(),
+        execute::Run::Whole(&RunOptions { force, ..RunOptions::default() }),
+        budget,
+    )
 }
 
 fn copy(input: &Path, output: &Path) -> Result<Execution> {

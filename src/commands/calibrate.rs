@@ -29,8 +29,8 @@ pub fn calibrate(folder: &Path, budget: &Budget) -> Result<String> {
     }
     let figures = Figures::measure(folder, Effort::THOROUGH, budget, DISK_SHARE)?;
     let mut machine = figures.layer(1.0);
-    let kernels: [(&str, fn() -> f64); 4] = [
-        ("stencil", stencil::kernel_rate),
+    let kernels = [
+        ("stencil", stencil::kernel_rate as fn() -> f64),
         ("matmul", matmul::kernel_rate),
         ("decode", codec::decode_rate),
         ("encode", codec::encode_rate),

@@ -32,7 +32,7 @@ pub struct OpenArrays<'a> {
 }
 
 pub enum Scratch<'a> {
-    File(ScratchFile<'a>),
+    File(Box<ScratchFile<'a>>),
     /// What an earlier stage of a job wrote.
     Pieces(PieceReader<'a>),
     Unused,
@@ -58,7 +58,7 @@ impl<'a> OpenArrays<'a> {
     ) -> Result<Self> {
         let files = scratch
             .iter()
-            .map(|layout| ScratchFile::create(layout, scratch_folder).map(Scratch::File))
+            .map(|layout| ScratchFile::create(layout, scratch_folder).map(|file| Scratch::File(file.into())))
             .collect::<Result<_>>()?;
         Self::with(job, job.output.planned.create(staged)?, files, scratch, budget)
     }

@@ -88,7 +88,9 @@ impl Assignment {
         for (file, own) in &self.scratch {
             scratch[*file] = match own {
                 PartScratch::Earlier(pieces) => Scratch::Pieces(PieceReader { pieces, layout: &layouts[*file] }),
-                PartScratch::Own(piece, path) => Scratch::File(ScratchFile::piece(&layouts[*file], piece, path)?),
+                PartScratch::Own(piece, path) => {
+                    Scratch::File(ScratchFile::piece(&layouts[*file], piece, path)?.into())
+                }
             };
         }
         OpenArrays::with(job, job.output.planned.open_for_part(&self.output)?, scratch, layouts, budget)

@@ -167,8 +167,15 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
         let job = job(&problem).unwrap();
         let steps = copy_steps(&job, &[Store::Input(0), Store::Scratch(0), Store::Output], tile);
         let (options, budget) = (RunOptions::default(), Budget::default());
-        let Execution { measured, .. } =
-            execute::run(&job, &scratch, || steps.iter().cloned(), |(), _| Ok(()), (&options).into(), &budget).unwrap();
+        let Execution { measured, .. } = execute::run(
+            &job,
+            &scratch,
+            || steps.iter().cloned(),
+            |(), _| Ok(()),
+            execute::Run::Whole(&options),
+            &budget,
+        )
+        .unwrap();
         let (counted, broken) = replayed(&job, &scratch, &steps);
         assert_eq!(broken, [""; 0]);
         for metric in ["bytes_read", "bytes_written"] {

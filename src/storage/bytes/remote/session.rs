@@ -211,7 +211,9 @@ impl Session {
 impl Drop for Session {
     /// Without waiting, which one of the runtime's own threads may not do.
     fn drop(&mut self) {
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
