@@ -1,6 +1,7 @@
 //! The part of a replay that the array kinds share: it checks each step against the buffers and the
 //! arrays, counts what the step costs, and simulates it. What a buffer holds is for the kind to track.
 
+pub mod boxes;
 mod resource;
 mod simulation;
 

@@ -2,7 +2,8 @@
 //!
 //! A kind's own replay follows the steps of all the parts, one part after another. Each part starts a pass, which
 //! empties every buffer, so that replay already finds an overlap, a gap, or a part that leans on the one before. A
-//! [`Walk`] hands it those steps, and checks on the way which files each part touches.
+//! [`Walk`] hands it those steps, and checks on the way what each part reads and writes. The plan says where a part
+//! may write, and only the steps say what is there to read.
 
 mod workers;
 
@@ -14,6 +15,7 @@ pub use workers::PART_PICOS;
 use crate::{
     arrays::{
         ArrayJob, Grid, OBJECTIVE, Region, cells,
+        replay::boxes::{Patchwork, points, uncovered},
         steps::{Part, Step, Store},
         volume,
     },
@@ -101,7 +103,48 @@ struct State {
     passes: Vec<usize>,
     /// The shards that this part has begun, each under its array and its index, with the elements that it lacks.
     open_shards: HashMap<(u64, Vec<u64>), u64>,
+    stage: usize,
+    /// Each file, under the stage that writes it and its number. A private one lasts only as long as its part.
+    scratch: HashMap<(usize, usize), ScratchFile>,
+    /// The first file of which this part has read something unwritten, and where.
+    gap: Option<(usize, Region)>,
     broken: Option<Broken>,
+}
+
+#[derive(Default)]
+struct ScratchFile {
+    written: Patchwork,
+    /// Those of the parts that have ended.
+    pieces: Patchwork,
+}
+
+impl State {
+    fn read(&mut self, stage: usize, file: usize, region: &Region) {
+        if self.gap.is_none() {
+            let written = &self.scratch.entry((stage, file)).or_default().written;
+            self.gap = uncovered(region, &written.0).map(|gap| (file, gap));
+        }
+    }
+
+    /// Gaps and overlaps wait until here, so that the kind's replay names those that it can see.
+    fn end_part(&mut self, part: &Part, grid: &Grid) -> Result<(), Broken> {
+        if let Some((file, gap)) = &self.gap {
+            let what = format!("reads {gap:?} of scratch file {}, which is in no piece that it can see", file + 1);
+            return Err(("earlier-stage", what));
+        }
+        for own in &grid.scratch {
+            let (key, piece) = ((part.stage, own.file), own.piece(grid, &part.region));
+            if own.is_private {
+                self.scratch.remove(&key);
+            } else if points(&piece) > 0 && !self.scratch.entry(key).or_default().pieces.add(piece) {
+                return Err(("own-piece", format!("shares its piece of scratch file {} with another", own.file + 1)));
+            }
+        }
+        match self.open_shards.keys().min() {
+            Some((_, index)) => Err(("whole-shards", format!("writes only some of the shard {index:?}"))),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Walk<'_> {
@@ -125,36 +168,40 @@ impl Walk<'_> {
         let state = &mut *self.state.borrow_mut();
         let passes = state.passes.last_mut().expect("the part has begun");
         let checked = match step {
+            _ if part.stage < state.stage => Err(("earlier-stage", format!("follows one of stage {}", state.stage))),
             Some(Step::Pass(_)) => {
                 *passes += 1;
+                state.stage = part.stage;
                 Ok(())
             }
             _ if *passes == 0 => Err(("own-buffers", "starts with the buffers of another".into())),
-            Some(Step::Read { from: Store::Scratch(file), region, .. }) => self.check_read(part, *file, region),
-            Some(Step::Write { to: Store::Scratch(file), region, .. }) => self.check_piece(part, *file, region),
+            Some(Step::Read { from: Store::Scratch(file), region, .. }) => {
+                self.stage_to_read(part, *file, region).map(|stage| state.read(stage, *file, region))
+            }
+            Some(Step::Write { to: Store::Scratch(file), region, .. }) => self
+                .check_piece(part, *file, region)
+                .map(|()| state.scratch.entry((part.stage, *file)).or_default().written.include(region)),
             Some(Step::Write { to: Store::Output, region, .. }) => {
                 self.add_to_shards(region, &mut state.open_shards);
                 Ok(())
             }
             Some(_) => Ok(()),
-            None => match state.open_shards.keys().min() {
-                Some((_, index)) => Err(("whole-shards", format!("writes only some of the shard {index:?}"))),
-                None => Ok(()),
-            },
+            None => state.end_part(part, &self.grids[part.stage]),
         };
         checked.map_err(|(rule, what)| (rule, format!("the part {:?} of stage {} {what}", part.region, part.stage)))
     }
 
-    fn check_read(&self, part: &Part, file: usize, region: &Region) -> Result<(), Broken> {
+    /// The stage whose pieces a read gets. Those of the stages before it have been removed.
+    fn stage_to_read(&self, part: &Part, file: usize, region: &Region) -> Result<usize, Broken> {
         let mut writers = (0..=part.stage).rev().filter_map(|stage| {
             self.grids[stage].scratch.iter().find(|scratch| scratch.file == file).map(|scratch| (stage, scratch))
         });
         let what = match writers.next() {
             Some((stage, scratch)) if stage == part.stage && scratch.is_private => {
-                return self.check_piece(part, file, region);
+                return self.check_piece(part, file, region).map(|()| stage);
             }
             Some((stage, _)) if stage == part.stage => "its own stage writes",
-            Some((_, scratch)) if !scratch.is_private => return Ok(()),
+            Some((stage, scratch)) if !scratch.is_private => return Ok(stage),
             _ => "no earlier stage has left",
         };
         Err(("earlier-stage", format!("reads scratch file {}, which {what}", file + 1)))
@@ -165,7 +212,7 @@ impl Walk<'_> {
         let piece = grid.scratch.iter().find(|own| own.file == file).map(|own| own.piece(grid, &part.region));
         let is_inside =
             |(outer, inner): (&Range<u64>, &Range<u64>)| outer.start <= inner.start && inner.end <= outer.end;
-        if piece.is_some_and(|piece| izip!(&piece, region).all(is_inside)) {
+        if piece.is_some_and(|piece| piece.len() == region.len() && izip!(&piece, region).all(is_inside)) {
             return Ok(());
         }
         Err(("own-piece", format!("uses {region:?} of scratch file {}, which is not its own", file + 1)))

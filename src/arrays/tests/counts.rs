@@ -193,6 +193,7 @@ fn a_round_trip_through_scratch_and_zarr_moves_what_was_counted(
 #[case("buffer", Step::Read { from: Store::Input(0), region: vec![0..8, 0..8], buffer: 0 })]
 #[case("bounds", Step::Read { from: Store::Input(0), region: vec![0..1, 7..9], buffer: 0 })]
 #[case("bounds", Step::Write { buffer: 0, to: Store::Input(0), region: vec![0..4, 0..4] })]
+#[case("bounds", Step::Read { from: Store::Output, region: vec![0..4, 0..4], buffer: 0 })]
 #[case("whole-chunks", Step::Write { buffer: 0, to: Store::Output, region: vec![0..4, 0..3] })]
 #[case("scratch-order", Step::Read { from: Store::Scratch(0), region: vec![0..1, 0..1], buffer: 0 })]
 fn each_rule_rejects_its_step(#[case] rule: &str, #[case] step: Step<()>) {

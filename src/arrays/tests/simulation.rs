@@ -66,3 +66,66 @@ fn requests_in_flight_share_their_latency(#[case] in_flight: u64, #[case] waitin
     let [_, simulated] = times(&job, 4, 0);
     assert_eq!(simulated.round(), ratio(waiting, 1));
 }
+
+/// A step on the first slab, and the seconds of its work.
+type Timed = (Step<()>, u128);
+
+fn pass() -> Timed {
+    (Step::Pass(Pass { buffers: vec![1000; 2], ..Pass::default() }), 0)
+}
+
+fn read(buffer: usize) -> Timed {
+    (Step::Read { from: Store::Input(0), region: std::iter::once(0..1000).collect(), buffer }, 0)
+}
+
+fn compute(buffer: usize, seconds: u128) -> Timed {
+    (Step::Compute { task: (), buffers: vec![buffer] }, seconds)
+}
+
+fn write(buffer: usize) -> Timed {
+    (Step::Write { buffer, to: Store::Output, region: std::iter::once(0..1000).collect() }, 0)
+}
+
+fn simulated(job: &ArrayJob, steps: &[Timed]) -> Exact {
+    let (mut ledger, mut log) = (Ledger::new(job, &[], 1), Log::new(u64::MAX, None));
+    for (step, work) in [pass()].iter().chain(steps) {
+        ledger.step(step, Work::Filling(*work), &mut log).unwrap();
+    }
+    ledger.finish(&mut log).get(SIMULATED).unwrap().clone()
+}
+
+#[rstest]
+#[case::other_buffers_overlap(&[compute(0, 5), read(1)], 5)]
+#[case::a_pass_waits_for_every_buffer(&[compute(0, 5), pass(), read(1)], 5 + 1)]
+#[case::a_read_waits_for_its_buffer(&[compute(0, 5), read(0)], 5 + 1)]
+#[case::a_write_waits_for_its_buffer(&[compute(0, 5), write(0)], 5 + 2)]
+#[case::a_computation_waits_for_a_write(&[write(0), compute(0, 5)], 2 + 5)]
+#[case::computations_keep_their_order(&[read(0), compute(0, 5), compute(1, 5)], 1 + 5 + 5)]
+#[case::reads_keep_their_order(&[compute(0, 5), read(0), read(1)], 5 + 1 + 1)]
+#[case::writes_keep_their_order(&[compute(0, 5), write(0), write(1)], 5 + 2 + 2)]
+#[case::a_write_takes_the_disk_before_and_after_an_earlier_read(&[compute(0, 1), read(0), write(1)], 3)]
+fn steps_wait_as_the_rules_say(#[case] steps: &[Timed], #[case] seconds: u64) {
+    assert_eq!(simulated(&slabs("", ""), steps), ratio(seconds, 1));
+}
+
+/// Each chunk takes one of the two cores for `core.request`.
+#[rstest]
+#[case::one_piece_has_one_core("chunks: [1000]", 3.0, read(0), 1000 + 3000)]
+#[case::the_cores_start_on_the_first_piece("chunks: [250]", 1.0, read(0), 250 + 2000)]
+#[case::the_cores_wait_for_the_last_piece("chunks: [250]", 0.1, read(0), 1000 + 100)]
+#[case::the_disk_starts_on_the_first_piece("chunks: [250]", 1.0, write(0), 1000 + 2000)]
+#[case::the_disk_waits_for_the_last_piece("chunks: [250]", 4.0, write(0), 8000 + 500)]
+fn pieces_follow_one_another(#[case] input: &str, #[case] request: f64, #[case] step: Timed, #[case] millis: u64) {
+    assert_eq!(simulated(&slabs(input, &format!("core.request={request}")), &[step]), ratio(millis, 1000));
+}
+
+/// A read and a write, each with a buffer of its own. The link takes 2 s for the one and 4 s for the other.
+#[rstest]
+#[case::both_ways_share_the_disk(false, "", 1 + 2)]
+#[case::each_way_has_its_own_requests_in_flight(false, ", disk.in_flight=1, disk.latency=10", 10 + 1 + 2)]
+#[case::each_way_has_its_own_link(true, "", 4)]
+fn the_two_ways_meet_only_on_a_disk(#[case] is_remote: bool, #[case] more: &str, #[case] seconds: u64) {
+    let mut job = slabs("chunks: [1000]", &format!("store.latency=0, store.read=500, store.write=250{more}"));
+    (job.remote.inputs, job.remote.output) = (vec![is_remote], is_remote);
+    assert_eq!(simulated(&job, &[read(0), write(1)]), ratio(seconds, 1));
+}

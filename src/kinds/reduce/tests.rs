@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use rstest::rstest;
 
 use super::{
-    problem::{LaterPass, Stream},
+    problem::{LaterPass, Split, Stream},
     *,
 };
 use crate::{
@@ -102,6 +102,25 @@ fn claims_equal_counts_for_any_scheme() {
     for _ in 0..400 {
         let problem = random_problem(&mut random, 0..12, &["sum", "var", "median"]);
         assert!(counted(&problem, &random_scheme(&mut random, &problem)).is_some());
+    }
+}
+
+/// Only a job's solver splits, and it claims no time or reads.
+#[test]
+fn claims_equal_counts_for_any_split() {
+    let mut random = Rng::with_seed(5);
+    for _ in 0..300 {
+        let problem = random_problem(&mut random, 0..12, &["sum", "var", "mean"]);
+        let scheme = random_scheme(&mut random, &problem);
+        let split =
+            scheme.stream.as_ref().map(|_| Split { axis: random.usize(..problem.rank()), length: random.u64(1..14) });
+        let scheme = Scheme { split, ..scheme };
+        let (verification, _) = verify::replay(&problem, &scheme, &Options::default()).unwrap();
+        let (claimed, case) = (problem.claim(&scheme).metrics, format!("{}\n{scheme:?}", problem.resolved()));
+        assert_eq!(verification.verdict, Verdict::Passed, "{case}");
+        for metric in ["peak_memory_bytes", "bytes_written", "scratch_bytes"] {
+            assert_eq!(claimed.get(metric), verification.metrics.get(metric), "{metric} of {case}");
+        }
     }
 }
 

@@ -5,7 +5,6 @@
 //! kinds share. [`Work`] turns the points and slabs of each computation into the kernel's work. The sizes of the
 //! window, of a strip and of a stored edge come with the steps; no strip is followed inside the window.
 
-mod boxes;
 mod compute;
 mod cone;
 mod edges;
@@ -15,7 +14,6 @@ mod work;
 
 use std::{fmt, ops::Range};
 
-use boxes::{Patchwork, slices, uncovered};
 use compute::OpenTile;
 use cone::Halos;
 use edges::{EdgeFile, Stamps};
@@ -30,7 +28,10 @@ use super::{
 use crate::{
     arrays::{
         Region,
-        replay::{self as shared, Ledger},
+        replay::{
+            self as shared, Ledger,
+            boxes::{Patchwork, slices, uncovered},
+        },
         steps::{Step, Store},
     },
     base::metrics::Metrics,

@@ -31,6 +31,7 @@ type Tamper = fn(&mut Steps);
 #[case::short_halo_before(|steps: &mut Steps| read_instead(steps, 5, 0, 4..9), Some("halo"))]
 #[case::short_halo_after(|steps: &mut Steps| read_instead(steps, 5, 0, 3..8), Some("halo"))]
 #[case::refilled_in_use(|steps: &mut Steps| steps.insert(4, steps[1].clone()), Some("buffer"))]
+#[case::results_refilled_in_use(reuse_the_buffer_of_results, Some("buffer"))]
 #[case::written_twice(|steps: &mut Steps| steps.insert(4, steps[4].clone()), Some("written-twice"))]
 #[case::written_elsewhere(|steps: &mut Steps| region(&mut steps[4])[0] = 4..8, Some("wrong-source"))]
 #[case::block_left_out(|steps: &mut Steps| drop(steps.drain(11..)), Some("unwritten"))]
@@ -92,6 +93,15 @@ fn broken_schemes(#[case] axis: Axis, #[case] rolling: Option<usize>, #[case] ru
     assert_eq!(broken_rules(&problem(vec![axis], &[4], &[4]), &scheme, |_| {}), [rule]);
 }
 
+#[rstest]
+#[case::whole(16, None)]
+#[case::cut(8, Some("whole-axes"))]
+fn a_call_has_all_of_a_whole_axis(#[case] call: u64, #[case] rule: Option<&str>) {
+    let problem = problem(vec![Axis { is_whole: true, ..padded(16, 0, Boundary::Reflect) }], &[4], &[4]);
+    let scheme = Scheme { passes: vec![stage(&[16], 1)], call: vec![call], rolling: None };
+    assert_eq!(broken_rules(&problem, &scheme, |_| {}), Vec::from_iter(rule));
+}
+
 fn stage(block: &[u64], buffers: u64) -> Stage {
     Stage { block: block.into(), buffers, piece_bytes: 64 }
 }
@@ -141,6 +151,11 @@ fn read_instead(steps: &mut Steps, read: usize, axis: usize, range: std::ops::Ra
     region[axis] = range.clone();
     let next = read + first_calls(&steps[read..]);
     calls(&mut steps[next]).0.iter_mut().filter(|part| **part == before).for_each(|part| part[axis] = range.clone());
+}
+
+fn reuse_the_buffer_of_results(steps: &mut Steps) {
+    let results = *calls(&mut steps[3]).1.last().unwrap();
+    *calls(&mut steps[6]).1.last_mut().unwrap() = results;
 }
 
 fn shrink_the_results_and_stop_before_writing(steps: &mut Steps) {

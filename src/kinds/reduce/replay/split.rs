@@ -41,6 +41,7 @@ impl Tracker<'_> {
     }
 
     pub(super) fn fetch_stretch(&mut self, region: Region, buffer: usize) -> Result<(), Broken> {
+        self.turn.check_rotation(0, buffer)?;
         match self.split.as_ref().map_or(0, |(_, written)| written.missing) {
             0 => self.set(buffer, 0, Held::Stretch(region)),
             missing => Err(unwritten(missing, "the scratch file of accumulators, which is now read,")),

@@ -45,6 +45,45 @@ fn tampered_streams(
     assert_eq!(broken_rules(&fields, &stream(&[1, 4], &[2, 4], 2), tamper), Vec::from_iter(rule));
 }
 
+/// Two stretches of a clear, 2 × (read, add) and a write, in steps 1 to 6 and 7 to 12. Step 13 begins the second pass:
+/// a clear, 2 × (read, merge), a finish and a write.
+#[rstest]
+#[case::untouched(|_: &mut Steps| {}, None)]
+#[case::saved_too_early(|steps: &mut Steps| drop(steps.drain(4..6)), Some("incomplete"))]
+#[case::saved_as_another_stretch(|steps: &mut Steps| region(&mut steps[6])[0] = 1..2, Some("wrong-source"))]
+#[case::saved_with_the_next_stretch(|steps: &mut Steps| drop(steps.drain(6..8)), Some("wrong-source"))]
+#[case::saved_as_fewer_results(|steps: &mut Steps| region(&mut steps[6])[2] = 0..2, Some("wrong-source"))]
+#[case::saved_twice(save_the_first_stretch_again, Some("written-twice"))]
+#[case::not_saved(|steps: &mut Steps| drop(steps.remove(12)), Some("unwritten"))]
+#[case::merged_twice(|steps: &mut Steps| steps.insert(16, steps[16].clone()), Some("counted-twice"))]
+#[case::not_read(|steps: &mut Steps| drop(steps.remove(17)), Some("counted-twice"))]
+#[case::not_merged(|steps: &mut Steps| drop(steps.remove(18)), Some("incomplete"))]
+#[case::not_cleared(|steps: &mut Steps| drop(steps.remove(14)), Some("wrong-source"))]
+#[case::read_in_part(|steps: &mut Steps| region(&mut steps[15])[2] = 0..2, Some("wrong-source"))]
+#[case::overlapped_with_one_buffer(overlap_the_merges, Some("buffer"))]
+fn tampered_splits(
+    #[values("window: [8, 1]", "groups: {0: [0, 1, 1, 0, 1, 0, 0, 1]}")] bins: &str,
+    #[case] tamper: fn(&mut Steps),
+    #[case] rule: Option<&str>,
+) {
+    let scheme = Scheme { split: Some(Split { axis: 0, length: 4 }), ..stream(&[2, 4], &[2, 4], 1) };
+    assert_eq!(broken_rules(&format!("{bins}, statistic: mean"), &scheme, tamper), Vec::from_iter(rule));
+}
+
+fn region(step: &mut Step<Task>) -> &mut Region {
+    let (Step::Read { region, .. } | Step::Write { region, .. }) = step else { panic!("a transfer") };
+    region
+}
+
+fn save_the_first_stretch_again(steps: &mut Steps) {
+    steps.splice(7..7, steps[1..7].to_vec());
+}
+
+fn overlap_the_merges(steps: &mut Steps) {
+    let Step::Pass(pass) = &mut steps[13] else { panic!("a pass") };
+    pass.overlapped = true;
+}
+
 fn add_a_slab_of_the_second_tile(steps: &mut Steps) {
     steps[2] = steps[9].clone();
     let (Step::Read { region, .. }, Step::Compute { task: Task::Add { slab, .. }, .. }) =

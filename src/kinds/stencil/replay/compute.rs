@@ -11,12 +11,14 @@ use super::{
         steps::{Advance, Route, Task},
     },
     Broken, Buffer, Holding, Slab, State, Version,
-    boxes::{points, slices, uncovered},
     cone::Cone,
     edges::{Stamp, Stamps},
     work::Done,
 };
-use crate::arrays::Region;
+use crate::arrays::{
+    Region,
+    replay::boxes::{points, slices, uncovered},
+};
 
 /// The tile that is in the window.
 pub struct OpenTile {

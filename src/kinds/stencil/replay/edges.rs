@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, ops::Range, rc::Rc};
 
-use super::{Broken, Holding, boxes::slices};
-use crate::arrays::{Layout, Region};
+use super::{Broken, Holding};
+use crate::arrays::{Layout, Region, replay::boxes::slices};
 
 /// The tile that made a part of an edge.
 #[derive(PartialEq)]

@@ -94,6 +94,12 @@ fn repeat_the_last_write(steps: &mut Steps) {
     steps.push(Step::Write { buffer: *buffer, to: *to, region: region.clone() });
 }
 
+fn repeat_the_first_write(steps: &mut Steps) {
+    let index = steps.iter().position(is_write).unwrap();
+    let Step::Write { buffer, to, region } = &steps[index] else { panic!("a write") };
+    steps.insert(index, Step::Write { buffer: *buffer, to: *to, region: region.clone() });
+}
+
 fn write_too_early(steps: &mut Steps) {
     let index = steps.iter().position(is_write).unwrap();
     steps.swap(index - 1, index);
@@ -121,6 +127,8 @@ fn the_steps_of_a_scheme_break_no_rule(#[values("reflect", "wrap", "constant")] 
 #[case::half_a_slab(write_too_early, "unfinished")]
 #[case::too_few_steps(write_the_first_pass_to_the_output, "unfinished")]
 #[case::a_write_repeated(repeat_the_last_write, "written-twice")]
+#[case::a_write_to_scratch_repeated(repeat_the_first_write, "written-twice")]
+#[case::a_slab_of_another_tile(|steps: &mut Steps| advances(steps).next().unwrap().0.slab[1] = 6..12, "buffer")]
 #[case::a_write_left_out(|steps: &mut Steps| drop(steps.pop()), "unwritten")]
 #[case::no_steps(Steps::clear, "unwritten")]
 #[case::past_the_cap(|steps: &mut Steps| first_pass_buffers(steps).push(1 << 30), "memory")]
@@ -179,6 +187,18 @@ fn the_window_holds_what_a_stored_edge_gives_it(#[case] points: u64, #[case] rul
     assert_eq!(first_violation(&problem, &scheme, |steps| first_pass_buffers(steps)[0] = 4 * points), rule);
 }
 
+#[test]
+fn an_edge_needs_room_in_its_row() {
+    let problem = problem("input: {shape: [8, 18], dtype: float32}, kernel: {mean: {size: 3}}, memory: 1 GiB");
+    let scheme = Scheme { edges: Some(Edges { axis: 1, through: Through::Memory }), ..plain(0, &[4, 6], 1, 1) };
+    let (mut plan, mut log) = (Plan::new(&problem, &scheme), Log::new(u64::MAX, None));
+    let steps: Steps = plan.steps().collect();
+    // A window of three points needs two of the tile before.
+    plan.phases[0].window.edge_points = 1;
+    assert_eq!(replay_steps(&problem, &plan, steps.into_iter(), &mut log), Err(Halt::Broken));
+    assert_eq!(log.violations[0].rule, "window");
+}
+
 /// The index of the step that opens a tile, counted over all passes.
 fn opening(steps: &Steps, nth: usize) -> usize {
     steps.iter().positions(|step| matches!(step, Step::Compute { task: Task::Open { .. }, .. })).nth(nth).unwrap()
@@ -202,6 +222,11 @@ fn read_an_edge_into_another_buffer(steps: &mut Steps) {
     *buffer += 1;
 }
 
+fn write_an_edge_from_the_window(steps: &mut Steps) {
+    let Some(Step::Write { buffer, .. }) = steps.iter_mut().find(|step| writes_edge(step)) else { panic!() };
+    *buffer = 0;
+}
+
 fn give_no_buffer_for_the_edge(steps: &mut Steps) {
     let (advance, buffers) = advances(steps).next().unwrap();
     advance.edge = None;
@@ -216,6 +241,7 @@ fn give_no_buffer_for_the_edge(steps: &mut Steps) {
 #[case::no_buffer(Through::Memory, give_no_buffer_for_the_edge, Some("missing-edge"))]
 #[case::a_small_buffer(Through::Memory, |steps: &mut Steps| first_pass_buffers(steps)[3] -= 1, Some("buffer"))]
 #[case::never_written(Through::Scratch, |steps: &mut Steps| remove(steps, writes_edge, 4), Some("missing-edge"))]
+#[case::written_from_elsewhere(Through::Scratch, write_an_edge_from_the_window, Some("missing-edge"))]
 #[case::never_read(Through::Scratch, |steps: &mut Steps| remove(steps, reads_edge, 0), Some("missing-edge"))]
 #[case::of_another_tile(Through::Scratch, |steps: &mut Steps| remove(steps, writes_edge, 6), Some("stale-edge"))]
 #[case::of_an_earlier_pass(Through::Scratch, |steps: &mut Steps| leave_out_tile(steps, 3), Some("stale-edge"))]

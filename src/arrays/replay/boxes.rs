@@ -49,6 +49,13 @@ impl Patchwork {
         self.0.push(region);
         true
     }
+
+    /// Adds whatever of a box is not there yet.
+    pub fn include(&mut self, region: &Region) {
+        while let Some(gap) = uncovered(region, &self.0) {
+            self.add(gap);
+        }
+    }
 }
 
 /// The axis along which two boxes join into one.
