@@ -77,7 +77,9 @@ impl OpenJob {
         };
         if let Some(totals) = self.folder.finished()? {
             if path.local().is_some_and(|path| !path.exists()) {
-                return Err(self.folder.refuse("this job has finished, and its output is gone; start the job anew"));
+                return Err(self
+                    .folder
+                    .refuse("this job has finished, and its output is gone; start anew, in an empty folder"));
             }
             return clear(&self.folder, &self.plan, totals);
         }

@@ -52,7 +52,7 @@ impl OpenJob {
     fn resume(folder: JobFolder, plan: Plan, request: &Request, options: &Options) -> Result<(Outcome, Option<Self>)> {
         let place = folder.top.display().to_string();
         if let Some(key) = plan.first_difference(&written(request.document)) {
-            let why = format!("this has changed since the job in {place} was planned; start the job anew");
+            let why = format!("this has changed since the job in {place} was planned; start anew, in an empty folder");
             return Err(request.document.error_at(&[key], why));
         }
         if problem_folder(request.document)? != folder.resolve(&plan.problem_folder)? {
