@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::{
     Dims,
@@ -148,6 +149,25 @@ impl Array {
     pub fn drop_steps(&mut self) {
         self.drop_attribute("physical_size");
         self.drop_attribute("physical_unit");
+    }
+
+    /// For an output whose elements lie `factors` times as far apart. An axis with no factor has no step there.
+    pub fn scale_steps(&mut self, factors: &[Option<u64>]) {
+        let Some(stored) = &mut self.stored else { return };
+        let attributes = &mut Arc::make_mut(&mut stored.metadata).attributes;
+        let factor = |name: &str| *factors.get(self.dims.0.iter().position(|dim| dim.as_deref() == Some(name))?)?;
+        let mut by_axis = |key| match attributes.shift_remove(key) {
+            Some(Value::Object(by_axis)) => by_axis,
+            _ => Map::new(),
+        };
+        let (sizes, mut units) = (by_axis("physical_size"), by_axis("physical_unit"));
+        let scaled =
+            |(name, size): (&String, &Value)| Some((name.clone(), (size.as_f64()? * factor(name)? as f64).into()));
+        let sizes: Map<_, _> = sizes.iter().filter_map(scaled).collect();
+        units.retain(|name, _| sizes.contains_key(name));
+        for (key, by_axis) in [("physical_size", sizes), ("physical_unit", units)] {
+            attributes.extend((!by_axis.is_empty()).then(|| (key.into(), by_axis.into())));
+        }
     }
 
     /// The same elements, axes and coordinates, with nothing said of their values.

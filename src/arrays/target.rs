@@ -13,7 +13,8 @@ use crate::{
     base::{error::Result, format},
     input::Document,
     storage::{
-        Compression, Dtype, Encoding, Inheritance, Layout, Location, Losses, Metadata, Planned, Values, Zarr, permuted,
+        Compression, Dtype, Encoding, Inheritance, Layout, Location, Losses, Metadata, Planned, Values, Variable, Zarr,
+        permuted,
     },
 };
 
@@ -94,6 +95,13 @@ impl Target {
     /// Whether the problem says where it goes.
     pub fn is_named(&self) -> bool {
         self.fields.output.is_some()
+    }
+
+    /// Whether its axes are the variable's, in the same order and at the same lengths.
+    pub fn has_axes_of(&self, variable: &Variable) -> bool {
+        let name = |axis: usize| self.planned.metadata.dimension_names.as_ref()?.get(axis)?.as_deref();
+        self.planned.layout.shape == variable.shape
+            && (0..variable.shape.len()).all(|axis| variable.dimension(axis).is_none_or(|own| name(axis) == Some(own)))
     }
 
     /// All that is written.

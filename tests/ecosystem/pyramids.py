@@ -7,7 +7,7 @@ import numpy as np
 import tifffile
 import xarray as xr
 import zarr
-from harness import CASES, assert_refused, assert_same, attempt, main, run
+from harness import CASES, assert_refused, assert_same, attempt, main, notes, run
 from reduce import reference, write_scheme
 
 
@@ -46,6 +46,35 @@ def test_scales_and_units_come_from_the_input():
     run("reduce", input="one.zarr/1", output="two.zarr", zarr_format=3, **fields)
     images = assert_levels("two.zarr", np.asarray(images[1].data), 2, "mode", [1, 1, 2, 2])
     assert (images[1].scale["x"], images[1].translation["x"], images[1].axes_units["x"]) == (1, 0.375, "micrometer")
+
+
+def test_binning_widens_the_steps():
+    metadata = {"axes": "ZYX", "PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 2.0}
+    tifffile.imwrite("in.ome.tif", np.ones((5, 12, 16), "u1"), metadata=metadata)
+    run("reduce", input="in.ome.tif", output="binned.zarr", window={"z": -1, "x": 4}, statistic="max")
+    assert dict(zarr.open_array("binned.zarr").attrs) == {
+        "physical_size": {"y": 0.5, "x": 1},
+        "physical_unit": {"y": "micrometer", "x": "micrometer"},
+    }
+
+
+def test_an_image_whose_axes_change_is_no_longer_one():
+    np.save("in.npy", np.ones((4, 8, 8), "u1"))
+    for zarr_format in (2, 3):
+        fields = {"window": [1, 2, 2], "statistic": "max", "levels": 2, "zarr_format": zarr_format}
+        run("reduce", input="in.npy", output="in.zarr", **fields)
+        for kind, fields, stays in [
+            ("reduce", {"window": {"z": -1}, "statistic": "max"}, False),
+            ("reduce", {"window": {"x": 2}, "statistic": "max"}, False),
+            ("rechunk", {"axes": ["z", "x", "y"]}, False),
+            ("stencil", {"kernel": {"max": {"size": 3}}, "steps": 2, "snapshots": 1}, False),
+            ("stencil", {"kernel": {"max": {"size": 3}}}, True),
+            ("rechunk", {"axes": ["z", "y", "x"]}, True),
+        ]:
+            result = run(kind, input="in.zarr", output="out.zarr", **fields)
+            attributes = dict(zarr.open_group("out.zarr").attrs)
+            assert attributes == (dict(zarr.open_group("in.zarr").attrs) if stays else {}), (kind, fields)
+            assert ("a plain group" in notes(result)) != stays, (kind, fields)
 
 
 def test_seeded_schemes_with_later_passes():
@@ -122,10 +151,12 @@ def test_a_fault_names_its_level():
 
 def test_what_is_no_image_is_refused():
     zarr.create_array("rgb.zarr", data=np.zeros((4, 4, 3), "u1"), dimension_names=["y", "x", "c"])
+    tifffile.imwrite("rgb.tif", np.zeros((4, 4, 3), "u1"), photometric="rgb")
     np.save("in.npy", np.zeros((4, 4), "u1"))
     fields = {"input": "in.npy", "output": "out.zarr", "window": 2, "statistic": "mean", "levels": 2}
     for change, cause in [
         ({"input": "rgb.zarr"}, "these are y, x, c"),
+        ({"input": "rgb.tif"}, "these are y, x, sample"),
         ({"output": "out.npy"}, "must end in .zarr"),
         ({"statistic": "sum"}, "the same quantity"),
         ({"window": [-1, 2]}, "keeps every axis"),

@@ -18,6 +18,8 @@ use crate::{
 const MAX_ARRAYS: usize = 100_000;
 /// What one array's problem, scheme and part of the result take, besides its metadata and its index of chunks.
 const BYTES_PER_ARRAY: u64 = 12 << 10;
+const NO_LONGER_AN_IMAGE: &str = "the output is a plain group, since OME-Zarr's axes and scales would be false of its \
+                                  arrays; `levels` in a `reduce` makes an image of any of them";
 
 /// Opens `input`, unless the caller has supplied it. Returns a document that has it, and whether it is a dataset.
 pub fn open_input<K: DatasetKind>(document: &Document) -> Result<(Document, bool)> {
@@ -146,6 +148,14 @@ impl<K: DatasetKind> WholeDataset<K> {
         whole.fit_host(&mut shared, &roles, top)?;
         for (name, variable) in &dataset.variables {
             whole.add(&shared, &roles, top, name, variable).map_err(naming(name))?;
+        }
+        let keeps_axes =
+            |(name, problem): (&String, &K)| problem.job().output.has_axes_of(&dataset.variables[name.as_str()]);
+        if ome::is_ome(&dataset) && !whole.arrays.iter().all(keeps_axes) {
+            ome::drop_description(&mut dataset);
+            whole.output.hierarchy =
+                Hierarchy::plan(&dataset, zarr_format).map_err(|why| document.error("input", why))?;
+            whole.notes.push(NO_LONGER_AN_IMAGE.into());
         }
         if let Some(job) = whole.jobs().first() {
             whole.resolved["machine"] = json!(job.machine);

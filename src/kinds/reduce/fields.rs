@@ -174,7 +174,9 @@ impl Fields {
         let dtype = Dtype::of(types.written);
         let mut like = input.clone();
         like.layout.chunks = input.layout.chunks.as_ref().map(|chunks| shrunk_chunks(chunks, binning, dtype.size()));
-        like.drop_steps();
+        let has_windows = |axis: usize| kept.contains(&axis) && binning.0[axis].groups.is_none();
+        let sides = binning.0.iter().enumerate().map(|(axis, bins)| has_windows(axis).then_some(bins.widest));
+        like.scale_steps(&sides.collect::<Vec<_>>());
         if matches!(self.statistic, Statistic::Count | Statistic::Var) {
             like.drop_attribute("units");
         }

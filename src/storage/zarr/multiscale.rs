@@ -73,7 +73,7 @@ impl Multiscale {
             let mut axis = json!({"name": name});
             match name.to_lowercase().as_str() {
                 "t" | "time" => axis["type"] = "time".into(),
-                "c" | "s" | "channel" | "band" => axis["type"] = "channel".into(),
+                "c" | "s" | "sample" | "channel" | "band" => axis["type"] = "channel".into(),
                 _ if spatial < 3 => {
                     axis["type"] = "space".into();
                     spatial += 1;

@@ -49,6 +49,13 @@ pub fn name_axes(dataset: &mut Dataset) {
     }
 }
 
+/// Makes plain groups of an image's.
+pub fn drop_description(dataset: &mut Dataset) {
+    for attributes in dataset.groups.values_mut() {
+        attributes.retain(|key, _| key != "ome" && !KEYS.contains(&key.as_str()));
+    }
+}
+
 /// Puts a group's attributes in the form that goes with a version of Zarr.
 pub(super) fn convert(attributes: &mut Map<String, Value>, to: Version) -> Result<(), String> {
     match (attributes.get("ome").and_then(Value::as_object).cloned(), to) {
