@@ -71,8 +71,6 @@ pub struct Listed<'a> {
     /// Its name from the listed folder on.
     pub key: &'a str,
     pub size: u64,
-    /// Text that changes when the object does, and is the same on every machine.
-    pub version: &'a str,
 }
 
 pub trait ReadAt: Send + Sync {

@@ -4,7 +4,6 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     io::{self, ErrorKind, Write},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -83,8 +82,7 @@ impl Store for FileSystem {
             let Some((facts, entry)) = if_found(found).map_err(|cause| Error::io(folder, cause))? else { continue };
             if facts.is_file() {
                 let key = entry.path().strip_prefix(folder).expect("the walk starts at this folder");
-                let version = format!("{}.{:09}", facts.mtime(), facts.mtime_nsec());
-                visit(Listed { key: &key.to_string_lossy(), size: facts.len(), version: &version })?;
+                visit(Listed { key: &key.to_string_lossy(), size: facts.len() })?;
             }
         }
         Ok(())

@@ -9,7 +9,9 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::{ListResult, ObjectStore, ObjectStoreExt, list::PaginatedListOptions, path::Path as Key};
+use object_store::{
+    ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, list::PaginatedListOptions, path::Path as Key,
+};
 
 use super::{
     cache::{BLOCK_BYTES, Version},
@@ -105,6 +107,18 @@ impl Bucket {
         Ok((stamps.sum(), false))
     }
 
+    /// Visits each object under a folder, with its name from the folder on.
+    fn walk(&self, folder: &Path, visit: &mut dyn FnMut(&str, &ObjectMeta) -> Result<()>) -> Result<()> {
+        self.pages(folder, true, &mut |prefix, page| {
+            for object in &page.objects {
+                // A console marks a folder with an empty object of the folder's own name.
+                let Some(key) = object.location.as_ref().strip_prefix(prefix) else { continue };
+                visit(key, object)?;
+            }
+            Ok(())
+        })
+    }
+
     /// Visits each page of a listing, with the prefix that its keys share.
     fn pages(&self, folder: &Path, is_deep: bool, visit: &mut dyn FnMut(&str, ListResult) -> Result<()>) -> Result<()> {
         let failed = |failure: Failure| Error::io(folder, failure);
@@ -195,14 +209,7 @@ impl Store for Bucket {
     }
 
     fn list(&self, folder: &Path, visit: &mut dyn FnMut(Listed) -> Result<()>) -> Result<()> {
-        self.pages(folder, true, &mut |prefix, page| {
-            for object in &page.objects {
-                // A console marks a folder with an empty object of the folder's own name.
-                let Some(key) = object.location.as_ref().strip_prefix(prefix) else { continue };
-                visit(Listed { key, size: object.size, version: &Version::from(object).tag })?;
-            }
-            Ok(())
-        })
+        self.walk(folder, &mut |key, object| visit(Listed { key, size: object.size }))
     }
 
     fn children(&self, folder: &Path, with_files: bool) -> Result<Vec<OsString>> {
@@ -255,8 +262,8 @@ impl Store for Bucket {
         if is_file || !self.can_list() {
             return Ok(stamp);
         }
-        let listed = self.list(name, &mut |Listed { key, size, version }| {
-            stamp = [stamp, Stamp::of_object(key.as_ref(), size, version)].into_iter().sum();
+        let listed = self.walk(name, &mut |key, object| {
+            stamp = [stamp, Stamp::of_object(key.as_ref(), object.size, &Version::from(object).tag)].into_iter().sum();
             if is_interrupted() { Err(Error::Cancelled) } else { Ok(()) }
         });
         match listed {
