@@ -25,7 +25,7 @@ use crate::{
         budget::{Budget, Progress},
         error::{Error, Result},
         exact::{seconds_since, whole},
-        memory::PeakMemory,
+        memory::{PeakMemory, release_code_pages},
         metrics::Metrics,
         threads,
     },
@@ -34,6 +34,8 @@ use crate::{
 };
 
 const MEMORY_SAMPLES: u64 = 256;
+/// With this much to spare a run keeps its code mapped, which saves a dataset milliseconds for each small array.
+const NEAR_CAP_BYTES: u128 = 8 << 20;
 
 /// Runs the steps, which are made twice: once to be counted.
 ///
@@ -129,6 +131,7 @@ fn tampered(folder: &Path) -> Error {
 }
 
 /// What the steps add up to.
+#[derive(Default)]
 struct StepTotals {
     /// The reads, computations and writes.
     steps: u64,
@@ -136,13 +139,14 @@ struct StepTotals {
     scratch_transfers: Vec<u64>,
     /// The memory of the largest pass, with the reserve.
     peak: u128,
+    is_near_cap: bool,
     /// How many threads compute.
     cores: usize,
 }
 
 impl StepTotals {
     fn count<T>(job: &ArrayJob, steps: impl Iterator<Item = Step<T>>, budget: &Budget) -> Result<Self> {
-        let mut totals = Self { steps: 0, scratch_transfers: Vec::new(), peak: 0, cores: job.compute_threads() };
+        let mut totals = Self { cores: job.compute_threads(), ..Self::default() };
         for step in steps {
             budget.check_interrupt()?;
             if let Some(Store::Scratch(file)) = step.store() {
@@ -156,7 +160,7 @@ impl StepTotals {
             let buffers: u128 = pass.buffers.iter().map(|&bytes| footprint(bytes.into())).sum();
             totals.peak = totals.peak.max(buffers + u128::from(pass.private + job.reserve()));
         }
-        Ok(totals)
+        Ok(Self { is_near_cap: totals.peak + NEAR_CAP_BYTES > job.memory.into(), ..totals })
     }
 }
 
@@ -177,6 +181,10 @@ fn carry_out<T: Send>(
         budget.report(Progress::Run { done: done as f64 / totals.steps as f64 });
     };
     let scheduler = Scheduler { arrays, cores: &threads::pool(totals.cores)?, budget, advance: &advance };
+    if totals.is_near_cap {
+        // Opening the arrays has mapped megabytes of code that the steps do not use.
+        release_code_pages();
+    }
     let mut steps = steps.peekable();
     while let Some(Step::Pass(pass)) = steps.next() {
         let own_steps = std::iter::from_fn(|| steps.next_if(|step| !matches!(step, Step::Pass(_))));
