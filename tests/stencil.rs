@@ -173,7 +173,9 @@ fn the_whole_process_stays_under_48_mib(
         None => write_npy(&input, shape, &values),
     }
     drop(values);
-    let fields = format!("input: in.{format}, output: out.{format}, kernel: {kernel}, memory: 48 MiB");
+    // With more cores it is quicker to read the thin chunks again, several at a time.
+    let machine = "memory: 48 MiB, machine: {cores: 2}";
+    let fields = format!("input: in.{format}, output: out.{format}, kernel: {kernel}, {machine}");
     let (ending, peak) = run_with_peak(&mut run_in(folder.path(), &fields));
     assert_eq!(ending.json(0)["metrics"]["bytes_read"], 48 * MIB);
     assert!(peak <= 48 * MIB, "{peak}");

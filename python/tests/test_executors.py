@@ -155,14 +155,14 @@ def test_a_standard_pool_is_an_executor(pool, rng):
         result = outcore.map_overlap(np.sin, values, "out.zarr", 0, **job)
     np.testing.assert_array_equal(result.open()[:], np.sin(values))
     assert "2 workers" in repr(result) and os.listdir() == ["out.zarr"]
-    assert result.measured["seconds"] >= result.measured["worker_seconds"] / 2
+    assert result.measured["seconds"] >= result.measured["worker_time_seconds"] / 2
     assert shares == sorted(shares) and any(0 < share < 1 for share in shares) and shares[-1] == 1
 
 
-def interrupted_job(func, source, parts=2):
+def interrupted_job(func, source):
     job = {"output": "out.zarr", "depth": 1, "chunks": [8, 8], "machine": SLOW, "job": "job"}
     with pytest.raises(ConnectionError):
-        outcore.map_overlap(func, source, **job, executor=OneAtATime(parts))
+        outcore.map_overlap(func, source, **job, executor=OneAtATime(1))
     assert not os.path.exists("out.zarr")
     return job
 
@@ -174,7 +174,7 @@ def test_a_job_goes_on_from_where_it_stopped(executor, rng):
     result = outcore.map_overlap(np.sin, values, **job, executor=executor)
     np.testing.assert_array_equal(result.open()[:], np.sin(values))
     if isinstance(executor, OneAtATime):
-        assert executor.done == result.stages[0]["parts"] - 2
+        assert executor.done == result.stages[0]["parts"] - 1
 
 
 def test_a_job_is_not_resumed_with_other_values_or_another_function(rng):

@@ -66,7 +66,8 @@ def test_a_job_and_its_function_work_in_a_bucket(server, use_keys, rng):
     with ThreadPoolExecutor(2) as pool:
         result = outcore.map_overlap(np.sin, "s3://data/job/in.zarr", "s3://data/job/out.zarr", 1, executor=pool)
     np.testing.assert_array_equal(result.open()[:], np.sin(values))
-    assert server.files.ls("data/job") == ["data/job/in.zarr", "data/job/out.zarr"]
+    # By objects, since SeaweedFS goes on listing a folder that has been emptied.
+    assert {key.split("/")[2] for key in server.files.find("data/job")} == {"in.zarr", "out.zarr"}
 
 
 def by_fsspec(server, **options):

@@ -191,7 +191,8 @@ def test_a_batch_solves_again_when_a_remote_input_has_changed():
         subprocess.run(
             [os.environ["OUTCORE"], "batch", "copy.json", "--out", "results"], check=True, capture_output=True
         )
-        return json.loads(next(Path("results").rglob("copy.json")).read_text())["metrics"]["bytes_read"]
+        [result] = Path("results/cases").glob("copy-*.json")
+        return json.loads(result.read_text())["metrics"]["bytes_read"]
 
     assert [planned_bytes(VALUES), planned_bytes(VALUES[:16])] == [VALUES.nbytes, VALUES[:16].nbytes]
 

@@ -215,7 +215,7 @@ def test_what_cannot_be_written_is_refused():
         ("-1 for the whole axis", {"shards": [0, 4]}),
         ("no multiple of their 4", {"shards": [6, 4]}),
         ("Zarr 2 has no shards", {"shards": 8, "zarr_format": 2}),
-        ("`auto` is not one of", {"compressor": "auto"}),
+        ("`best` is not one of", {"compressor": "best"}),
         ("level", {"compressor": {"zstd": {"level": 23}}}),
         ("shuffle", {"compressor": {"blosc": {"shuffle": "yes"}}}),
         ("one compressor", {"compressor": {"zstd": {}, "gzip": {}}}),
