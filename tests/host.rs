@@ -78,6 +78,17 @@ fn the_disk_is_measured_once_and_again_if_the_cache_is_damaged() {
 }
 
 #[test]
+fn the_first_measurement_fits_a_small_cap() {
+    let host = Host::new();
+    ramp(&host.data());
+    let problem =
+        json!({"kind": "rechunk", "input": "ramp.npy", "output": "copy.npy", "memory": "32 MiB", "machine": "host"});
+    let peak = host.result("run", &problem)["measured"]["peak_memory_bytes"].as_u64().unwrap();
+    assert!(peak <= 32 << 20, "{peak}");
+    assert!(host.kept().exists());
+}
+
+#[test]
 fn each_kind_is_fitted_to_its_input_and_can_be_repeated() {
     let host = Host::new();
     ramp(&host.data());

@@ -114,12 +114,14 @@ fn round(reader: &mut Streams, writer: &mut Streams, layout: &Layout, folder: &P
     let (rows_read, rows_written) = (rows_read as f64, rows_written as f64);
     let at_once = (rows_read * each_read.wall).max(rows_written * each_written.wall);
 
-    let (column, columns) = (|column| vec![0..rows, column * SMALL..(column + 1) * SMALL], row_bytes / SMALL / 8);
+    // A column must fit a buffer, which holds one row.
+    let height = rows.min(row_bytes / SMALL);
+    let (column, columns) = (|column| vec![0..height, column * SMALL..(column + 1) * SMALL], row_bytes / SMALL / 8);
     drop(second);
     let third = ScratchFile::create(layout, folder)?;
     let scattered =
         Cost::mean(reader.read(&first.reader, columns, column)?.1, writer.write(&third.writer, columns, column)?.1);
-    let (small, large) = (scattered.over(rows as f64), Cost::mean(read, write));
+    let (small, large) = (scattered.over(height as f64), Cost::mean(read, write));
     let request = small.less(large.over((row_bytes / SMALL) as f64));
     let (_, alone) = reader.read(&first.reader, rows, |row| vec![row..row + 1, 0..SMALL])?;
     Ok(Figures {
