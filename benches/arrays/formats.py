@@ -85,21 +85,24 @@ def xarray_series(output: str, folder: str, side: int) -> None:
     dataset.chunk({"time": -1, "lat": side, "lon": side}).to_zarr(output, encoding=encoding, consolidated=False)
 
 
-def netcdf_case(bench: Bench) -> list[str]:
-    """A week in each file and an hour in each chunk: a smooth field with noise, kept to 1/64 K."""
-    folder, output, week = bench.folder / "weeks", bench.folder / "out.zarr", bench.folder / "week.nc"
-    folder.mkdir()
-    shape = (bench.scaled(HOURS), LATITUDES, LONGITUDES)
+def write_week(folder: Path, number: int, hours: int) -> np.ndarray:
+    """An hour in each chunk: a smooth field with noise, kept to 1/64 K. Returns the series at one point."""
+    shape = (hours, LATITUDES, LONGITUDES)
     smooth = 280 + 20 * np.outer(np.sin(np.arange(LATITUDES) / 50), np.cos(np.arange(LONGITUDES) / 70))
-    values = smooth.round(0).astype("f4") + np.random.default_rng(1).integers(0, 64, shape, "u1") / np.float32(64)
-    with netCDF4.Dataset(week, "w") as file:
+    values = smooth.round(0).astype("f4") + np.random.default_rng(number).integers(0, 64, shape, "u1") / np.float32(64)
+    with netCDF4.Dataset(folder / f"{number:02}.nc", "w") as file:
         for name, length in zip(SERIES, shape, strict=True):
             file.createDimension(name, length)
             file.createVariable(name, "f8", (name,))[:] = range(length)
+        file["time"].units = f"hours since {np.datetime64('1990-01-01') + np.timedelta64(number, 'W')}"
         file.createVariable("t2m", "f4", tuple(SERIES), zlib=True, complevel=1, chunksizes=(1, *shape[1:]))[:] = values
-    for number in range(WEEKS):
-        with netCDF4.Dataset(shutil.copy(week, folder / f"{number:02}.nc"), "a") as file:
-            file["time"].units = f"hours since {np.datetime64('1990-01-01') + np.timedelta64(number, 'W')}"
+    return np.array(values[:, 7, 9])
+
+
+def netcdf_case(bench: Bench) -> list[str]:
+    folder, output = bench.folder / "weeks", bench.folder / "out.zarr"
+    folder.mkdir()
+    series = np.concatenate([write_week(folder, number, bench.scaled(HOURS)) for number in range(WEEKS)])
     problem = {
         "kind": "rechunk",
         "input": {"files": folder / "*.nc", "along": "time"},
@@ -107,7 +110,7 @@ def netcdf_case(bench: Bench) -> list[str]:
         "compressor": {"zstd": {"level": LEVEL}},
     }
     measured = against_limit(bench, problem, [folder], output)
-    assert np.array_equal(read_zarr(output / "t2m", np.s_[:, 7, 9]), np.tile(values[:, 7, 9], WEEKS))
+    assert np.array_equal(read_zarr(output / "t2m", np.s_[:, 7, 9]), series)
     peer = bench.best(xarray_series, [[folder, 120], [folder, 40]], [folder], output)
     return measured.cells(1.3) + measured.beside("xarray", peer, at_least=3)
 

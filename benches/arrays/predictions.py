@@ -46,7 +46,7 @@ def reduce(array: str, statistic: object, window: list[int], **fields: object) -
 JOBS: dict[str, Problem] = {
     "Five points, 48 steps": stencil("plane.npy", CROSS, steps=48),
     "Five points, 40 steps, under 32 MiB": stencil("plane.npy", CROSS, steps=40, memory="32 MiB"),
-    "A formula with `exp`": stencil("plane.npy", {"formula": "exp(-u) * u[1,0] + sin(u[0,1])"}),
+    "A formula with `exp`": stencil("plane.npy", {"formula": "exp(-x) * x[1,0] + sin(x[0,1])"}),
     "Mean of 3³, 24 steps": stencil("cube.npy", {"mean": {"size": 3}}, steps=24),
     "Gaussian of sigma 12": stencil("cube.npy", {"gaussian": {"sigma": 12}}),
     "Median of 3³": stencil("cube.npy", {"median": {"size": 3}}),

@@ -27,7 +27,9 @@ def tensorstore_copy(_: str, endpoint: str, name: str, concurrency: int) -> floa
 
     def spec(path: str) -> dict[str, Any]:
         signing = {"aws_region": "us-east-1", "aws_credentials": {"type": "environment"}}
-        store = {"driver": "s3", "bucket": "data", "path": f"{path}/", "endpoint": endpoint} | signing
+        # Otherwise a conditional HEAD comes before each write, which it repeats for ever against SeaweedFS.
+        options = signing | {"use_conditional_write": True}
+        store = {"driver": "s3", "bucket": "data", "path": f"{path}/", "endpoint": endpoint} | options
         return {"driver": "zarr3", "kvstore": store}
 
     source = ts.open(spec("in.zarr"), context=context).result()
