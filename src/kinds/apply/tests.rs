@@ -79,10 +79,10 @@ fn maps_are_turned_where_series_would_read_them_again_and_again() {
     confirm(&problem, answer.scheme().unwrap());
 }
 
-/// As in `tests/simulation.rs`, which cannot pose a function: nine in ten within 5%, and all within 25%.
+/// The formula is further out here than for the kinds of `tests/simulation.rs`, as `docs/pass-time.md` says.
 #[test]
 fn the_chosen_scheme_takes_about_as_long_as_its_simulation() {
-    let (mut random, mut misses) = (fastrand::Rng::with_seed(2), Vec::new());
+    let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..20 {
         let depth = random.u64(0..9);
         let mut axes = [(); 3].map(|()| padded(random.u64(300..900), depth, Boundary::Reflect)).to_vec();
@@ -97,10 +97,6 @@ fn the_chosen_scheme_takes_about_as_long_as_its_simulation() {
         let answer = problem.search(&Budget::default()).unwrap();
         let counted = problem.replay(answer.scheme().unwrap(), &mut Log::new(u64::MAX, None)).unwrap();
         let [formula, simulated] = ["time_seconds", "simulated_seconds"].map(|name| counted.approx(name).unwrap());
-        let error = (formula / simulated - 1.0).abs();
-        let line = format!("{formula} s against {simulated} s for {answer:?}");
-        assert!(error < 0.25, "{line}");
-        misses.extend((error > 0.05).then_some(line));
+        assert!((formula / simulated - 1.0).abs() < 0.2, "{formula} s against {simulated} s for {answer:?}");
     }
-    assert!(misses.len() <= 2, "{misses:#?}");
 }
