@@ -84,7 +84,7 @@ fn matmul(random: &mut Rng) -> Value {
 #[case::matmul(matmul)]
 fn the_chosen_scheme_takes_about_as_long_as_its_simulation(#[case] kind: fn(&mut Rng) -> Value) {
     let cases = CASES * std::env::var("OUTCORE_CASES").map_or(1, |factor| factor.parse().unwrap());
-    let mut misses = Vec::new();
+    let (mut misses, mut worst) = (Vec::new(), 0.0);
     for seed in 0..cases {
         let mut random = Rng::with_seed(seed);
         let mut problem = kind(&mut random);
@@ -98,10 +98,11 @@ fn the_chosen_scheme_takes_about_as_long_as_its_simulation(#[case] kind: fn(&mut
         let error = outcome.objective().unwrap() / simulated - 1.0;
         let line = format!("{:+.1}% of {simulated:.2} s, seed {seed}: {problem} {}", 100.0 * error, result["scheme"]);
         println!("{line}");
-        assert!(error.abs() < WORST_ERROR, "{line}");
+        worst = error.abs().max(worst);
         if error.abs() > USUAL_ERROR {
             misses.push(line);
         }
     }
-    assert!(10 * misses.len() as u64 <= cases, "{} of {cases} are out:\n{}", misses.len(), misses.join("\n"));
+    let is_near = 10 * misses.len() as u64 <= cases && worst < WORST_ERROR;
+    assert!(is_near, "{} of {cases} are out:\n{}", misses.len(), misses.join("\n"));
 }
