@@ -52,8 +52,9 @@ impl ArrayJob {
     }
 }
 
-/// Every second byte is fixed, which keeps a float of any width near 2. NaN and tiny floats have speeds of their own.
+/// Every second byte is fixed, which keeps a float of any width between 2⁻¹⁵ and 2. NaN and tiny floats have speeds of
+/// their own, and so have `exp` and `sin` of large ones.
 fn fill_with_noise(buffer: &mut [u8]) {
     fastrand::Rng::with_seed(0).fill(buffer);
-    buffer.iter_mut().skip(1).step_by(2).for_each(|byte| *byte = 0x40);
+    buffer.iter_mut().skip(1).step_by(2).for_each(|byte| *byte = 0x3F);
 }
