@@ -1,6 +1,6 @@
 //! Real runs of each array kind, codec and mix of types stay under their cap, on this host's cores.
 //!
-//! `OUTCORE_CAP_RUNS=1000 cargo test --release --test memory_cap -- --nocapture` makes the sweep longer, and prints
+//! `OUTCORE_CAP_RUNS=400 cargo test --release --test memory_cap -- --nocapture` makes the sweep longer, and prints
 //! the largest share of a cap that any run took.
 #![cfg(feature = "arrays")]
 
